@@ -1,0 +1,85 @@
+/*
+ * The live file: the buffers of an open trace, mapped by its writer. It is a series of chunks, of
+ * which the first is the file's header. The writer lays these structs over its own mapping; a
+ * reader decodes the fields at their offsets.
+ *
+ * The writer fills a chunk in before it sets `type`, and clears `type` before it reuses the chunk.
+ * So a copy of a chunk's first `used` bytes is sound if `type`, `stream` and `position` are the
+ * same before and after the copy. A chunk is reused only once its rows are in the trace or counted
+ * as lost, so a reader that copies the chunks first and reads the trace second misses nothing.
+ */
+#ifndef EVLOG_FORMAT_LIVE_H
+#define EVLOG_FORMAT_LIVE_H
+
+#include "format/block.h"
+
+#include <stdatomic.h>
+
+#define LIVE_SUFFIX ".live"
+#define LIVE_MAGIC "evl-live"
+#define LIVE_MAGIC_SIZE 8
+
+#define CHUNK_SMALL (32 << 10)
+#define CHUNK_LARGE BLOCK_MAX_ROW_BYTES
+#define CHUNK_HEADER_SIZE 256
+
+/* Takes the first CHUNK_SMALL bytes. */
+struct live_header {
+    char magic[LIVE_MAGIC_SIZE];
+    uint32_t version;
+    uint32_t pid;
+    uint64_t trace_id;
+    _Atomic int64_t start_date_ns; /* the date of time 0, by the latest reading */
+    _Atomic uint64_t anchor_count; /* ever made; the newest MAX_ANCHORS - 1 are sound */
+    uint8_t reserved[24];
+    struct anchor anchors[MAX_ANCHORS]; /* anchor n is at n % MAX_ANCHORS */
+};
+
+enum chunk_type {
+    CHUNK_FREE,
+    CHUNK_ROWS, /* the header, `open_count` open phases, then rows up to `used` */
+    CHUNK_NAMES /* the header, then name entries up to `used`; only type, size and used are set */
+};
+
+/*
+ * A name entry is a u32 id, a u16 text size and a u16 layout size, then the text and the layout.
+ * Of two entries with one id, the one with a layout holds.
+ */
+#define NAME_ENTRY_HEAD_SIZE 8
+
+struct chunk_losses {
+    _Atomic uint64_t total;
+    uint64_t reported; /* by blocks in the trace */
+};
+
+/* A stream's losses and its `seen` fields are current in its chunk of the highest position. */
+struct chunk_header {
+    _Atomic uint32_t type;
+    uint32_t size;         /* CHUNK_SMALL or CHUNK_LARGE; 0, as in new space, means CHUNK_SMALL */
+    _Atomic uint32_t used; /* offset of the end of the last whole row or entry */
+    uint32_t settled;      /* rows before this offset are in the trace or counted as lost */
+    uint64_t stream;
+    uint64_t position; /* of the chunk's first row */
+    uint64_t tick;     /* from which the first row's delta counts */
+    uint32_t tid;
+    uint32_t open_count;
+    uint64_t seen_tick; /* as in struct block_input */
+    int64_t seen_cpu_ns;
+    char thread_name[MAX_THREAD_NAME_SIZE + 1]; /* before the first row; padded with NULs */
+    struct chunk_losses losses[LOSS_REASONS];
+    _Atomic uint64_t loss_tick; /* when the latest run of dropped events began */
+    uint64_t write_loss_tick;   /* when the first row of an unreported failed write happened */
+};
+
+_Static_assert(sizeof(struct chunk_header) == CHUNK_HEADER_SIZE, "the spec gives these offsets");
+_Static_assert(offsetof(struct live_header, anchors) == 64, "the spec gives these offsets");
+
+/*
+ * Fills in what a chunk of rows says about the block of its rows from `settled` to `used`: the
+ * state, the rows, and the tid, stream, start and end. `chunk` is a copy or otherwise holds still.
+ * With `newest`, it adds the stream's losses and `seen` fields; if a failed write is unreported,
+ * the rows that it lost lie before `start`. Returns false if the header is not sound.
+ */
+bool evlog_chunk_describe(struct span chunk, bool newest, struct block_input *input);
+
+#endif

@@ -1,0 +1,132 @@
+/*
+ * A trace is a series of records. Each is a header in a skippable zstd frame and, for some types,
+ * a body that is an ordinary zstd frame.
+ */
+#ifndef EVLOG_FORMAT_RECORD_H
+#define EVLOG_FORMAT_RECORD_H
+
+#include "format/bytes.h"
+
+#define FORMAT_VERSION 1
+
+/* Stands at this offset in every header, and never inside a body. */
+#define RECORD_MARKER "evlog\x9e\xd3\xb5"
+#define RECORD_MARKER_SIZE 8
+#define RECORD_MARKER_OFFSET 8
+
+#define RECORD_MIN_HEADER 40
+#define RECORD_MAX_HEADER 16384
+#define RECORD_MAX_BODY (16 << 20)
+#define BLOCK_HEADER_SIZE 96
+
+enum record_type {
+    RECORD_START = 1, /* opens a trace or a part of one */
+    RECORD_BLOCK,     /* rows of one stream */
+    RECORD_END,       /* closes a trace or a part, and repeats what its start said */
+    RECORD_ALIAS      /* another text to show for a name, throughout its trace */
+};
+
+/* A reader that does not know the record's type must refuse the trace. */
+#define RECORD_REQUIRED 1
+
+enum trace_clock {
+    TRACE_CLOCK_COUNTER,
+    TRACE_CLOCK_MONOTONIC,
+    TRACE_CLOCK_GHC
+};
+
+enum trace_flag {
+    TRACE_CPU_TIME = 1 << 0,  /* streams have CPU readings */
+    TRACE_LIVE_FILE = 1 << 1, /* the writer had a live file */
+    TRACE_PARTS = 1 << 2      /* a flight recorder: earlier parts may have aged out */
+};
+
+enum trace_ending {
+    ENDING_NONE,      /* in a start record */
+    ENDING_CLOSED,    /* by its writer */
+    ENDING_CONTINUED, /* in the next part */
+    /* A tool sealed a trace that it found in this state. */
+    ENDING_LIVE,
+    ENDING_RECOVERED,
+    ENDING_TRUNCATED,
+    ENDING_DAMAGED
+};
+
+/* What a start or an end record holds. Figures that are not known are -1. */
+struct trace_info {
+    uint32_t pid;
+    uint32_t part; /* counts from 1 */
+    uint8_t clock;
+    uint8_t flags;
+    uint8_t ending;
+    int64_t start_monotonic_ns;
+    int64_t start_date_ns;
+    uint64_t process_start; /* the kernel's start time of the process: with the pid, its identity */
+    uint8_t boot_id[16];
+    int64_t end_ns; /* from the start; in a start record, when the part began */
+    int64_t cpu_ns; /* of the whole process since the start */
+    struct span program;   /* up to 255 bytes */
+    struct span host;      /* up to 255 bytes */
+    struct span live_path; /* up to 4,096 bytes; empty if the live file is beside the trace */
+};
+
+enum block_flag {
+    BLOCK_LAST = 1 << 0, /* the stream ends here */
+    BLOCK_LOSS = 1 << 1  /* it reports a loss */
+};
+
+/*
+ * A block accounts for its stream's positions from `start` to `end`. Its rows are the last of
+ * these; any before them were lost, and the block reports them.
+ */
+struct block_info {
+    uint32_t pid;
+    uint32_t tid;
+    uint64_t stream; /* one for each thread; 0 holds losses that belong to no thread */
+    uint64_t start;
+    uint64_t end;
+    int64_t first_ns;
+    int64_t last_ns;
+    uint32_t unpacked_size;
+    uint32_t flags;
+};
+
+struct alias_info {
+    struct span from;
+    struct span to;
+};
+
+struct record {
+    uint8_t version;
+    uint8_t type;
+    uint16_t flags;
+    uint64_t trace_id;
+    uint32_t header_size;
+    uint32_t body_size;
+    uint32_t body_checksum;
+    union {
+        struct trace_info trace;
+        struct block_info block;
+        struct alias_info alias;
+    };
+};
+
+/*
+ * Parses and checks the header at the start of `bytes`, into which the record's spans then point.
+ * Returns 0, also for an unknown type, or
+ *   -EAGAIN           the bytes are the start of a header, so far; header_size says how many to get
+ *   -EBADMSG          they are not a sound header
+ *   -EPROTONOSUPPORT  a sound header of a later version, or of an unknown type that is required
+ */
+int evlog_record_parse(struct record *record, struct span bytes);
+
+/*
+ * Writes the header of a record, from its type, trace id, body size and checksum and its type's own
+ * fields. Returns its size, which is at most RECORD_MAX_HEADER.
+ */
+size_t evlog_record_put(uint8_t *to, const struct record *record);
+
+/* CRC-32C. Pass 0, or the checksum of the bytes before these. */
+uint32_t evlog_checksum(uint32_t before, const void *data, size_t size);
+
+#endif

@@ -1,0 +1,105 @@
+/* A row is one entry of a thread's stream: a 64-bit head, then a payload padded to 8 bytes. */
+#ifndef EVLOG_FORMAT_ROW_H
+#define EVLOG_FORMAT_ROW_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each comment gives the payload, in 64-bit words unless it says otherwise. */
+enum row_kind {
+    ROW_MESSAGE = 1,   /* any bytes */
+    ROW_BEGIN,         /* any bytes */
+    ROW_END,           /* none; with name 0 it ends the innermost phase */
+    ROW_COUNTER,       /* value */
+    ROW_TEXT,          /* the arguments, as conversion.h lays them out */
+    ROW_TASK_BEGIN,    /* id */
+    ROW_TASK_STEP,     /* id */
+    ROW_TASK_END,      /* id */
+    ROW_LOCK_WAIT,     /* address */
+    ROW_LOCK_ACQUIRED, /* address */
+    ROW_LOCK_FAILED,   /* address */
+    ROW_LOCK_RELEASED, /* address; no name */
+    ROW_ALLOC,         /* address, requested size, usable size */
+    ROW_FREE,          /* address */
+    ROW_CALL_BEGIN,    /* what it waits for */
+    ROW_CALL_END,      /* errno; no name */
+    ROW_MEMORY,        /* heap bytes, RSS bytes; no name */
+
+    /* Bookkeeping, which has no name and is not counted among the events. */
+    ROW_ADVANCE = 24, /* ticks to add to the row's own delta */
+    ROW_CPU,          /* the thread's CPU clock, in ns */
+    ROW_LOSS,         /* reason, the stream's total for that reason so far */
+    ROW_THREAD_NAME,  /* the bytes of the thread's new name */
+    ROW_THREAD_START  /* CPU time that the thread used between the trace's start and this row */
+};
+
+enum loss_reason {
+    LOSS_FULL,       /* on-full=drop, and no buffer was free */
+    LOSS_WRITE,      /* a write to the trace failed */
+    LOSS_TOO_LARGE,  /* a payload or a name was over its limit */
+    LOSS_NAMES,      /* too many distinct names */
+    LOSS_REENTERED,  /* a signal handler interrupted an event */
+    LOSS_TOO_DEEP,   /* too many open phases */
+    LOSS_NO_MEMORY,  /* no buffer could be made */
+    LOSS_REASONS
+};
+
+#define ROW_HEAD_SIZE 8
+#define ROW_MAX_PAYLOAD 65536
+#define ROW_MAX_DELTA 0xffffff
+
+#define MAX_NAME_ID 0x3ffff /* ids count from 1; 0 is no name */
+#define MAX_NAME_SIZE 4096
+#define MAX_NAME_BYTES (8 << 20) /* all names and layouts of one process */
+#define MAX_THREAD_NAME_SIZE 63
+#define MAX_DEPTH 4096
+
+/* A tag is the low 23 bits of a head: the kind and the name. */
+static inline uint32_t row_tag(enum row_kind kind, uint32_t name)
+{
+    return (uint32_t)kind | name << 5;
+}
+
+static inline uint64_t row_head(uint32_t tag, size_t size, uint64_t delta)
+{
+    return tag | (uint64_t)size << 23 | delta << 40;
+}
+
+static inline uint32_t head_tag(uint64_t head)
+{
+    return head & 0x7fffff;
+}
+
+static inline uint32_t head_kind(uint64_t head)
+{
+    return head & 31;
+}
+
+static inline uint32_t head_name(uint64_t head)
+{
+    return head_tag(head) >> 5;
+}
+
+static inline uint32_t head_size(uint64_t head)
+{
+    return head >> 23 & 0x1ffff;
+}
+
+static inline uint32_t head_delta(uint64_t head)
+{
+    return (uint32_t)(head >> 40);
+}
+
+/* The bytes that a row takes, and so how far it moves its stream's position. */
+static inline size_t row_length(size_t payload_size)
+{
+    return ROW_HEAD_SIZE + ((payload_size + 7) & ~(size_t)7);
+}
+
+static inline bool row_is_event(uint32_t kind)
+{
+    return kind < ROW_ADVANCE;
+}
+
+#endif

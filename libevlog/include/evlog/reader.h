@@ -1,0 +1,256 @@
+/*
+ * Reads traces and GHC eventlogs as one stream of events, in bounded memory.
+ *
+ *     struct evlog_reader *reader = evlog_reader_new();
+ *     const struct evlog_event *events;
+ *     int count;
+ *
+ *     if (evlog_reader_add_path(reader, "trace.evl") < 0 || evlog_reader_start(reader, 0) < 0)
+ *         puts(evlog_reader_error(reader));
+ *     else
+ *         while ((count = evlog_reader_next(reader, &events)) > 0)
+ *             use(events, count);
+ *     evlog_reader_free(reader);
+ *
+ * Calls that return int fail with a negative errno. One thread at a time may use a reader. Times
+ * are nanoseconds from the start of the earliest input. Names and payloads are untrusted bytes.
+ * Only the library allocates the structs here; all but evlog_event may grow at their ends.
+ */
+#ifndef EVLOG_READER_H
+#define EVLOG_READER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+/* A time, duration or figure that is not known. */
+#define EVLOG_UNKNOWN INT64_MIN
+
+/* Each comment gives the meaning of evlog_event.value, then of the payload. */
+enum evlog_kind {
+    EVLOG_MESSAGE = 1, /* -; the message */
+    EVLOG_BEGIN,       /* -; the payload, if any */
+    EVLOG_END,         /* the duration, or EVLOG_UNKNOWN */
+    EVLOG_COUNTER,     /* the reading */
+    EVLOG_TEXT,        /* -; the arguments, for evlog_event_text() */
+    EVLOG_TASK_BEGIN,  /* the id, as for the next two */
+    EVLOG_TASK_STEP,
+    EVLOG_TASK_END,
+    EVLOG_LOCK_WAIT, /* the lock's address, as for the next three */
+    EVLOG_LOCK_ACQUIRED,
+    EVLOG_LOCK_FAILED,
+    EVLOG_LOCK_RELEASED, /* has the name of the thread's matching acquisition, or an empty one */
+    EVLOG_ALLOC,         /* the address; words 1 and 2 are the requested and the usable size */
+    EVLOG_FREE,          /* the address */
+    EVLOG_CALL_BEGIN,    /* an enum evlog_wait */
+    EVLOG_CALL_END,      /* 0 or an errno; has the name of the matching begin, or an empty one */
+    EVLOG_MEMORY,        /* the heap's bytes; word 1 is the RSS; 0 if not known */
+
+    /* The reader makes the remaining kinds. Their name is empty unless stated. */
+    EVLOG_LOST = 32,    /* how many events, or EVLOG_UNKNOWN; the name says why */
+    EVLOG_THREAD_START, /* first on each thread: CPU time it used in the trace before this */
+    EVLOG_THREAD_END,   /* last on each thread, after its open phases have stopped */
+    EVLOG_CPU           /* a reading of the thread's CPU clock; only differences have meaning */
+};
+
+enum evlog_event_flag {
+    /* The reader made this begin or end to keep them balanced. The program made no such call. */
+    EVLOG_IMPLIED = 1 << 0,
+    /* An implied end: the phase stops here with no end of its own, so it has no duration. */
+    EVLOG_UNCLOSED = 1 << 1,
+    /* An end with no open phase. It is the only end that closes nothing. */
+    EVLOG_UNMATCHED = 1 << 2,
+    /* An implied begin of a phase that was open across a gap. Its end has no duration. */
+    EVLOG_RESUMED = 1 << 3,
+    /* An implied begin or end at the edge of the time window, to which the duration is cut. */
+    EVLOG_CLIPPED = 1 << 4,
+    /* An unclosed end or a thread's end where the input stops but the trace was never closed. */
+    EVLOG_CUT_OFF = 1 << 5,
+    /* A loss in the file (cut off or damaged), as opposed to events that the writer dropped. */
+    EVLOG_MISSING = 1 << 6
+};
+
+enum evlog_field_type {
+    EVLOG_FIELD_UNSIGNED,
+    EVLOG_FIELD_SIGNED,
+    EVLOG_FIELD_FLOAT,
+    EVLOG_FIELD_BOOL,
+    EVLOG_FIELD_POINTER,
+    EVLOG_FIELD_CHARS, /* text up to the first NUL */
+    EVLOG_FIELD_BYTES
+};
+
+struct evlog_field {
+    const char *name;
+    enum evlog_field_type type;
+    uint32_t offset;
+    uint32_t size; /* 0 for a last field that takes the rest of the payload */
+};
+
+/* Lives as long as the reader. One text has several of these if it has several layouts. */
+struct evlog_name {
+    const char *text; /* ends in its only NUL */
+    uint32_t length;
+    uint32_t index; /* the same for the same text; counts up from 0, which is the empty name */
+    const struct evlog_field *fields;
+    uint32_t field_count;
+};
+
+/* From best to worst. */
+enum evlog_status {
+    EVLOG_COMPLETE,
+    EVLOG_LIVE,
+    EVLOG_RECOVERED,
+    EVLOG_TRUNCATED,
+    EVLOG_DAMAGED
+};
+
+/* Lives as long as the reader. */
+struct evlog_process {
+    uint32_t index; /* counts up from 0 */
+    uint32_t pid;
+    const char *program;
+    const char *host;
+    const char *path;  /* of the input */
+    const char *clock; /* "counter", "monotonic" or "ghc" */
+    uint8_t boot_id[16];
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t start_date_ns;      /* since 1970, or EVLOG_UNKNOWN */
+    int64_t start_monotonic_ns; /* CLOCK_MONOTONIC at the start, or EVLOG_UNKNOWN */
+    int64_t cpu_ns;             /* of all its threads, evlog's own too, or EVLOG_UNKNOWN */
+    enum evlog_status status;   /* final once the last event has been read */
+};
+
+/* Lives until the call after the one that returned its EVLOG_THREAD_END. */
+struct evlog_thread {
+    const struct evlog_process *process;
+    const char *name; /* as it was at the events last returned */
+    uint32_t tid;
+    uint64_t index;         /* counts up from 0; two threads with one tid differ here */
+    int64_t date_offset_ns; /* added to a time gives the date, or EVLOG_UNKNOWN */
+    void *user;             /* the caller's; starts as NULL */
+};
+
+/* Lives, with its payload, until the next evlog_reader_next(). */
+struct evlog_event {
+    int64_t time_ns;
+    int64_t value;
+    struct evlog_thread *thread;
+    const struct evlog_name *name;
+    const uint8_t *payload;
+    uint32_t size;
+    uint16_t depth; /* phases open around it; a begin and its end have the same depth */
+    uint8_t kind;   /* enum evlog_kind; skip those that you do not know */
+    uint8_t flags;  /* enum evlog_event_flag */
+};
+
+/* Lives as long as the reader, and is kept up to date by it. */
+struct evlog_overview {
+    int64_t from_ns; /* the time window, or else the whole span of the inputs */
+    int64_t to_ns;
+    enum evlog_status status; /* the worst of any input */
+    uint64_t dropped;         /* by the writers, in what has been read */
+    uint64_t bytes_read;
+    uint64_t bytes_total;
+};
+
+enum evlog_read_flag {
+    /* Keep reading traces that are in use, until their writers close or die. */
+    EVLOG_READ_FOLLOW = 1 << 0,
+    /* Return EVLOG_CPU events, and interpolate one at each edge of the time window. */
+    EVLOG_READ_CPU = 1 << 1,
+    /*
+     * Faster: keep each thread's order, but order between threads only what can relate them, which
+     * is counters, tasks, locks and memory.
+     */
+    EVLOG_READ_LOOSE_ORDER = 1 << 2
+};
+
+struct evlog_reader;
+
+/* Returns NULL if there is no memory. */
+struct evlog_reader *evlog_reader_new(void);
+void evlog_reader_free(struct evlog_reader *reader);
+
+/* The last failure, as a sentence that names the file and the cause. */
+const char *evlog_reader_error(const struct evlog_reader *reader);
+
+/* Adds a file, with its live file and its earlier parts. */
+int evlog_reader_add_path(struct evlog_reader *reader, const char *path);
+
+/* Adds an open file or a pipe, which stays the caller's. `label` stands for it in messages. */
+int evlog_reader_add_fd(struct evlog_reader *reader, int fd, const char *label);
+
+/*
+ * Adds a filter: "thread", "pid", "name", "kind", "from", "to", "min-duration" or "where", with a
+ * value as the tools take it. Fails with -EINVAL. Filters by name, kind, duration and field remove
+ * a begin and its end together, except that "kind" may ask for just one of the two. They remove
+ * none of the kinds that the reader makes.
+ */
+int evlog_reader_filter(struct evlog_reader *reader, const char *key, const char *value);
+
+/* Ends the adding of inputs and filters. `flags` are of enum evlog_read_flag. */
+int evlog_reader_start(struct evlog_reader *reader, unsigned flags);
+
+/*
+ * Points `events` at the next events and returns how many there are, or 0 at the end. They may be
+ * of several threads. When following, it returns -EAGAIN after about 50 ms with nothing new.
+ */
+int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **events);
+
+const struct evlog_overview *evlog_reader_overview(const struct evlog_reader *reader);
+
+/* Returns NULL past the last one. */
+const struct evlog_process *evlog_reader_process(const struct evlog_reader *reader, size_t index);
+
+/* Sentences on inputs that are not complete, for when reading has ended; NULL past the last. */
+const char *evlog_reader_remark(const struct evlog_reader *reader, size_t index);
+
+/*
+ * Instead of reading events: writes the inputs to `fd` as one file that needs no live file and no
+ * parts, with their blocks as they are. Call it after evlog_reader_start(), with no filter. Fails
+ * with -ENOTSUP, having written nothing, if an input is not a trace.
+ */
+int evlog_reader_seal(struct evlog_reader *reader, int fd);
+
+/* "message", "task-begin" and so on; "complete", "live" and so on. */
+const char *evlog_kind_name(enum evlog_kind kind);
+const char *evlog_status_name(enum evlog_status status);
+
+/* The payload's 64-bit word of that index, or 0 if it is too short. */
+uint64_t evlog_event_word(const struct evlog_event *event, size_t index);
+
+/* Whether the event is a message or a begin whose payload fits the layout of its name. */
+bool evlog_event_has_fields(const struct evlog_event *event);
+
+struct evlog_value {
+    uint64_t unsigned_value; /* also of a bool or a pointer */
+    int64_t signed_value;
+    double float_value;
+    const uint8_t *bytes; /* also of chars, which need not end in a NUL */
+    size_t size;
+};
+
+/* Decodes a field of an event that has fields, into the member that its type calls for. */
+void evlog_event_field(const struct evlog_event *event, size_t index, struct evlog_value *value);
+
+/* The most text that an event gives; widths and precisions are cut to stay within it. */
+#define EVLOG_MAX_TEXT 262144
+
+/* Formats an EVLOG_TEXT event into `text`, of EVLOG_MAX_TEXT bytes. Returns the length; no NUL. */
+size_t evlog_event_text(const struct evlog_event *event, char *text);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

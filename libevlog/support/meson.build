@@ -1,0 +1,1 @@
+support_sources = files('buffer.c', 'map.c')

@@ -1,0 +1,1 @@
+writer_sources = files()

@@ -1,0 +1,21 @@
+project('evlog', 'c',
+  version: '1.0.0',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  '-Wvla', language: 'c')
+
+zstd = dependency('libzstd', version: '>=1.4.0')
+threads = dependency('threads')
+libm = cc.find_library('m')
+
+subdir('libevlog')
+subdir('tools')
+
+check = dependency('check', required: get_option('tests'))
+if check.found()
+  subdir('tests')
+endif
