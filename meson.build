@@ -8,14 +8,18 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
   '-Wvla', language: 'c')
 
-zstd = dependency('libzstd', version: '>=1.4.0')
+zstd = dependency('libzstd', version: '>=1.4.0', required: false)
+if not zstd.found() # perhaps only pkg-config is missing
+  zstd = cc.find_library('zstd', has_headers: 'zstd.h')
+endif
 threads = dependency('threads')
 libm = cc.find_library('m')
 
 subdir('libevlog')
 subdir('tools')
+subdir('packaging')
 
-check = dependency('check', required: get_option('tests'))
+check = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if check.found()
   subdir('tests')
 endif

@@ -25,18 +25,50 @@ foreach name, sources : {
   )}
 endforeach
 
+symbol_versions = files('symbols.map')
+versioned = '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map'
+# Unloading would pull the code from under the writer's threads.
+never_unload = '-Wl,-z,nodelete'
+
 libevlog = shared_library('evlog',
   link_whole: parts['writer'],
   link_with: parts['format'],
   dependencies: [zstd, threads],
-  # Unloading would pull the code from under the library's threads.
-  link_args: ['-Wl,-z,nodelete', '-Wl,-z,now'],
+  link_args: [versioned, never_unload, '-Wl,-z,now'],
+  link_depends: symbol_versions,
   version: meson.project_version(),
   install: true,
 )
 
+libevlog_static = static_library('evlog',
+  link_whole: [parts['writer'], parts['format']],
+  dependencies: [zstd, threads],
+  install: true,
+)
+
+libevlog_reader = shared_library('evlog-reader',
+  link_whole: parts['reader'],
+  link_with: [parts['support'], parts['format']],
+  dependencies: [zstd, threads, libm],
+  link_args: versioned,
+  link_depends: symbol_versions,
+  version: meson.project_version(),
+  install: true,
+)
+
+libevlog_reader_static = static_library('evlog-reader',
+  link_whole: [parts['reader'], parts['support'], parts['format']],
+  dependencies: [zstd, threads, libm],
+  install: true,
+)
+
+install_subdir('include', strip_directory: true, install_dir: get_option('includedir'))
+
+# The two public libraries, as a user's program sees them.
 evlog_dep = declare_dependency(link_with: libevlog, include_directories: public_include,
   dependencies: threads)
+evlog_reader_dep = declare_dependency(link_with: libevlog_reader,
+  include_directories: public_include)
 
 # The reading side: format, support, reader and analysis.
 reading_dep = declare_dependency(
