@@ -1,0 +1,64 @@
+/* Durations in little memory: exact extremes, and percentiles within 1%. */
+#ifndef EVLOG_ANALYSIS_HISTOGRAM_H
+#define EVLOG_ANALYSIS_HISTOGRAM_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* 64 buckets to each power of two, so the middle of one is within 1/128 of all that it holds. */
+#define HISTOGRAM_BITS 6
+
+/*
+ * Starts zeroed. While `width` is 0, `cells` lists the bucket of each value. After that it counts
+ * the values in the buckets from `first` on, modulo 65,536, and `carries` has the rest.
+ */
+struct histogram {
+    uint16_t *cells;
+    uint64_t *carries;
+    uint64_t count;
+    int64_t min;
+    int64_t max;
+    uint32_t first;
+    uint32_t width;
+};
+
+/* What is kept of a histogram. Each is EVLOG_UNKNOWN if it had no value. */
+struct spread {
+    int64_t min_ns;
+    int64_t p50_ns;
+    int64_t p99_ns;
+    int64_t max_ns;
+};
+
+static inline uint32_t histogram_bucket(int64_t value)
+{
+    int shift = 63 - HISTOGRAM_BITS - __builtin_clzll((uint64_t)value | 1 << HISTOGRAM_BITS);
+
+    return (uint32_t)((shift << HISTOGRAM_BITS) + (value >> shift));
+}
+
+bool evlog_histogram_add_slowly(struct histogram *histogram, int64_t value);
+
+/* `value` is not negative. Returns false if there is no memory. */
+static inline bool histogram_add(struct histogram *histogram, int64_t value)
+{
+    uint32_t cell = histogram_bucket(value) - histogram->first;
+
+    if (__builtin_expect(cell >= histogram->width || histogram->cells[cell] == UINT16_MAX ||
+                             value < histogram->min || value > histogram->max,
+                         0))
+        return evlog_histogram_add_slowly(histogram, value);
+    histogram->cells[cell]++;
+    histogram->count++;
+    return true;
+}
+
+bool evlog_histogram_merge(struct histogram *into, const struct histogram *from);
+
+/* A percentile is the least value that at least that share of the values do not exceed. */
+struct spread evlog_histogram_spread(struct histogram *histogram);
+
+/* Leaves the histogram empty and usable. */
+void evlog_histogram_free(struct histogram *histogram);
+
+#endif
