@@ -1,0 +1,15 @@
+# Each folder lists its sources. The executables are made here, so that they land in BUILD/tools/.
+tools_include = include_directories('.')
+
+subdir('common')
+tool_dep = declare_dependency(
+  link_with: static_library('common', common_sources,
+    include_directories: tools_include,
+    dependencies: reading_dep,
+  ),
+  include_directories: tools_include,
+  dependencies: reading_dep,
+)
+
+# Every tool, for the tests to depend on.
+tools = []

@@ -1,0 +1,230 @@
+#include "common/escape.h"
+
+#include "common/number.h"
+
+#include <wchar.h>
+
+struct character {
+    uint32_t code;
+    size_t size; /* 0 if the bytes are not UTF-8 */
+};
+
+static struct character decode_utf8(const uint8_t *at, const uint8_t *end)
+{
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const struct character invalid = {*at, 0};
+
+    if (*at < 0x80)
+        return (struct character){*at, 1};
+    size_t size = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : 2;
+    if (*at < 0xc2 || *at > 0xf4 || size > (size_t)(end - at))
+        return invalid;
+    uint32_t code = *at & (0x7fU >> size);
+    for (size_t i = 1; i < size; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return invalid;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    if (code < lowest[size] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+        return invalid;
+    return (struct character){code, size};
+}
+
+/* Control codes, and what breaks a line, reorders it or hides in it. All are below 0x10000. */
+static bool is_unsafe(uint32_t code)
+{
+    if (code < 0xa0)
+        return code < 0x20 || code >= 0x7f;
+    return code == 0x61c || code == 0x200b || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2060 && code <= 0x206f) ||
+           code == 0xfeff || (code >= 0xfff9 && code <= 0xfffb) || code == 0xfffe || code == 0xffff;
+}
+
+static bool is_json(enum escape escape)
+{
+    return escape == ESCAPE_JSON || escape == ESCAPE_JSON_IN_HTML;
+}
+
+/* The short spelling of a character that has one, or NULL. */
+static const char *replacement(enum escape escape, uint32_t code)
+{
+    bool html = escape == ESCAPE_HTML;
+    bool script = escape == ESCAPE_JSON_IN_HTML;
+
+    switch (code) {
+    case '\\':
+        return "\\\\";
+    case '\n':
+        return "\\n";
+    case '\r':
+        return "\\r";
+    case '\t':
+        return "\\t";
+    case '"':
+        return html ? "&quot;" : escape == ESCAPE_TERMINAL ? NULL : "\\\"";
+    case '\'':
+        return html ? "&#39;" : NULL;
+    case '<':
+        return html ? "&lt;" : script ? "\\u003c" : NULL;
+    case '>':
+        return html ? "&gt;" : script ? "\\u003e" : NULL;
+    case '&':
+        return html ? "&amp;" : script ? "\\u0026" : NULL;
+    default:
+        return NULL;
+    }
+}
+
+static char *put_byte_escape(char *to, const char *prefix, uint8_t byte)
+{
+    return put_hex_bytes(put_text(to, prefix), &byte, 1);
+}
+
+static char *put_unsafe(char *to, enum escape escape, uint32_t code)
+{
+    if (code < 0x80 && !is_json(escape))
+        return put_byte_escape(to, "\\x", (uint8_t)code);
+    return put_byte_escape(put_byte_escape(to, "\\u", (uint8_t)(code >> 8)), "", (uint8_t)code);
+}
+
+/* True of most bytes of most text, in every kind of escaping. */
+static inline bool is_plain(uint8_t byte)
+{
+    const uint64_t special = 1ULL << '"' | 1ULL << '&' | 1ULL << '\'' | 1ULL << '<' | 1ULL << '>';
+
+    if (byte >= 64)
+        return byte < 0x7f && byte != '\\';
+    return byte >= ' ' && !(special >> byte & 1);
+}
+
+static char *put_character(char *to, enum escape escape, const uint8_t *at,
+                           struct character character)
+{
+    if (!character.size)
+        return put_byte_escape(to, is_json(escape) ? "\\\\x" : "\\x", *at);
+    if (escape != ESCAPE_UTF8) {
+        const char *text = replacement(escape, character.code);
+
+        if (text)
+            return put_text(to, text);
+        if (is_unsafe(character.code))
+            return put_unsafe(to, escape, character.code);
+    }
+    return mempcpy(to, at, character.size);
+}
+
+char *put_escaped(char *to, enum escape escape, const void *text, size_t size)
+{
+    const uint8_t *bytes = text;
+
+    for (size_t i = 0; i < size;) {
+        if (is_plain(bytes[i])) {
+            *to++ = (char)bytes[i++];
+            continue;
+        }
+        struct character character = decode_utf8(bytes + i, bytes + size);
+        to = put_character(to, escape, bytes + i, character);
+        i += character.size ? character.size : 1;
+    }
+    return to;
+}
+
+void append_escaped(struct buffer *buffer, enum escape escape, const void *text, size_t size)
+{
+    char *to = buffer_reserve(buffer, ESCAPED_SIZE(size));
+
+    if (to)
+        buffer_advance(buffer, put_escaped(to, escape, text, size));
+}
+
+/* Spreadsheets skip leading spaces, and some take the full-width signs too. */
+static bool starts_formula(const char *text, size_t size)
+{
+    const uint8_t *at = (const uint8_t *)text;
+    const uint8_t *end = at + size;
+
+    while (at < end && *at == ' ')
+        at++;
+    if (at == end)
+        return false;
+    uint32_t code = decode_utf8(at, end).code;
+    if (code > 0xff00 && code < 0xff5f)
+        code -= 0xff00 - ' ';
+    return code == '=' || code == '+' || code == '-' || code == '@';
+}
+
+void make_csv_cell(struct buffer *buffer, size_t start)
+{
+    size_t size = buffer->size - start;
+    size_t quotes = 0;
+    bool separators = false;
+
+    for (size_t i = start; i < buffer->size; i++) {
+        quotes += buffer->data[i] == '"';
+        separators |= buffer->data[i] == ',' || buffer->data[i] == ';';
+    }
+    bool formula = size && starts_formula(buffer->data + start, size);
+    if (!quotes && !separators && !formula)
+        return;
+    if (!evlog_buffer_extend(buffer, quotes + formula + 2))
+        return;
+
+    char *to = buffer->data + buffer->size;
+    *--to = '"';
+    for (size_t i = size; i-- > 0;) {
+        *--to = buffer->data[start + i];
+        if (*to == '"')
+            *--to = '"';
+    }
+    if (formula)
+        *--to = '\'';
+    *--to = '"';
+}
+
+bool is_printable(const void *text, size_t size)
+{
+    const uint8_t *bytes = text;
+
+    for (size_t i = 0; i < size;) {
+        struct character character = decode_utf8(bytes + i, bytes + size);
+        uint32_t code = character.code;
+
+        if (!character.size || (is_unsafe(code) && code != '\n' && code != '\t' && code != '\r'))
+            return false;
+        i += character.size;
+    }
+    return true;
+}
+
+/* Takes characters while they fit in `*width`, leaves the rest of it there, and returns the size.
+ */
+static size_t take_columns(const char *text, size_t size, size_t *width)
+{
+    const uint8_t *bytes = (const uint8_t *)text;
+    size_t i = 0;
+
+    while (i < size) {
+        struct character character = decode_utf8(bytes + i, bytes + size);
+        int known = character.size > 1 ? wcwidth((wchar_t)character.code) : 1;
+        size_t columns = known < 0 ? 1 : (size_t)known;
+
+        if (columns > *width)
+            break;
+        *width -= columns;
+        i += character.size ? character.size : 1;
+    }
+    return i;
+}
+
+size_t text_width(const char *text, size_t size)
+{
+    size_t left = SIZE_MAX;
+
+    take_columns(text, size, &left);
+    return SIZE_MAX - left;
+}
+
+size_t text_fit(const char *text, size_t size, size_t width)
+{
+    return take_columns(text, size, &width);
+}

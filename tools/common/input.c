@@ -1,0 +1,111 @@
+#include "common/input.h"
+
+#include <errno.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FIRST_PROGRESS_MS 500
+#define PROGRESS_STEP_MS 100
+
+static int64_t now_ms(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static enum status add_filters(struct evlog_reader *reader, const struct buffer *filters)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(filters, struct command_filter); i++) {
+        const struct command_filter *filter = &BUFFER_ITEMS(filters, struct command_filter)[i];
+        int result = evlog_reader_filter(reader, filter->key, filter->value);
+
+        if (result == -ENOMEM)
+            return report_no_memory();
+        if (result < 0)
+            return report_usage("%s", evlog_reader_error(reader));
+    }
+    return STATUS_DONE;
+}
+
+static enum status add_path(struct evlog_reader *reader, const char *path)
+{
+    bool standard = strcmp(path, "-") == 0;
+
+    if (standard && isatty(STDIN_FILENO))
+        return report_usage("standard input is a terminal, not a trace");
+    int result = standard ? evlog_reader_add_fd(reader, STDIN_FILENO, "standard input")
+                          : evlog_reader_add_path(reader, path);
+    return result < 0 ? report_failure("%s", evlog_reader_error(reader)) : STATUS_DONE;
+}
+
+enum status input_open(struct input *input, const struct command *command, char *const *paths,
+                       size_t count, unsigned flags)
+{
+    *input = (struct input){
+        .reader = evlog_reader_new(),
+        .shows_progress = isatty(STDERR_FILENO) && !(flags & EVLOG_READ_FOLLOW),
+        .next_progress_ms = now_ms() + FIRST_PROGRESS_MS,
+    };
+    if (!input->reader)
+        return report_no_memory();
+
+    enum status status = add_filters(input->reader, &command->filters);
+    for (size_t i = 0; i < count && !status; i++)
+        status = add_path(input->reader, paths[i]);
+    if (!status && evlog_reader_start(input->reader, flags) < 0)
+        status = report_failure("%s", evlog_reader_error(input->reader));
+    if (status)
+        input_close(input);
+    return status;
+}
+
+static void show_progress(struct input *input)
+{
+    const struct evlog_overview *overview = evlog_reader_overview(input->reader);
+    int64_t now = now_ms();
+
+    if (now < input->next_progress_ms || overview->bytes_read >= overview->bytes_total)
+        return;
+    input->next_progress_ms = now + PROGRESS_STEP_MS;
+    report_progress((int)(100 * overview->bytes_read / overview->bytes_total));
+}
+
+int input_next(struct input *input, const struct evlog_event **events)
+{
+    int count = evlog_reader_next(input->reader, events);
+
+    if (count > 0 && input->shows_progress) {
+        show_progress(input);
+    } else if (count == 0) {
+        input->ended = true;
+        report_progress_end();
+    } else if (count < 0 && count != -EAGAIN) {
+        input->failed = true;
+        report("%s", evlog_reader_error(input->reader));
+    }
+    return count;
+}
+
+enum status input_finish(struct input *input)
+{
+    const struct evlog_overview *overview = evlog_reader_overview(input->reader);
+    const char *remark;
+
+    report_progress_end();
+    if (input->failed)
+        return STATUS_FAILED;
+    if (!input->ended)
+        return STATUS_DONE;
+    for (size_t i = 0; (remark = evlog_reader_remark(input->reader, i)); i++)
+        report("%s", remark);
+    bool missing = overview->dropped || overview->status >= EVLOG_TRUNCATED;
+    return missing ? STATUS_EVENTS_MISSING : STATUS_DONE;
+}
+
+void input_close(struct input *input)
+{
+    evlog_reader_free(input->reader);
+    input->reader = NULL;
+}

@@ -1,0 +1,10 @@
+common_sources = files(
+  'command.c',
+  'escape.c',
+  'input.c',
+  'json.c',
+  'number.c',
+  'output.c',
+  'overwrite.c',
+  'report.c',
+)
