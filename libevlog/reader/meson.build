@@ -1,1 +1,1 @@
-reader_sources = files()
+reader_sources = files('source_types.c')
