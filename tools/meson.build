@@ -13,3 +13,5 @@ tool_dep = declare_dependency(
 
 # Every tool, for the tests to depend on.
 tools = []
+
+subdir('convert')

@@ -1,6 +1,7 @@
 #include "common/input.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -40,6 +41,17 @@ static enum status add_path(struct evlog_reader *reader, const char *path)
     return result < 0 ? report_failure("%s", evlog_reader_error(reader)) : STATUS_DONE;
 }
 
+/* The reader keeps every file open, and a process tree can leave thousands. */
+static void allow_many_files(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 enum status input_open(struct input *input, const struct command *command, char *const *paths,
                        size_t count, unsigned flags)
 {
@@ -50,6 +62,7 @@ enum status input_open(struct input *input, const struct command *command, char 
     };
     if (!input->reader)
         return report_no_memory();
+    allow_many_files();
 
     enum status status = add_filters(input->reader, &command->filters);
     for (size_t i = 0; i < count && !status; i++)

@@ -1,0 +1,2 @@
+# The tests make traces with the builder too.
+builder_sources = files('builder.c')
