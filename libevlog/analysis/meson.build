@@ -1,1 +1,17 @@
-analysis_sources = files()
+analysis_sources = files(
+  'baseline.c',
+  'calls.c',
+  'cpu.c',
+  'histogram.c',
+  'locks.c',
+  'losses.c',
+  'memory.c',
+  'messages.c',
+  'phases.c',
+  'rows.c',
+  'slices.c',
+  'summary.c',
+  'tasks.c',
+  'threads.c',
+  'tree.c',
+)

@@ -85,9 +85,9 @@ struct thread_summary {
     int64_t unmeasured_ns;       /* not between two readings of its CPU clock */
     int64_t wait_ns[WAIT_KINDS]; /* off_cpu_ns, split by enum evlog_wait */
     struct phase no_phase;       /* only the self figures count */
-    phase_rows phases;
-    phase_rows tree;      /* with summary_options.thread_trees */
-    struct slice *slices; /* those in which it lived */
+    phase_rows phases;           /* with summary_options.thread_phases */
+    phase_rows tree;             /* with summary_options.thread_trees */
+    struct slice *slices;        /* those in which it lived */
     uint32_t first_slice;
     uint32_t slice_count;
     bool cut_off;                /* it was running where a trace that was never closed stops */
@@ -100,6 +100,8 @@ struct message_summary {
     uint64_t bytes;
 };
 
+typedef ROWS(struct message_summary) message_rows;
+
 struct counter_summary {
     const struct evlog_name *name;
     uint64_t count;
@@ -111,7 +113,7 @@ struct counter_summary {
 /* A phase's part in a lock's or a call's time. */
 struct share {
     const struct evlog_name *phase;
-    uint64_t count;
+    uint64_t count; /* 0 among a lock's blockers */
     int64_t ns;
 };
 
@@ -132,6 +134,8 @@ struct lock_summary {
     share_rows holders;  /* hold_ns, by the phase that took the lock */
     share_rows blockers; /* wait_ns, by the phase that had taken the lock meanwhile */
 };
+
+typedef ROWS(struct lock_summary) lock_rows;
 
 struct call_error {
     int number;
@@ -241,12 +245,12 @@ struct summary {
     struct phase no_phase;               /* only the self figures count */
     phase_rows phases;
     phase_rows tree; /* past its limit, paths are summed in one top row, "(other paths)" */
-    ROWS(struct message_summary) messages;
-    ROWS(struct message_summary) texts; /* by format; `bytes` are those of the arguments */
+    message_rows messages;
+    message_rows texts; /* by format; `bytes` are those of the arguments */
     ROWS(struct counter_summary) counters;
     ROWS(struct task_summary) tasks;
-    ROWS(struct lock_summary) locks; /* by name */
-    ROWS(struct lock_summary) lock_instances;
+    lock_rows locks; /* by name */
+    lock_rows lock_instances;
     bool more_lock_instances; /* past the limit, they count under their names only */
     ROWS(struct call_summary) calls;
     struct memory_summary memory;

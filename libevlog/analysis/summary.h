@@ -19,6 +19,7 @@
 /* May be all zeros. */
 struct summary_options {
     uint32_t slices;             /* the most that a timeline has; 0 means 1 */
+    bool thread_phases;          /* keep a flat table of phases for each thread too */
     bool thread_trees;           /* keep a tree for each thread too */
     const char *const *overhead; /* globs of phase names, which must outlive the analysis */
     size_t overhead_count;
@@ -36,6 +37,7 @@ int evlog_analysis_add(struct analysis *analysis, const struct evlog_event *even
 /* Call it once. The numbers live as long as the analysis. Returns NULL if memory ran out. */
 const struct summary *evlog_analysis_finish(struct analysis *analysis);
 
+/* Call it before the reader is freed. */
 void evlog_analysis_free(struct analysis *analysis);
 
 #endif

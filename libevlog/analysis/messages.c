@@ -1,0 +1,44 @@
+/* Messages, texts and counters, by name. */
+#include "analysis/state.h"
+
+void evlog_counters_add(struct analysis *analysis, const struct evlog_event *event)
+{
+    struct counter_summary *row =
+        allocated(analysis, row_of(&analysis->counters, event->name, sizeof *row));
+
+    if (!row)
+        return;
+    row->min = row->count ? smaller(row->min, event->value) : event->value;
+    row->max = row->count ? larger(row->max, event->value) : event->value;
+    row->last = event->value;
+    row->count++;
+}
+
+static int by_count(const void *first, const void *second)
+{
+    const struct message_summary *a = first, *b = second;
+
+    return a->count != b->count ? larger_first((int64_t)a->count, (int64_t)b->count)
+                                : evlog_name_order(a->name, b->name);
+}
+
+static int by_name(const void *first, const void *second)
+{
+    const struct counter_summary *a = first, *b = second;
+
+    return evlog_name_order(a->name, b->name);
+}
+
+void evlog_messages_finish(struct analysis *analysis)
+{
+    TAKE_ROWS(analysis->summary.messages, &analysis->messages, by_count);
+    TAKE_ROWS(analysis->summary.texts, &analysis->texts, by_count);
+    TAKE_ROWS(analysis->summary.counters, &analysis->counters, by_name);
+}
+
+void evlog_messages_free(struct summary *summary)
+{
+    FREE_ROWS(summary->messages);
+    FREE_ROWS(summary->texts);
+    FREE_ROWS(summary->counters);
+}

@@ -1,0 +1,159 @@
+/* Hands each event to the analysis of its kind. */
+#include "analysis/phases.h"
+
+#include <errno.h>
+
+static const struct memory_summary unknown_memory = {
+    .peak_live_bytes = EVLOG_UNKNOWN,
+    .peak_time_ns = EVLOG_UNKNOWN,
+    .slop_bytes = EVLOG_UNKNOWN,
+    .heap_bytes = EVLOG_UNKNOWN,
+    .rest_of_heap_bytes = EVLOG_UNKNOWN,
+    .rss_bytes = EVLOG_UNKNOWN,
+    .peak_rss_bytes = EVLOG_UNKNOWN,
+};
+
+static int64_t divide_up(int64_t dividend, int64_t divisor)
+{
+    return dividend / divisor + (dividend % divisor != 0);
+}
+
+struct analysis *evlog_analysis_new(const struct evlog_overview *overview,
+                                    const struct summary_options *options)
+{
+    struct analysis *analysis = calloc(1, sizeof *analysis);
+
+    if (!analysis)
+        return NULL;
+
+    struct summary *summary = &analysis->summary;
+
+    analysis->overview = overview;
+    analysis->options = *options;
+    summary->from_ns = larger(overview->from_ns, 0);
+
+    int64_t span = overview->to_ns > summary->from_ns ? overview->to_ns - summary->from_ns : 1;
+
+    summary->slice_ns = divide_up(span, larger(options->slices, 1));
+    summary->slice_count = (uint32_t)divide_up(span, summary->slice_ns);
+    summary->cpu_ns = summary->no_phase.self_cpu_ns = summary->overhead.cpu_ns = EVLOG_UNKNOWN;
+    summary->memory = unknown_memory;
+    return analysis;
+}
+
+static void add_probe(struct thread_state *thread, const struct evlog_event *event)
+{
+    thread->analysis->summary.probe_events += !(event->flags & EVLOG_IMPLIED);
+    if (event->kind <= EVLOG_LOCK_RELEASED)
+        evlog_locks_add(thread, event);
+    else if (event->kind == EVLOG_CALL_BEGIN || event->kind == EVLOG_CALL_END)
+        evlog_calls_add(thread, event);
+    else
+        evlog_heaps_add(thread, event);
+}
+
+/* Not inlined, to leave the registers to the loop over the common kinds. */
+__attribute__((noinline)) static void add_other(struct thread_state *thread,
+                                                const struct evlog_event *event)
+{
+    struct analysis *analysis = thread->analysis;
+
+    if (event->kind <= EVLOG_TASK_END)
+        thread->events += !(event->flags & EVLOG_IMPLIED);
+    switch (event->kind) {
+    case EVLOG_BEGIN:
+    case EVLOG_END:
+        evlog_phases_add_unusual(thread, event);
+        break;
+    case EVLOG_COUNTER:
+        evlog_counters_add(analysis, event);
+        break;
+    case EVLOG_TEXT:
+        messages_add(analysis, &analysis->texts, event);
+        break;
+    case EVLOG_TASK_BEGIN:
+    case EVLOG_TASK_STEP:
+    case EVLOG_TASK_END:
+        evlog_tasks_add(thread, event);
+        break;
+    case EVLOG_LOST:
+        evlog_losses_add(thread, event);
+        break;
+    case EVLOG_CPU:
+        evlog_cpu_read(thread, event->time_ns, event->value);
+        break;
+    case EVLOG_THREAD_END:
+        evlog_thread_end(thread, event->time_ns,
+                         event->flags & EVLOG_CUT_OFF ? STOP_CUT_OFF : STOP_END);
+        break;
+    default:
+        if (event->kind >= EVLOG_LOCK_WAIT && event->kind <= EVLOG_MEMORY)
+            add_probe(thread, event);
+    }
+}
+
+int evlog_analysis_add(struct analysis *analysis, const struct evlog_event *events, size_t count)
+{
+    for (const struct evlog_event *event = events; event < events + count; event++) {
+        struct thread_state *thread = event->thread->user;
+
+        if (UNLIKELY(!thread) && !(thread = evlog_thread_start(analysis, event)))
+            break;
+        if (event->kind == EVLOG_BEGIN && !event->flags) {
+            thread->events++;
+            phases_begin(analysis, thread, event);
+        } else if (event->kind == EVLOG_END && !event->flags) {
+            thread->events++;
+            phases_end(analysis, thread, event);
+        } else if (event->kind == EVLOG_MESSAGE) {
+            thread->events++;
+            messages_add(analysis, &analysis->messages, event);
+        } else {
+            add_other(thread, event);
+        }
+    }
+    return analysis->failed ? -ENOMEM : 0;
+}
+
+static void finish_parts(struct analysis *analysis)
+{
+    evlog_threads_finish(analysis);
+    evlog_phases_finish(analysis);
+    evlog_messages_finish(analysis);
+    evlog_locks_finish(analysis);
+    evlog_calls_finish(analysis);
+    evlog_tasks_finish(analysis);
+    evlog_heaps_finish(analysis);
+    evlog_losses_finish(analysis);
+    analysis->finished = true;
+}
+
+const struct summary *evlog_analysis_finish(struct analysis *analysis)
+{
+    struct summary *summary = &analysis->summary;
+
+    finish_parts(analysis);
+    summary->status = analysis->overview->status;
+    summary->elapsed_ns = larger(analysis->overview->to_ns, summary->from_ns) - summary->from_ns;
+    if (summary->cpu_ns != EVLOG_UNKNOWN && !summary->overhead.elapsed_ns)
+        add_figure(&summary->overhead.cpu_ns, 0);
+    return analysis->failed ? NULL : summary;
+}
+
+void evlog_analysis_free(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    if (!analysis->finished)
+        finish_parts(analysis);
+    evlog_threads_free(&analysis->summary);
+    FREE_ROWS(analysis->summary.phases);
+    FREE_ROWS(analysis->summary.tree);
+    evlog_messages_free(&analysis->summary);
+    evlog_locks_free(&analysis->summary);
+    evlog_calls_free(&analysis->summary);
+    evlog_tasks_free(&analysis->summary);
+    evlog_heaps_free(&analysis->summary);
+    FREE_ROWS(analysis->summary.losses);
+    free(analysis);
+}
