@@ -1,7 +1,10 @@
 analysis_sources = files(
   'baseline.c',
   'calls.c',
+  'cost_centres.c',
   'cpu.c',
+  'gc.c',
+  'ghc.c',
   'histogram.c',
   'locks.c',
   'losses.c',

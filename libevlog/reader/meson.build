@@ -1,1 +1,2 @@
 reader_sources = files('source_types.c')
+subdir('ghc')

@@ -1,0 +1,60 @@
+/*
+ * The events that records have turned into, until the reader takes them. All in the queue are of
+ * one time, and leave in order of tid, as the threads of a converted trace do.
+ */
+#ifndef EVLOG_READER_GHC_QUEUE_H
+#define EVLOG_READER_GHC_QUEUE_H
+
+#include "reader/source.h"
+#include "support/buffer.h"
+
+struct ghc_event {
+    const struct evlog_name *name;
+    int64_t value;
+    uint32_t tid;
+    uint32_t offset; /* of its payload in the queue's */
+    uint32_t size;
+    uint8_t kind;
+};
+
+struct ghc_queue {
+    struct source *source;
+    int64_t time_ns;
+    struct buffer events;
+    struct buffer payloads;
+    bool failed; /* memory ran out, here or in any part that feeds the queue */
+};
+
+static inline void ghc_push(struct ghc_queue *queue, struct ghc_event event, struct span payload)
+{
+    event.offset = (uint32_t)queue->payloads.size;
+    event.size = (uint32_t)payload.size;
+    buffer_append(&queue->payloads, payload.data, payload.size);
+    buffer_append(&queue->events, &event, sizeof event);
+}
+
+static inline void ghc_push_named(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
+                                  const struct evlog_name *name, struct span payload)
+{
+    ghc_push(queue, (struct ghc_event){.tid = tid, .kind = kind, .name = name}, payload);
+}
+
+static inline void ghc_push_value(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
+                                  const struct evlog_name *name, int64_t value)
+{
+    ghc_push(queue, (struct ghc_event){.tid = tid, .kind = kind, .name = name, .value = value},
+             (struct span){0});
+}
+
+/* Returns NULL, and fails the queue, if there is no memory. */
+static inline const struct evlog_name *ghc_name(struct ghc_queue *queue, const char *text,
+                                                const char *layout)
+{
+    const struct evlog_name *name =
+        evlog_source_name(queue->source, span_of(text), span_of(layout));
+
+    queue->failed |= !name;
+    return name;
+}
+
+#endif
