@@ -15,3 +15,5 @@ tool_dep = declare_dependency(
 tools = []
 
 subdir('convert')
+
+subdir('summary')

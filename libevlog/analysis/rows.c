@@ -60,6 +60,29 @@ int evlog_name_order(const struct evlog_name *first, const struct evlog_name *se
     return first && second ? strcmp(first->text, second->text) : !first - !second;
 }
 
+int evlog_thread_order(const void *first, const void *second)
+{
+    const struct thread_summary *a = first, *b = second;
+
+    if (!a->process || !b->process)
+        return !a->process - !b->process;
+    if (a->start_ns != b->start_ns)
+        return larger_first(b->start_ns, a->start_ns);
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+void evlog_phase_add_self(struct phase *into, const struct phase *from)
+{
+    into->count += from->count;
+    into->unclosed += from->unclosed;
+    into->unmatched += from->unmatched;
+    into->resumed += from->resumed;
+    add_figure(&into->self_ns, from->self_ns);
+    add_figure(&into->self_cpu_ns, from->self_cpu_ns);
+    into->self_alloc_bytes += from->self_alloc_bytes;
+    into->self_allocations += from->self_allocations;
+}
+
 static struct share *share_of(struct shares *shares, const struct evlog_name *phase)
 {
     struct map_entry *entry = evlog_map_put(&shares->by_phase, phase ? phase->index : 0, !phase);

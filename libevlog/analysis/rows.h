@@ -73,6 +73,12 @@ static inline int larger_first(int64_t first, int64_t second)
 
 int evlog_name_order(const struct evlog_name *first, const struct evlog_name *second);
 
+/* A row_order of threads, by their starts. */
+int evlog_thread_order(const void *first, const void *second);
+
+/* Adds the figures that leave out the phases inside. */
+void evlog_phase_add_self(struct phase *into, const struct phase *from);
+
 /* The sum is unknown only while every part is. A trace with absurd times does not overflow it. */
 static inline void add_figure(int64_t *sum, int64_t part)
 {

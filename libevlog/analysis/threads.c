@@ -155,17 +155,6 @@ static void find_holders(struct analysis *analysis)
     evlog_map_free(&holders);
 }
 
-static int by_start(const void *first, const void *second)
-{
-    const struct thread_summary *a = first, *b = second;
-
-    if (!a->process || !b->process)
-        return !a->process - !b->process;
-    if (a->start_ns != b->start_ns)
-        return larger_first(b->start_ns, a->start_ns);
-    return (a->index > b->index) - (a->index < b->index);
-}
-
 void evlog_threads_finish(struct analysis *analysis)
 {
     for (struct thread_state *thread = LIST_FIRST(&analysis->living), *next; thread;
@@ -174,7 +163,7 @@ void evlog_threads_finish(struct analysis *analysis)
         evlog_thread_end(thread, thread->last_ns, STOP_END);
     }
     find_holders(analysis);
-    TAKE_ROWS(analysis->summary.threads, &analysis->threads, by_start);
+    TAKE_ROWS(analysis->summary.threads, &analysis->threads, evlog_thread_order);
     evlog_buffer_free(&analysis->votes);
 }
 

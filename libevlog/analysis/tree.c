@@ -17,18 +17,6 @@ void evlog_tally_init(struct tally *tally, const struct evlog_name *name)
                                       .slowest_start_ns = EVLOG_UNKNOWN}};
 }
 
-void evlog_phase_add_self(struct phase *into, const struct phase *from)
-{
-    into->count += from->count;
-    into->unclosed += from->unclosed;
-    into->unmatched += from->unmatched;
-    into->resumed += from->resumed;
-    add_figure(&into->self_ns, from->self_ns);
-    add_figure(&into->self_cpu_ns, from->self_cpu_ns);
-    into->self_alloc_bytes += from->self_alloc_bytes;
-    into->self_allocations += from->self_allocations;
-}
-
 /* Of equally slow ones the earliest wins, so that the order of the threads does not matter. */
 static bool has_slower(const struct tally *tally, const struct tally *than)
 {

@@ -33,9 +33,6 @@ struct tree {
 
 void evlog_tally_init(struct tally *tally, const struct evlog_name *name);
 
-/* Adds the figures that leave out the phases inside. */
-void evlog_phase_add_self(struct phase *into, const struct phase *from);
-
 /* Without `totals`, adds only counts and self figures. Returns false if there is no memory. */
 bool evlog_tally_add(struct tally *into, const struct tally *from, bool totals);
 

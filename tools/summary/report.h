@@ -1,11 +1,12 @@
-/* What evlog-summary found, and its renderings. */
+/* What evlog-summary found. Each format renders this. */
 #ifndef EVLOG_SUMMARY_REPORT_H
 #define EVLOG_SUMMARY_REPORT_H
 
 #include "analysis/baseline.h"
 #include "analysis/summary.h"
+#include "common/output.h"
 
-#define MAX_FINDINGS 8
+#define MAX_FINDINGS 6
 
 struct finding {
     const char *kind; /* "loss", "deadlock", "lock", "cpu", "wait", "memory", "task", ... */
@@ -13,6 +14,7 @@ struct finding {
 };
 
 struct report {
+    struct output *output; /* a rendering drains it as it goes */
     const struct evlog_reader *reader;
     const struct summary *summary;
     const struct summary_options *options;
@@ -22,5 +24,14 @@ struct report {
     struct finding findings[MAX_FINDINGS];
     size_t finding_count;
 };
+
+static inline bool exceeds_limit(const struct report *report, const struct change *change)
+{
+    return report->fail_above >= 0 && evlog_change_exceeds(change, report->fail_above);
+}
+
+/* Fills in the findings, the most pressing first. Returns false if there is no memory. */
+bool findings_make(struct report *report);
+void findings_free(struct report *report);
 
 #endif

@@ -1,0 +1,295 @@
+/* The few things that matter, as sentences. Each rule writes at most one, or nothing. */
+#include "summary/report.h"
+
+#include "analysis/rows.h"
+#include "summary/words.h"
+
+#include <math.h>
+
+#define SAY(...) evlog_buffer_printf(sentence, __VA_ARGS__)
+
+/* Names are cut, so that a sentence stays a sentence. */
+#define NAME "%.80s"
+
+static const struct thread_summary *blocker_of(const struct thread_summary *thread,
+                                               const struct open_item **wait)
+{
+    for (size_t i = thread->open.count; i-- > 0 && thread->open.at[i]->kind != OPEN_PHASE;) {
+        *wait = thread->open.at[i];
+        if ((*wait)->kind == OPEN_LOCK_WAIT)
+            return (*wait)->holder;
+    }
+    return NULL;
+}
+
+#define MAX_CYCLE 16
+
+static bool waits_for_itself(const struct thread_summary *first)
+{
+    const struct thread_summary *thread = first;
+    const struct open_item *wait;
+
+    for (int i = 0; i < MAX_CYCLE && (thread = blocker_of(thread, &wait)); i++)
+        if (thread == first)
+            return true;
+    return false;
+}
+
+static void find_deadlock(struct buffer *sentence, const struct report *report)
+{
+    for (size_t i = 0; i < report->summary->threads.count; i++) {
+        const struct thread_summary *first = report->summary->threads.at[i], *thread = first;
+        const struct open_item *wait;
+
+        if (!waits_for_itself(first))
+            continue;
+        SAY("Deadlock: " NAME " (%u)", first->name, first->tid);
+        for (const char *joint = ""; (thread = blocker_of(thread, &wait)); joint = ", which") {
+            SAY("%s waits for " NAME ", held by " NAME " (%u)", joint, wait->name->text,
+                thread->name, thread->tid);
+            if (thread == first)
+                break;
+        }
+        return;
+    }
+}
+
+static void find_loss(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+
+    if (summary->dropped)
+        SAY("The writer dropped %s event%s", human_count(summary->dropped).text,
+            plural(summary->dropped));
+    if (summary->status >= EVLOG_TRUNCATED)
+        SAY("%s file is %s", summary->dropped ? " and the" : "The",
+            evlog_status_name(summary->status));
+    if (sentence->size)
+        SAY(", so the figures are those of the events that remain");
+}
+
+static void find_change(struct buffer *sentence, const struct report *report)
+{
+    const struct change *largest = NULL;
+
+    if (!report->baseline_path)
+        return;
+    for (size_t i = report->comparison.count; i-- > 0;) {
+        const struct change *change = &report->comparison.changes[i];
+
+        /* A move with a name says more than the move in the total that it causes. */
+        if (change->notable && (*change->name || !largest || !*largest->name))
+            largest = change;
+    }
+    if (!largest) {
+        SAY("Nothing moved notably against the baseline");
+        return;
+    }
+    SAY("Against the baseline, %s%s" NAME " moved most: %s %s to %s (%s)", largest->subject,
+        *largest->name ? " " : "", largest->name, change_figure(largest),
+        change_value(largest, largest->before).text, change_value(largest, largest->after).text,
+        change_growth(largest).text);
+}
+
+static void find_lock(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct lock_summary *lock = summary->locks.count ? summary->locks.at[0] : NULL;
+
+    if (!lock || !(share_of(lock->wait_ns, summary->elapsed_ns) >= 0.01))
+        return;
+    SAY(NAME ": %s waited in %s collision%s", lock->name->text, human_duration(lock->wait_ns).text,
+        human_count(lock->collisions).text, plural(lock->collisions));
+    if (lock->blockers.count && lock->blockers.at[0]->phase)
+        SAY(", %s while held in " NAME,
+            human_share(share_of(lock->blockers.at[0]->ns, lock->wait_ns)).text,
+            lock->blockers.at[0]->phase->text);
+}
+
+static void find_overhead(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct overhead *overhead = &summary->overhead;
+    double cpu = share_of(overhead->cpu_ns, summary->cpu_ns);
+
+    if (!report->options->overhead_count)
+        return;
+    if (!overhead->count && !overhead->elapsed_ns) {
+        SAY("No phase matches --overhead");
+        return;
+    }
+    SAY("Overhead is ");
+    if (!isnan(cpu))
+        SAY("%s of the CPU time and ", human_share(cpu).text);
+    SAY("%s of the threads' elapsed time",
+        human_share(share_of(overhead->elapsed_ns, summary->thread_ns)).text);
+}
+
+static void find_hot_phase(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct phase *phase = summary->phases.count ? summary->phases.at[0] : NULL;
+    double share = phase ? share_of(phase->self_cpu_ns, summary->cpu_ns) : 0;
+
+    if (share >= 0.25 && summary->phases.count > 1)
+        SAY(NAME ": %s of the CPU time, %s in %s phase%s", phase->name->text,
+            human_share(share).text, human_duration(phase->self_cpu_ns).text,
+            human_count(phase->count).text, plural(phase->count));
+}
+
+static void find_wait(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct call_summary *call = summary->calls.count ? summary->calls.at[0] : NULL;
+    double share = call ? share_of(call->total_ns, summary->thread_ns) : 0;
+
+    if (!(share >= 0.25))
+        return;
+    SAY(NAME ": %s of the threads' time, %s in %s call%s", call->name->text,
+        human_share(share).text, human_duration(call->total_ns).text, human_count(call->calls).text,
+        plural(call->calls));
+    if (call->phases.count && call->phases.at[0]->phase)
+        SAY(", %s of it in " NAME,
+            human_share(share_of(call->phases.at[0]->ns, call->total_ns)).text,
+            call->phases.at[0]->phase->text);
+}
+
+static void find_memory(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct memory_summary *memory = &summary->memory;
+    const struct phase *most = NULL;
+
+    if (memory->allocated_bytes < 1 << 20)
+        return;
+    SAY("Memory peaked at %s live", human_bytes(memory->peak_live_bytes).text);
+    if (memory->slop_bytes >= memory->peak_live_bytes / 10)
+        SAY(" plus %s of slop", human_bytes(memory->slop_bytes).text);
+    if (memory->rss_bytes != EVLOG_UNKNOWN)
+        SAY(", in %s of RSS", human_bytes(memory->rss_bytes).text);
+    for (size_t i = 0; i < summary->phases.count; i++)
+        if (summary->phases.at[i]->self_alloc_bytes > (most ? most->self_alloc_bytes : 0))
+            most = summary->phases.at[i];
+    if (most && most->self_alloc_bytes >= memory->allocated_bytes / 4)
+        SAY("; " NAME " allocated %s of all %s", most->name->text,
+            human_share((double)most->self_alloc_bytes / (double)memory->allocated_bytes).text,
+            human_size(memory->allocated_bytes).text);
+}
+
+static void say_longest_leg(struct buffer *sentence, const struct task *task)
+{
+    const struct task_step *steps = task->steps;
+    size_t longest = 1;
+
+    for (size_t i = 2; i < task->step_count; i++)
+        if (steps[i].time_ns - steps[i - 1].time_ns >
+            steps[longest].time_ns - steps[longest - 1].time_ns)
+            longest = i;
+
+    const struct thread_summary *from = steps[longest - 1].thread, *to = steps[longest].thread;
+
+    SAY(", %s of it ", human_duration(steps[longest].time_ns - steps[longest - 1].time_ns).text);
+    if (from == to)
+        SAY("on " NAME, to->name);
+    else
+        SAY("between " NAME " and " NAME, from->name, to->name);
+}
+
+static void find_slow_task(struct buffer *sentence, const struct report *report)
+{
+    for (size_t i = 0; i < report->summary->tasks.count; i++) {
+        const struct task_summary *tasks = report->summary->tasks.at[i];
+
+        if (!(share_of(tasks->durations.max_ns, tasks->durations.p50_ns) >= 5))
+            continue;
+        SAY(NAME ": the median took %s and the slowest %s", tasks->name->text,
+            human_duration(tasks->durations.p50_ns).text,
+            human_duration(tasks->durations.max_ns).text);
+        if (tasks->slowest[0]->step_count > 2)
+            say_longest_leg(sentence, tasks->slowest[0]);
+        return;
+    }
+}
+
+static void find_errors(struct buffer *sentence, const struct report *report)
+{
+    const struct call_summary *worst = NULL;
+
+    for (size_t i = 0; i < report->summary->calls.count; i++) {
+        const struct call_summary *call = report->summary->calls.at[i];
+
+        if (call->errors >= 10 && call->errors >= call->calls / 4 && call->by_errno.count &&
+            (!worst || call->errors > worst->errors))
+            worst = call;
+    }
+    if (worst)
+        SAY(NAME ": %s of %s calls failed, %s with %s", worst->name->text,
+            human_count(worst->errors).text, human_count(worst->calls).text,
+            worst->by_errno.count > 1 ? "most often" : "all",
+            human_errno(worst->by_errno.at[0]->number).text);
+}
+
+/* In a whole trace, a phase with no begin or no end points at the program's calls. */
+static void find_unbalanced(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct phase *worst = NULL;
+
+    if (summary->status != EVLOG_COMPLETE || summary->losses.count)
+        return;
+    for (size_t i = 0; i < summary->phases.count; i++) {
+        const struct phase *phase = summary->phases.at[i];
+
+        if (phase->unclosed + phase->unmatched > (worst ? worst->unclosed + worst->unmatched : 0))
+            worst = phase;
+    }
+    if (!worst)
+        return;
+    SAY(NAME ": ", worst->name->text);
+    if (worst->unclosed)
+        SAY("%s phase%s never ended%s", human_count(worst->unclosed).text, plural(worst->unclosed),
+            worst->unmatched ? ", and " : "");
+    if (worst->unmatched)
+        SAY("%s end%s had no begin", human_count(worst->unmatched).text, plural(worst->unmatched));
+}
+
+static const struct {
+    const char *kind;
+    void (*find)(struct buffer *sentence, const struct report *report);
+} rules[] = {
+    {"deadlock", find_deadlock},
+    {"loss", find_loss},
+    {"baseline", find_change},
+    {"overhead", find_overhead},
+    {"lock", find_lock},
+    {"cpu", find_hot_phase},
+    {"task", find_slow_task},
+    {"wait", find_wait},
+    {"memory", find_memory},
+    {"errors", find_errors},
+    {"unbalanced", find_unbalanced},
+};
+
+bool findings_make(struct report *report)
+{
+    for (size_t i = 0; i < sizeof rules / sizeof *rules && report->finding_count < MAX_FINDINGS;
+         i++) {
+        struct buffer sentence = {0};
+
+        rules[i].find(&sentence, report);
+        if (sentence.failed) {
+            evlog_buffer_free(&sentence);
+            return false;
+        }
+        if (sentence.size)
+            report->findings[report->finding_count++] =
+                (struct finding){rules[i].kind, sentence.data};
+    }
+    return true;
+}
+
+void findings_free(struct report *report)
+{
+    while (report->finding_count)
+        free(report->findings[--report->finding_count].text);
+}

@@ -1,0 +1,16 @@
+summary_sources = files(
+  'findings.c',
+  'json_report.c',
+  'json_resources.c',
+  'main.c',
+  'settings.c',
+  'text/events.c',
+  'text/page.c',
+  'text/phases.c',
+  'text/resources.c',
+  'text/table.c',
+  'text/text.c',
+  'text/threads.c',
+  'text/timeline.c',
+  'words.c',
+)

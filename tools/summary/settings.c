@@ -1,0 +1,189 @@
+#include "summary/settings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#define MAX_SLICES 10000
+
+const struct settings default_settings = {.text.top = 20, .fail_above = -1};
+
+static bool parse_count(const char *text, size_t least, size_t most, size_t *count)
+{
+    char *end;
+    long long number = strtoll(text, &end, 10);
+
+    if (end == text || !is_word(end, "") || number < (long long)least || (size_t)number > most)
+        return false;
+    *count = (size_t)number;
+    return true;
+}
+
+/* The place of `text` in a list that ends with NULL, or -1. */
+static int find_word(const char *text, const char *const *words)
+{
+    for (int i = 0; words[i]; i++)
+        if (is_word(text, words[i]))
+            return i;
+    return -1;
+}
+
+static struct text_options *text_options(void *settings)
+{
+    return &((struct settings *)settings)->text;
+}
+
+static const char *take_flat(void *settings, const char *value)
+{
+    (void)value;
+    text_options(settings)->flat = true;
+    return NULL;
+}
+
+static const char *take_sort(void *settings, const char *value)
+{
+    static const char *const keys[] = {"cpu", "elapsed", "count", "max", "alloc", "name", NULL};
+    int order = find_word(value, keys);
+
+    if (order < 0)
+        return "cpu, elapsed, count, max, alloc or name";
+    text_options(settings)->order = (enum phase_order)order;
+    return take_flat(settings, NULL);
+}
+
+static const char *take_by_thread(void *settings, const char *value)
+{
+    (void)value;
+    text_options(settings)->by_thread = true;
+    return NULL;
+}
+
+static const char *take_by_instance(void *settings, const char *value)
+{
+    (void)value;
+    text_options(settings)->by_instance = true;
+    return NULL;
+}
+
+static const char *take_top(void *settings, const char *value)
+{
+    if (is_word(value, "all"))
+        text_options(settings)->top = SIZE_MAX;
+    else if (!parse_count(value, 1, SIZE_MAX, &text_options(settings)->top))
+        return "a number of rows from 1 up, or all";
+    return NULL;
+}
+
+static const char *take_width(void *settings, const char *value)
+{
+    return parse_count(value, MIN_PAGE_WIDTH, MAX_PAGE_WIDTH, &text_options(settings)->width)
+               ? NULL
+               : "a number of columns from 40 to 1000";
+}
+
+static const char *take_color(void *settings, const char *value)
+{
+    static const char *const choices[] = {"auto", "always", "never", NULL};
+    int choice = find_word(value, choices);
+
+    if (choice < 0)
+        return "auto, always or never";
+    text_options(settings)->colour = (enum colour_choice)choice;
+    return NULL;
+}
+
+static const char *take_slices(void *settings, const char *value)
+{
+    size_t count;
+
+    if (!parse_count(value, 1, MAX_SLICES, &count))
+        return "a number from 1 to 10000";
+    ((struct settings *)settings)->slices = (uint32_t)count;
+    return NULL;
+}
+
+static const char *take_overhead(void *settings, const char *value)
+{
+    buffer_append(&((struct settings *)settings)->overhead, &value, sizeof value);
+    return NULL;
+}
+
+static const char *take_baseline(void *settings, const char *value)
+{
+    if (((struct settings *)settings)->baseline)
+        return "only one baseline";
+    ((struct settings *)settings)->baseline = value;
+    return NULL;
+}
+
+/* The sign is required, since 0.1 could mean a tenth or a thousandth. */
+static const char *take_fail_above(void *settings, const char *value)
+{
+    char *end;
+    double percent = strtod(value, &end);
+
+    if (end == value || !is_word(end, "%") || !isfinite(percent) || percent < 0)
+        return "a percentage, such as 10%";
+    ((struct settings *)settings)->fail_above = percent;
+    return NULL;
+}
+
+static const struct tool_format formats[] = {
+    {"text", "findings, timelines and tables"},
+    {"json", "the same numbers, in full, as one object"},
+    {0},
+};
+
+static const struct tool_option options[] = {
+    {.name = "flat", .help = "list phases by name instead of as a tree", .take = take_flat},
+    {.name = "sort",
+     .argument = "KEY",
+     .help = "list them by cpu, elapsed, count, max, alloc or name",
+     .take = take_sort},
+    {.name = "by-thread", .help = "give each thread's own phases", .take = take_by_thread},
+    {.name = "by-instance",
+     .help = "tell locks of one name apart by address",
+     .take = take_by_instance},
+    {.name = "top",
+     .argument = "N",
+     .help = "show N rows of each table (default 20), or all",
+     .take = take_top},
+    {.name = "overhead",
+     .argument = "GLOB",
+     .help = "count these phases as overhead, and give the\nproductivity; may be repeated",
+     .take = take_overhead},
+    {.name = "baseline",
+     .argument = "FILE",
+     .help = "show what moved since this earlier trace",
+     .take = take_baseline,
+     .is_input = true},
+    {.name = "fail-above",
+     .argument = "N%",
+     .help = "exit with 4 if a figure grew more than this",
+     .take = take_fail_above},
+    {.name = "width",
+     .argument = "N",
+     .help = "fit N columns instead of COLUMNS or the terminal",
+     .take = take_width},
+    {.name = "color", .argument = "WHEN", .help = "auto, always or never", .take = take_color},
+    {.name = "slices",
+     .argument = "N",
+     .help = "cut timelines into N slices (default 100 in JSON)",
+     .take = take_slices},
+    {0},
+};
+
+const struct tool summary_tool = {
+    .name = "evlog-summary",
+    .usage = "[OPTION]... FILE...",
+    .about = "Says where a trace's time and memory went: a timeline for each thread, and\n"
+             "tables of phases, tasks, locks, calls, memory, messages and counters.\n",
+    .examples = "  evlog-summary trace.evl\n"
+                "  evlog-summary trace.evl --from 1.2s --to 1.3s --by-thread\n"
+                "  evlog-summary trace.evl --sort max --top 5\n"
+                "  evlog-summary trace.evl --overhead 'gc*'\n"
+                "  evlog-summary new.evl --baseline old.evl --fail-above 10%\n"
+                "  evlog-summary trace.evl --format json | jq '.phases[0]'\n",
+    .statuses = "  4  a figure grew by more than --fail-above\n",
+    .formats = formats,
+    .options = options,
+};

@@ -1,0 +1,48 @@
+/* The parts of the text. Each prints nothing if it has nothing to say. */
+#ifndef EVLOG_SUMMARY_SECTIONS_H
+#define EVLOG_SUMMARY_SECTIONS_H
+
+#include "analysis/rows.h"
+#include "summary/text/table.h"
+#include "summary/text/text.h"
+#include "summary/words.h"
+
+struct view {
+    struct page *page;
+    const struct report *report;
+    const struct summary *summary;
+    const struct text_options *options;
+    ROWS(const struct thread_summary) threads; /* the busiest, in order of their starts */
+    bool shows_tids;                           /* names alone do not tell the threads apart */
+};
+
+/* A thread's name, and its id where that is needed. */
+void append_thread(struct buffer *buffer, const struct view *view,
+                   const struct thread_summary *thread);
+void table_thread(struct table *table, const struct view *view,
+                  const struct thread_summary *thread);
+
+/* threads.c */
+void choose_threads(struct view *view);
+void print_endings(const struct view *view);
+void print_losses(const struct view *view);
+void print_off_cpu(const struct view *view);
+
+/* timeline.c */
+void print_timeline(const struct view *view);
+
+/* phases.c */
+void print_phases(const struct view *view);
+void print_overhead(const struct view *view);
+
+/* resources.c */
+void print_locks(const struct view *view);
+void print_calls(const struct view *view);
+void print_memory(const struct view *view);
+
+/* events.c */
+void print_tasks(const struct view *view);
+void print_messages(const struct view *view);
+void print_counters(const struct view *view);
+
+#endif
