@@ -16,6 +16,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -147,6 +148,12 @@ class ToolTest(unittest.TestCase):
         with open(self.folder / name, "wb") as file:
             self.run_program(*self._support_command("exact", trace.steps()), stdout=file)
         return self.folder / name
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + TIMEOUT
+        while not condition():
+            self.assertLess(time.monotonic(), deadline, "the condition never held")
+            time.sleep(0.002)
 
     def assert_safe_text(self, text):
         """Nothing in it can command a terminal or reorder a line."""

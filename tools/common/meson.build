@@ -1,10 +1,12 @@
 common_sources = files(
   'command.c',
+  'details.c',
   'escape.c',
   'input.c',
   'json.c',
   'number.c',
   'output.c',
   'overwrite.c',
+  'per_thread.c',
   'report.c',
 )

@@ -97,6 +97,9 @@ enum status output_open(struct output *output, const struct command *command)
         free(output->path);
         return STATUS_FAILED;
     }
+
+    struct stat file;
+    output->is_file = fstat(output->fd, &file) == 0 && S_ISREG(file.st_mode);
     output->is_terminal = isatty(output->fd);
     return STATUS_DONE;
 }
@@ -105,8 +108,8 @@ bool output_flush(struct output *output)
 {
     struct buffer *buffer = &output->buffer;
 
-    if (buffer->failed && !output->error)
-        output->error = ENOMEM;
+    if (buffer->failed)
+        output_fail(output, ENOMEM);
     for (size_t done = 0; done < buffer->size && !output->error;) {
         ssize_t written = write(output->fd, buffer->data + done, buffer->size - done);
 
@@ -118,6 +121,15 @@ bool output_flush(struct output *output)
             output->error = errno;
     }
     buffer->size = 0;
+    return !output->error;
+}
+
+bool output_is_wanted(struct output *output)
+{
+    struct pollfd target = {.fd = output->fd};
+
+    if (poll(&target, 1, 0) > 0 && target.revents & (POLLERR | POLLHUP))
+        output_fail(output, EPIPE);
     return !output->error;
 }
 
@@ -136,8 +148,8 @@ enum status output_close(struct output *output, enum status status)
     bool failed = status == STATUS_FAILED || status == STATUS_USAGE;
 
     output_flush(output);
-    if (output->fd != STDOUT_FILENO && close(output->fd) < 0 && !output->error)
-        output->error = errno;
+    if (output->fd != STDOUT_FILENO && close(output->fd) < 0)
+        output_fail(output, errno);
     if (!failed)
         output_publish(output);
     if (output->temporary)

@@ -15,7 +15,8 @@ struct output {
     struct buffer buffer;
     int fd;
     bool is_terminal;
-    int error; /* the errno of the first failure, after which nothing more is written */
+    bool is_file; /* a regular one */
+    int error;    /* the errno of the first failure, after which nothing more is written */
 
     const char *label;
     char *path;      /* of a regular file */
@@ -25,6 +26,12 @@ struct output {
 /* Opens the command's -o, or standard output. After a failure there is nothing to close. */
 enum status output_open(struct output *output, const struct command *command);
 
+static inline void output_fail(struct output *output, int error)
+{
+    if (!output->error)
+        output->error = error;
+}
+
 /* Writes the buffer out. Returns false once there is no point in going on. */
 bool output_flush(struct output *output);
 
@@ -33,6 +40,9 @@ static inline bool output_drain(struct output *output)
 {
     return output->buffer.size < OUTPUT_BATCH ? !output->error : output_flush(output);
 }
+
+/* Notices a closed pipe with no need to write to it. */
+bool output_is_wanted(struct output *output);
 
 /* Puts the file in place now, for output that is read while it grows. */
 void output_publish(struct output *output);

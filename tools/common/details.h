@@ -1,0 +1,95 @@
+/* What an event holds beyond its time, thread and name, in the words of every output format. */
+#ifndef EVLOG_TOOLS_DETAILS_H
+#define EVLOG_TOOLS_DETAILS_H
+
+#include "common/json.h"
+#include "format/layout.h"
+
+#include <evlog/reader.h>
+
+#define MAX_DETAILS 5
+#define MAX_SHOWN_DETAILS (MAX_DETAILS + MAX_FIELDS)
+
+struct detail {
+    const char *key;
+    enum evlog_field_type type;
+    struct evlog_value value;
+    bool unknown; /* it has no value */
+    bool single;  /* a float that has 32 bits */
+};
+
+/* Whether the event stands for something that happened, as opposed to the reader's bookkeeping. */
+static inline bool is_shown(const struct evlog_event *event)
+{
+    if (event->kind > EVLOG_MEMORY)
+        return event->kind == EVLOG_LOST;
+    return !(event->flags & EVLOG_IMPLIED) || event->flags & EVLOG_CLIPPED;
+}
+
+static inline bool is_task(const struct evlog_event *event)
+{
+    return event->kind >= EVLOG_TASK_BEGIN && event->kind <= EVLOG_TASK_END;
+}
+
+/* With its id, this tells a task from every other. */
+static inline uint64_t task_key(const struct evlog_event *event)
+{
+    return (uint64_t)event->thread->process->index << 32 | event->name->index;
+}
+
+struct detail number_detail(const char *key, enum evlog_field_type type, uint64_t value);
+struct detail flag_detail(const char *key);
+struct detail text_detail(const char *key, const char *text);
+
+/* Returns how many it gave. They last until the next call. Described fields are not among them. */
+size_t event_details(const struct evlog_event *event, struct detail details[MAX_DETAILS]);
+
+/*
+ * The same for a viewer. A payload is its fields, or else text if it is printable, or else bytes.
+ * What is unknown or empty is left out.
+ */
+size_t shown_details(const struct evlog_event *event, struct detail details[MAX_SHOWN_DETAILS]);
+
+/* 0 unless the event has a payload that fits its layout. */
+static inline size_t field_count(const struct evlog_event *event)
+{
+    return event->name->field_count && evlog_event_has_fields(event) ? event->name->field_count : 0;
+}
+
+static inline void field_detail(const struct evlog_event *event, size_t index,
+                                struct detail *detail)
+{
+    const struct evlog_field *field = &event->name->fields[index];
+
+    detail->key = field->name;
+    detail->type = field->type;
+    detail->unknown = false;
+    detail->single = field->size == sizeof(float);
+    evlog_event_field(event, index, &detail->value);
+}
+
+/* The value as text, with no quotes. Pointers and bytes are in hex. */
+char *put_detail(char *to, const struct detail *detail, enum escape escape);
+void append_detail(struct buffer *buffer, const struct detail *detail, enum escape escape);
+
+/* For a terminal, like bytes=12 or path="a b". */
+char *put_pair(char *to, const struct detail *detail);
+
+static inline size_t payload_room(const struct evlog_event *event)
+{
+    size_t field_room = MAX_LAYOUT_SIZE + MAX_FIELDS * NUMBER_ROOM;
+
+    return ESCAPED_SIZE(event->size) + (event->name->field_count ? field_room : 0);
+}
+
+/* A message's or a begin's payload for a terminal: its fields, or else quoted text, or else hex. */
+char *put_payload(char *to, const struct evlog_event *event);
+void append_payload(struct buffer *buffer, const struct evlog_event *event);
+
+/* The value alone; `key` is as for the other json calls. */
+void json_detail(struct json *json, const char *key, const struct detail *detail);
+
+/* The event's described fields, as members of the open object. */
+void json_fields(struct json *json, const struct evlog_event *event);
+
+#endif
