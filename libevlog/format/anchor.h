@@ -1,20 +1,27 @@
-/* Anchors tie ticks to time. Between two of them time is linear; outside, the nearest pair holds. */
+/* Anchors tie ticks to time. Between two of them time is linear; outside, the nearest pair holds.
+ */
 #ifndef EVLOG_FORMAT_ANCHOR_H
 #define EVLOG_FORMAT_ANCHOR_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define MAX_ANCHORS 128
+#define ANCHOR_RATE_BITS 48
 
 /* Times in a trace are below this, so sums and differences of a few cannot overflow. */
 #define MAX_TIME_NS ((int64_t)1 << 60)
+#define MAX_DATE_NS ((int64_t)1 << 62)
 
 /* In a list of at least two, ticks rise and times do not fall. */
 struct anchor {
     uint64_t tick;
     int64_t ns; /* from the start of the trace */
 };
+
+/* Whether the list is one that the functions below can take. */
+bool evlog_anchors_sound(const struct anchor *anchors, size_t count);
 
 /* The index of the first anchor of the pair that holds for `tick`. */
 size_t evlog_anchor_find(const struct anchor *anchors, size_t count, uint64_t tick);

@@ -34,7 +34,8 @@ struct loss_totals {
 /* What to encode. The rows may be untrusted. */
 struct block_input {
     uint64_t trace_id;
-    struct block_info info; /* pid, tid, stream, start, end and BLOCK_LAST; the rest is worked out */
+    struct block_info
+        info; /* pid, tid, stream, start, end and BLOCK_LAST; the rest is worked out */
 
     /* The state before the first of `rows`. */
     uint64_t tick;
@@ -47,6 +48,7 @@ struct block_input {
     const struct anchor *anchors;
     size_t anchor_count;
     int64_t start_date_ns; /* the date of time 0, by the latest reading; -1 if not known */
+    unsigned grain_bits;   /* this many low bits of a tick are noise and may be rounded away */
 
     struct loss_totals losses[LOSS_REASONS];
     uint64_t before_tick; /* when the losses before and after the rows began */

@@ -2,7 +2,7 @@
  * The conversions of a printf format, and what a text row stores for each, in the format's order:
  * a word for a `*` width, a word for a `*` precision, then the value. A word is 8 bytes; a string
  * is a u32 size and its bytes, with no padding. A conversion that was formatted at the call stores
- * just the resulting string.
+ * just the resulting string, and one that stores nothing has no words for its stars either.
  */
 #ifndef EVLOG_FORMAT_CONVERSION_H
 #define EVLOG_FORMAT_CONVERSION_H
@@ -56,6 +56,7 @@ struct conversion {
  * Takes the plain text up to the next conversion, then that conversion. Returns false if there is
  * none; `plain` is then the rest of the format.
  */
-bool evlog_conversion_next(struct cursor *format, struct span *plain, struct conversion *conversion);
+bool evlog_conversion_next(struct cursor *format, struct span *plain,
+                           struct conversion *conversion);
 
 #endif

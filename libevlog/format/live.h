@@ -23,6 +23,9 @@
 #define CHUNK_LARGE BLOCK_MAX_ROW_BYTES
 #define CHUNK_HEADER_SIZE 256
 
+/* The file could not grow, so some buffers were in private memory and a crash lost them. */
+#define LIVE_PARTIAL 1
+
 /* Takes the first CHUNK_SMALL bytes. */
 struct live_header {
     char magic[LIVE_MAGIC_SIZE];
@@ -31,7 +34,8 @@ struct live_header {
     uint64_t trace_id;
     _Atomic int64_t start_date_ns; /* the date of time 0, by the latest reading */
     _Atomic uint64_t anchor_count; /* ever made; the newest MAX_ANCHORS - 1 are sound */
-    uint8_t reserved[24];
+    _Atomic uint32_t flags;
+    uint8_t reserved[20];
     struct anchor anchors[MAX_ANCHORS]; /* anchor n is at n % MAX_ANCHORS */
 };
 
@@ -52,7 +56,10 @@ struct chunk_losses {
     uint64_t reported; /* by blocks in the trace */
 };
 
-/* A stream's losses and its `seen` fields are current in its chunk of the highest position. */
+/*
+ * Dropped events and the `seen` fields are current in a stream's chunk of the highest position.
+ * Failed writes and what is reported are current in its chunk of the lowest.
+ */
 struct chunk_header {
     _Atomic uint32_t type;
     uint32_t size;         /* CHUNK_SMALL or CHUNK_LARGE; 0, as in new space, means CHUNK_SMALL */
@@ -77,8 +84,9 @@ _Static_assert(offsetof(struct live_header, anchors) == 64, "the spec gives thes
 /*
  * Fills in what a chunk of rows says about the block of its rows from `settled` to `used`: the
  * state, the rows, and the tid, stream, start and end. `chunk` is a copy or otherwise holds still.
- * With `newest`, it adds the stream's losses and `seen` fields; if a failed write is unreported,
- * the rows that it lost lie before `start`. Returns false if the header is not sound.
+ * With `newest`, it adds the losses after the rows and the `seen` fields. After an unreported
+ * failed write `start` is 0, since the block accounts for all that the trace lacks before it.
+ * Returns false if the header is not sound.
  */
 bool evlog_chunk_describe(struct span chunk, bool newest, struct block_input *input);
 

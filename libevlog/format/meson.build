@@ -1,1 +1,16 @@
-format_sources = files()
+format_sources = files(
+  'anchor.c',
+  'body.c',
+  'checksum.c',
+  'columns.c',
+  'conversion.c',
+  'decode.c',
+  'encode.c',
+  'layout.c',
+  'live.c',
+  'pages.c',
+  'plane.c',
+  'quantity.c',
+  'record.c',
+  'table.c',
+)

@@ -6,6 +6,7 @@
 #define EVLOG_FORMAT_RECORD_H
 
 #include "format/bytes.h"
+#include "format/checksum.h"
 
 #define FORMAT_VERSION 1
 
@@ -63,8 +64,8 @@ struct trace_info {
     int64_t start_date_ns;
     uint64_t process_start; /* the kernel's start time of the process: with the pid, its identity */
     uint8_t boot_id[16];
-    int64_t end_ns; /* from the start; in a start record, when the part began */
-    int64_t cpu_ns; /* of the whole process since the start */
+    int64_t end_ns;        /* from the start; in a start record, when the part began */
+    int64_t cpu_ns;        /* of the whole process since the start */
     struct span program;   /* up to 255 bytes */
     struct span host;      /* up to 255 bytes */
     struct span live_path; /* up to 4,096 bytes; empty if the live file is beside the trace */
@@ -126,7 +127,7 @@ int evlog_record_parse(struct record *record, struct span bytes);
  */
 size_t evlog_record_put(uint8_t *to, const struct record *record);
 
-/* CRC-32C. Pass 0, or the checksum of the bytes before these. */
-uint32_t evlog_checksum(uint32_t before, const void *data, size_t size);
+/* The first RECORD_MARKER in the bytes, or NULL. */
+const uint8_t *evlog_marker_find(struct span bytes);
 
 #endif

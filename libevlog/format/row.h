@@ -35,13 +35,13 @@ enum row_kind {
 };
 
 enum loss_reason {
-    LOSS_FULL,       /* on-full=drop, and no buffer was free */
-    LOSS_WRITE,      /* a write to the trace failed */
-    LOSS_TOO_LARGE,  /* a payload or a name was over its limit */
-    LOSS_NAMES,      /* too many distinct names */
-    LOSS_REENTERED,  /* a signal handler interrupted an event */
-    LOSS_TOO_DEEP,   /* too many open phases */
-    LOSS_NO_MEMORY,  /* no buffer could be made */
+    LOSS_FULL,      /* on-full=drop, and no buffer was free */
+    LOSS_WRITE,     /* a write to the trace failed */
+    LOSS_TOO_LARGE, /* a payload or a name was over its limit */
+    LOSS_NAMES,     /* too many distinct names */
+    LOSS_REENTERED, /* a signal handler interrupted an event */
+    LOSS_TOO_DEEP,  /* too many open phases */
+    LOSS_NO_MEMORY, /* no buffer could be made */
     LOSS_REASONS
 };
 
@@ -95,6 +95,27 @@ static inline uint32_t head_delta(uint64_t head)
 static inline size_t row_length(size_t payload_size)
 {
     return ROW_HEAD_SIZE + ((payload_size + 7) & ~(size_t)7);
+}
+
+/* The fewest bytes of payload that a row of this kind has. A later version may add more. */
+static inline size_t row_least_size(uint32_t kind)
+{
+    switch (kind) {
+    case ROW_ALLOC:
+        return 24;
+    case ROW_MEMORY:
+    case ROW_LOSS:
+        return 16;
+    case ROW_ADVANCE:
+    case ROW_CPU:
+    case ROW_THREAD_START:
+    case ROW_COUNTER:
+        return 8;
+    case ROW_THREAD_NAME:
+        return 1;
+    default:
+        return kind >= ROW_TASK_BEGIN && kind <= ROW_CALL_END ? 8 : 0;
+    }
 }
 
 static inline bool row_is_event(uint32_t kind)

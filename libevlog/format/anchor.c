@@ -1,0 +1,44 @@
+#include "format/anchor.h"
+
+#include "format/hash.h"
+
+size_t evlog_anchor_find(const struct anchor *anchors, size_t count, uint64_t tick)
+{
+    size_t index = count - 2;
+
+    while (index > 0 && anchors[index].tick > tick)
+        index--;
+    return index;
+}
+
+uint64_t evlog_anchor_rate(const struct anchor *pair)
+{
+    uint128 rate =
+        ((uint128)(pair[1].ns - pair[0].ns) << ANCHOR_RATE_BITS) / (pair[1].tick - pair[0].tick);
+
+    return rate > UINT64_MAX ? UINT64_MAX : (uint64_t)rate;
+}
+
+int64_t evlog_anchor_time(const struct anchor *anchors, size_t count, uint64_t tick)
+{
+    const struct anchor *pair = anchors + evlog_anchor_find(anchors, count, tick);
+    bool before = tick < pair->tick;
+    uint64_t ticks = before ? pair->tick - tick : tick - pair->tick;
+    uint128 distance = (uint128)ticks * evlog_anchor_rate(pair) >> ANCHOR_RATE_BITS;
+
+    if (before)
+        return distance > (uint64_t)pair->ns ? 0 : pair->ns - (int64_t)distance;
+    return distance > (uint64_t)(MAX_TIME_NS - pair->ns) ? MAX_TIME_NS
+                                                         : pair->ns + (int64_t)distance;
+}
+
+bool evlog_anchors_sound(const struct anchor *anchors, size_t count)
+{
+    if (count < 2 || count > MAX_ANCHORS || anchors[0].ns < 0 ||
+        anchors[count - 1].ns > MAX_TIME_NS)
+        return false;
+    for (size_t i = 1; i < count; i++)
+        if (anchors[i].tick <= anchors[i - 1].tick || anchors[i].ns < anchors[i - 1].ns)
+            return false;
+    return true;
+}

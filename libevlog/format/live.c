@@ -1,0 +1,50 @@
+#include "format/live.h"
+
+#define FIELD(name) (chunk.data + offsetof(struct chunk_header, name))
+
+static void describe_losses(struct span chunk, bool newest, struct block_input *input)
+{
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++) {
+        const uint8_t *losses = FIELD(losses) + reason * sizeof(struct chunk_losses);
+        struct loss_totals *totals = &input->losses[reason];
+        uint64_t total = load64(losses + offsetof(struct chunk_losses, total));
+
+        totals->reported = load64(losses + offsetof(struct chunk_losses, reported));
+        totals->before = reason == LOSS_WRITE ? total : 0;
+        totals->after = newest ? total : 0;
+    }
+    input->before_tick = load64(FIELD(write_loss_tick));
+    input->after_tick = load64(FIELD(loss_tick));
+    if (input->losses[LOSS_WRITE].before > input->losses[LOSS_WRITE].reported)
+        input->info.start = 0;
+}
+
+bool evlog_chunk_describe(struct span chunk, bool newest, struct block_input *input)
+{
+    if (chunk.size < CHUNK_HEADER_SIZE)
+        return false;
+
+    size_t used = load32(FIELD(used)), settled = load32(FIELD(settled));
+    size_t rows = CHUNK_HEADER_SIZE + (size_t)load32(FIELD(open_count)) * OPEN_PHASE_SIZE;
+    uint64_t position = load64(FIELD(position));
+
+    /* The copy may have caught `settled` later than `used`. */
+    settled = settled < used ? settled : used;
+    if (used > chunk.size || used > CHUNK_LARGE || rows > settled || position > INT64_MAX)
+        return false;
+
+    input->info.tid = load32(FIELD(tid));
+    input->info.stream = load64(FIELD(stream));
+    input->info.start = position + settled - rows;
+    input->info.end = position + used - rows;
+    input->tick = load64(FIELD(tick));
+    input->thread_name = (struct span){
+        FIELD(thread_name), strnlen((const char *)FIELD(thread_name), MAX_THREAD_NAME_SIZE)};
+    input->open_phases = (struct span){chunk.data + CHUNK_HEADER_SIZE, rows - CHUNK_HEADER_SIZE};
+    input->rows = (struct span){chunk.data + rows, used - rows};
+    input->skip = settled - rows;
+    input->seen_tick = newest ? load64(FIELD(seen_tick)) : 0;
+    input->seen_cpu_ns = (int64_t)load64(FIELD(seen_cpu_ns));
+    describe_losses(chunk, newest, input);
+    return true;
+}

@@ -1,0 +1,9 @@
+#ifndef EVLOG_TESTS_FORMAT_SUITES_H
+#define EVLOG_TESTS_FORMAT_SUITES_H
+
+#include <check.h>
+
+void add_block_tests(TCase *tests);
+void add_text_tests(TCase *tests);
+
+#endif
