@@ -31,7 +31,8 @@ enum row_kind {
     ROW_CPU,          /* the thread's CPU clock, in ns */
     ROW_LOSS,         /* reason, the stream's total for that reason so far */
     ROW_THREAD_NAME,  /* the bytes of the thread's new name */
-    ROW_THREAD_START  /* CPU time that the thread used between the trace's start and this row */
+    ROW_THREAD_START, /* CPU time that the thread used between the start and this row */
+    ROW_MARK          /* the flags of the next event row, which a tool put there */
 };
 
 enum loss_reason {
@@ -109,6 +110,7 @@ static inline size_t row_least_size(uint32_t kind)
     case ROW_ADVANCE:
     case ROW_CPU:
     case ROW_THREAD_START:
+    case ROW_MARK:
     case ROW_COUNTER:
         return 8;
     case ROW_THREAD_NAME:
