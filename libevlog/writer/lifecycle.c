@@ -1,0 +1,229 @@
+/* Opening, flushing and closing: by the calls, by the environment, in a child and at exit. */
+#include "writer/thread.h"
+
+#include <evlog.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
+
+/* Tells the programs that this one runs that the path in EVLOG is taken, even once it has ended. */
+#define PARENT_VARIABLE "EVLOG_PARENT"
+
+/* Here, so that a static link of any event call brings the constructor with it. */
+int evlog_active_;
+
+/* A child may change its working directory before its first event. */
+static int make_absolute(char to[PATH_MAX], const char *path, bool is_pattern,
+                         struct failure *failure)
+{
+    char folder[PATH_MAX], joined[3 * PATH_MAX], *at = joined;
+
+    if (path[0] != '/' && getcwd(folder, sizeof folder)) {
+        for (const char *from = folder; *from; *at++ = *from++)
+            if (*from == '%' && is_pattern)
+                *at++ = '%';
+        if (folder[1])
+            *at++ = '/';
+    }
+    if ((size_t)(at - joined) + strlen(path) >= PATH_MAX)
+        return evlog_fail_on(failure, -ENAMETOOLONG, "use", path);
+    memcpy(to, joined, (size_t)(stpcpy(at, path) + 1 - joined));
+    return 0;
+}
+
+static int read_options(struct options *options, const char *text, struct failure *failure)
+{
+    evlog_options_default(options);
+
+    int error = evlog_options_parse(options, text, "the options", failure);
+    if (!error)
+        error =
+            evlog_options_parse(options, secure_getenv("EVLOG_OPTIONS"), "EVLOG_OPTIONS", failure);
+    if (!error && options->buffer_dir[0])
+        error = make_absolute(options->buffer_dir, options->buffer_dir, false, failure);
+    return error;
+}
+
+static void become_pending(void)
+{
+    evlog_heritage.passed_on = true;
+    evlog_process_become(STATE_PENDING, true);
+}
+
+static void become_idle(void)
+{
+    evlog_heritage.passed_on = evlog_heritage.adoptable = false;
+    evlog_process_become(STATE_IDLE, false);
+}
+
+void evlog_open_pending(struct guard *guard)
+{
+    struct failure failure;
+
+    if (!evlog_session_open(guard, evlog_heritage.path, &evlog_heritage.options, CLAIM_BESIDE,
+                            &failure))
+        return;
+    if (evlog_process.state == STATE_PENDING || evlog_process.state == STATE_IDLE)
+        become_idle();
+    evlog_unlock(guard);
+    evlog_complain(&failure);
+    errno = guard->saved_errno;
+    evlog_lock(guard);
+}
+
+/* The variable is the parent's path made absolute, so it ends as EVLOG does unless that changed. */
+static const char *parent_path(const char *path)
+{
+    const char *parent = secure_getenv(PARENT_VARIABLE);
+    size_t size = parent ? strlen(parent) : 0, tail = strlen(path);
+
+    if (size < tail || size >= PATH_MAX || strcmp(parent + size - tail, path) != 0)
+        return NULL;
+    return size == tail || (path[0] != '/' && parent[size - tail - 1] == '/') ? parent : NULL;
+}
+
+static int open_from_environment(const char *path, struct failure *failure)
+{
+    struct heritage *heritage = &evlog_heritage;
+    const char *parent = parent_path(path);
+    struct guard guard;
+    struct stat status;
+    int error = read_options(&heritage->options, NULL, failure);
+
+    if (error || (error = make_absolute(heritage->path, parent ? parent : path, true, failure)))
+        return error;
+    /* With other threads about, a change of the environment could crash one that reads it. */
+    if (!parent && __libc_single_threaded)
+        setenv(PARENT_VARIABLE, heritage->path, 1);
+
+    bool is_stream = !stat(heritage->path, &status) && !S_ISREG(status.st_mode);
+    if (parent && is_stream)
+        return 0;
+    evlog_lock(&guard);
+    if (!parent)
+        error = evlog_session_open(&guard, heritage->path, &heritage->options, CLAIM_ENVIRONMENT,
+                                   failure);
+    if (parent || (error == -EBUSY && !is_stream)) {
+        become_pending();
+        error = 0;
+    }
+    heritage->adoptable = !error;
+    evlog_unlock(&guard);
+    return error;
+}
+
+__attribute__((constructor(101))) void evlog_prepare(void)
+{
+    /* Constructors run one at a time, and no trace can be open before this has run. */
+    static bool prepared;
+    struct failure failure;
+    int saved = errno;
+
+    if (prepared)
+        return;
+    prepared = true;
+#ifdef __x86_64__
+    __builtin_cpu_init();
+#endif
+    evlog_process_prepare();
+    evlog_thread_prepare();
+
+    const char *path = secure_getenv("EVLOG");
+    if (path && path[0] && open_from_environment(path, &failure))
+        evlog_complain(&failure);
+    errno = saved;
+}
+
+static int open_locked(struct guard *guard, const char *path, const struct options *options,
+                       struct failure *failure)
+{
+    while (evlog_process.state == STATE_CLOSING)
+        evlog_wait(guard, &evlog_process.changed, FOREVER);
+
+    enum process_state state = evlog_process.state;
+    bool adopts = state != STATE_IDLE && evlog_heritage.adoptable;
+    evlog_heritage.adoptable = false;
+    if (adopts)
+        return 0;
+    if (state == STATE_OPEN || state == STATE_OPENING)
+        return evlog_fail(failure, -EALREADY, "this process is tracing already, to '%s'",
+                          evlog_process.session->path);
+
+    int error = evlog_session_open(guard, path, options, CLAIM_ASKED, failure);
+    /* A child that could not have the path it asked for still gets the trace that it was due. */
+    if (error && state == STATE_PENDING && evlog_process.state == STATE_IDLE)
+        become_pending();
+    return error;
+}
+
+int evlog_open(const char *path, const char *options_text)
+{
+    struct failure *failure = evlog_my_failure();
+    char absolute[PATH_MAX];
+    struct options options;
+    struct guard guard;
+
+    evlog_prepare();
+    if (!path || !path[0])
+        return evlog_fail(failure, -EINVAL, "evlog_open() needs a path");
+
+    int error = read_options(&options, options_text, failure);
+    if (error || (error = make_absolute(absolute, path, true, failure)))
+        return error;
+    evlog_lock(&guard);
+    error = open_locked(&guard, absolute, &options, failure);
+    evlog_unlock(&guard);
+    return error;
+}
+
+static bool has_trace(void)
+{
+    return evlog_process.state == STATE_OPEN ||
+           (evlog_process.state == STATE_CLOSING && evlog_process.session->strays);
+}
+
+int evlog_flush(void)
+{
+    struct guard guard;
+
+    evlog_prepare();
+    evlog_lock(&guard);
+
+    int error = has_trace() ? evlog_session_flush(&guard, evlog_my_failure()) : 0;
+    evlog_unlock(&guard);
+    return error;
+}
+
+int evlog_close(void)
+{
+    struct guard guard;
+    int error = 0;
+
+    evlog_prepare();
+    evlog_lock(&guard);
+    evlog_heritage.adoptable = false;
+    if (has_trace())
+        error = evlog_session_close(&guard, false, evlog_my_failure());
+    else if (evlog_process.state == STATE_PENDING)
+        become_idle();
+    evlog_unlock(&guard);
+    return error;
+}
+
+/* After atexit handlers and other destructors, so that their events are kept. */
+__attribute__((destructor(101))) static void close_at_exit(void)
+{
+    struct failure failure;
+    struct guard guard;
+    int error = 0;
+
+    evlog_lock(&guard);
+    /* Not in a child of vfork(), which shares all of this with its parent. */
+    if (has_trace() && evlog_process.session->output.info.pid == (uint32_t)getpid())
+        error = evlog_session_close(&guard, true, &failure);
+    evlog_unlock(&guard);
+    if (error)
+        evlog_complain(&failure);
+}

@@ -1,0 +1,91 @@
+#include "writer/naming.h"
+
+#include "writer/names.h"
+#include "writer/thread.h"
+
+#include <evlog.h>
+
+static __attribute__((noinline)) uint32_t add(uint64_t *module, const char *name, struct span text)
+{
+    struct guard guard;
+
+    evlog_lock(&guard);
+
+    uint32_t id = evlog_names_find(text);
+    bool has_room = id || evlog_session_name_room(&guard, text.size);
+    uint32_t count = evlog_names_count();
+    if (has_room && (id = evlog_names_add(text)) > count && evlog_process.state == STATE_OPEN)
+        evlog_pool_save_name(&evlog_process.session->pool, id);
+    if (id && module)
+        evlog_names_remember(module, name, id);
+    if (!id && session_is_open(evlog_self.stream->session))
+        evlog_thread_drop(has_room ? LOSS_NAMES : LOSS_NO_MEMORY, 1);
+    evlog_unlock(&guard);
+    return id;
+}
+
+uint32_t evlog_name_resolve(uint64_t *module, const char *name)
+{
+    if (!name) {
+        name = "(null)";
+        module = NULL;
+    }
+
+    const struct literal *literal = module ? literal_find(literal_key(module, name)) : NULL;
+    if (literal)
+        return head_name(atomic_load_explicit(&literal->tag, memory_order_acquire));
+
+    struct span text = {(const uint8_t *)name, strnlen(name, MAX_NAME_SIZE + 1)};
+    uint32_t id = evlog_names_find(text);
+    if (id && !(module && evlog_names_can_remember(module, name)))
+        return id;
+    if (id || (text.size <= MAX_NAME_SIZE && evlog_names_have_room(text.size + 1)))
+        return add(module, name, text);
+    evlog_thread_drop(text.size > MAX_NAME_SIZE ? LOSS_TOO_LARGE : LOSS_NAMES, 1);
+    return 0;
+}
+
+static bool describe(struct span text, const struct layout *layout, struct span spelled)
+{
+    struct guard guard;
+    uint32_t id = 0;
+
+    evlog_lock(&guard);
+    if (evlog_session_name_room(&guard, text.size + spelled.size)) {
+        bool changed;
+
+        id = evlog_names_describe(text, layout, spelled, &changed);
+        /* A trace that is opening has saved some names already, and will save this again. */
+        if (changed && evlog_process.state == STATE_OPEN)
+            evlog_pool_save_name(&evlog_process.session->pool, id);
+        else if (changed && evlog_process.state == STATE_OPENING &&
+                 evlog_process.session->names_saved >= id)
+            evlog_process.session->names_saved = id - 1;
+    }
+    evlog_unlock(&guard);
+    return id != 0;
+}
+
+int evlog_describe(const char *name, const char *layout_text)
+{
+    char error[LAYOUT_ERROR_SIZE], spelled[MAX_LAYOUT_SIZE];
+    struct failure *failure = evlog_my_failure();
+    struct layout layout;
+
+    evlog_prepare();
+    if (!name || !layout_text)
+        return evlog_fail(failure, -EINVAL, "evlog_describe() needs a name and a layout");
+    if (strlen(name) > MAX_NAME_SIZE)
+        return evlog_fail(failure, -ENAMETOOLONG, "the name '%.40s...' is over %d bytes", name,
+                          MAX_NAME_SIZE);
+    if (!evlog_layout_parse(&layout, span_of(layout_text), error))
+        return evlog_fail(failure, -EINVAL, "in the layout of '%.80s', %s", name, error);
+
+    size_t size = evlog_layout_spell(&layout, spelled);
+    if (!size)
+        return evlog_fail(failure, -EINVAL, "the layout of '%.80s' is over %d bytes", name,
+                          MAX_LAYOUT_SIZE - 1);
+    if (!describe(span_of(name), &layout, (struct span){(const uint8_t *)spelled, size}))
+        return evlog_fail(failure, -ENOMEM, "there is no room left for the name '%.80s'", name);
+    return 0;
+}

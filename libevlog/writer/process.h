@@ -1,0 +1,84 @@
+/*
+ * The writer's state for the whole process, and the one lock over all that threads share.
+ *
+ * An event takes no lock. A thread takes it to get a buffer or to add a name, and blocks its
+ * signals meanwhile, so a handler never finds the lock held by its own thread. Nobody allocates
+ * from the host, touches a file or sleeps while holding it.
+ */
+#ifndef EVLOG_WRITER_PROCESS_H
+#define EVLOG_WRITER_PROCESS_H
+
+#include "writer/lock.h"
+#include "writer/options.h"
+
+#include <signal.h>
+
+#ifdef __x86_64__
+#define LARGEST_PAGE 4096
+#else
+#define LARGEST_PAGE 65536
+#endif
+
+#define HIDDEN __attribute__((visibility("hidden")))
+
+enum process_state {
+    STATE_IDLE,
+    STATE_PENDING, /* a child, which starts its own trace at its first event */
+    STATE_OPENING,
+    STATE_OPEN,
+    STATE_CLOSING
+};
+
+/* Has a page to itself that a fork zeroes, so a child starts unlocked and with no session. */
+struct process {
+    /* Changes when a trace opens or closes. Every event reads it; the lock guards the writes. */
+    _Alignas(LARGEST_PAGE) _Atomic uint64_t epoch;
+
+    _Alignas(128) struct mutex mutex;
+    bool awake;         /* false until the first lock, also the first after a fork */
+    bool main_has_left; /* by pthread_exit() */
+    enum process_state state;
+    struct session *session;
+    struct stream *streams;   /* of all sessions, for as long as their threads may use them */
+    struct condition changed; /* the state, the pool or a flush has moved on */
+};
+
+/* What a forked child keeps. The lock guards it. */
+struct heritage {
+    uint64_t epochs;      /* how many there have been */
+    uint64_t generation;  /* how many forks lie between this process and the program's start */
+    uint64_t trace_epoch; /* of the latest trace */
+    bool passed_on;       /* a child would trace too */
+    bool adoptable;       /* EVLOG started the trace, and evlog_open() has not been called */
+    struct options options;
+    char path[PATH_MAX]; /* absolute, and with its %p */
+};
+
+extern HIDDEN struct process evlog_process;
+extern HIDDEN struct heritage evlog_heritage;
+
+/* What a thread of the host had before it took the lock. The library's own threads pass NULL. */
+struct guard {
+    sigset_t signals;
+    int cancel_state;
+    int saved_errno;
+};
+
+/* Runs once, before any other use. */
+void evlog_process_prepare(void);
+
+void evlog_lock(struct guard *guard);
+void evlog_unlock(struct guard *guard);
+
+/* Lets go of the lock, and of the host's signals, until a signal or the timeout. May end early. */
+void evlog_wait(struct guard *guard, struct condition *condition, int64_t timeout_ns);
+
+static inline void wake(struct condition *condition)
+{
+    evlog_condition_signal(condition, &evlog_process.mutex);
+}
+
+/* Sets the state, and with it whether event calls reach the library. */
+void evlog_process_become(enum process_state state, bool active);
+
+#endif
