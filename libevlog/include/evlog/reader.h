@@ -12,9 +12,10 @@
  *             use(events, count);
  *     evlog_reader_free(reader);
  *
- * Calls that return int fail with a negative errno. One thread at a time may use a reader. Times
- * are nanoseconds from the start of the earliest input. Names and payloads are untrusted bytes.
- * Only the library allocates the structs here; all but evlog_event may grow at their ends.
+ * Calls that return int fail with a negative errno, and the calls after them fail likewise. One
+ * thread at a time may use a reader. Times are nanoseconds from the start of the earliest input.
+ * Names and payloads are untrusted bytes. Only the library allocates the structs here; all but
+ * evlog_event may grow at their ends.
  */
 #ifndef EVLOG_READER_H
 #define EVLOG_READER_H
@@ -66,11 +67,17 @@ enum evlog_event_flag {
     EVLOG_UNCLOSED = 1 << 1,
     /* An end with no open phase. It is the only end that closes nothing. */
     EVLOG_UNMATCHED = 1 << 2,
-    /* An implied begin of a phase that was open across a gap. Its end has no duration. */
+    /*
+     * A begin, always implied, of a phase that was open across a gap, or its end, which has no
+     * duration. However many gaps a phase spans, at most one of its ends is EVLOG_UNCLOSED.
+     */
     EVLOG_RESUMED = 1 << 3,
-    /* An implied begin or end at the edge of the time window, to which the duration is cut. */
+    /*
+     * An implied begin or end at the edge of the time window, to which the duration is cut. Calls,
+     * lock waits and held locks that are open at its start get such a first event too.
+     */
     EVLOG_CLIPPED = 1 << 4,
-    /* An unclosed end or a thread's end where the input stops but the trace was never closed. */
+    /* An implied end or a thread's end where the input stops but the trace was never closed. */
     EVLOG_CUT_OFF = 1 << 5,
     /* A loss in the file (cut off or damaged), as opposed to events that the writer dropped. */
     EVLOG_MISSING = 1 << 6
@@ -100,6 +107,7 @@ struct evlog_name {
     uint32_t index; /* the same for the same text; counts up from 0, which is the empty name */
     const struct evlog_field *fields;
     uint32_t field_count;
+    const char *layout; /* as the trace spells it; empty if there are no fields */
 };
 
 /* From best to worst. */
@@ -168,7 +176,7 @@ enum evlog_read_flag {
     EVLOG_READ_CPU = 1 << 1,
     /*
      * Faster: keep each thread's order, but order between threads only what can relate them, which
-     * is counters, tasks, locks and memory.
+     * is counters, tasks, locks, memory and losses.
      */
     EVLOG_READ_LOOSE_ORDER = 1 << 2
 };
@@ -201,7 +209,8 @@ int evlog_reader_start(struct evlog_reader *reader, unsigned flags);
 
 /*
  * Points `events` at the next events and returns how many there are, or 0 at the end. They may be
- * of several threads. When following, it returns -EAGAIN after about 50 ms with nothing new.
+ * of several threads. When following, it returns -EAGAIN once it has given all that there is
+ * for now; the next call waits up to 50 ms for more.
  */
 int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **events);
 

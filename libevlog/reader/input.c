@@ -1,0 +1,382 @@
+#include "reader/input.h"
+
+#include "format/anchor.h"
+#include "format/live.h"
+#include "reader/live_file.h"
+#include "reader/recognise.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define MAX_WATCHED_PIPES 16
+
+static size_t file_count(const struct inputs *inputs)
+{
+    return BUFFER_COUNT(&inputs->files, struct file *);
+}
+
+static struct file **files_of(const struct inputs *inputs)
+{
+    return BUFFER_ITEMS(&inputs->files, struct file *);
+}
+
+/* Returns the file that is open already, if it is that one, and then closes `opened`. */
+static struct file *keep_file(struct inputs *inputs, struct file *opened)
+{
+    struct context *context = inputs->catalog->context;
+    struct map_entry *entry = evlog_map_put(&inputs->by_inode, opened->device, opened->inode);
+
+    if (entry && !entry->pointer && !context->failure) {
+        struct file *file = evlog_allocate(context, sizeof *file);
+        struct file **place = file ? APPEND(context, &inputs->files, struct file *) : NULL;
+
+        if (place) {
+            *file = *opened;
+            return entry->pointer = *place = file;
+        }
+        evlog_release(context, file);
+    }
+    if (!entry)
+        evlog_fail_memory(context);
+    evlog_file_close(opened);
+    return context->failure ? NULL : entry->pointer;
+}
+
+/* Opens a file if it holds a later part of the input's trace than `after`. */
+static struct file *open_part(struct inputs *inputs, struct input *input, const char *path,
+                              uint32_t after, uint32_t *part)
+{
+    struct catalog *catalog = inputs->catalog;
+    struct record record;
+    struct stat status;
+    struct file file;
+
+    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode) ||
+        map_find(&inputs->by_inode, status.st_dev, status.st_ino))
+        return NULL;
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 && errno != ENOENT)
+        evlog_fail_system(catalog->context, path, "open");
+    if (fd < 0)
+        return NULL;
+    if (evlog_file_init(catalog->context, &file, fd, input->label) < 0 ||
+        !evlog_first_record(&catalog->cache, &file, &record) ||
+        record.trace_id != input->trace->id ||
+        (record.type == RECORD_START && record.trace.part <= after)) {
+        evlog_file_close(&file);
+        return NULL;
+    }
+    *part = record.type == RECORD_START ? record.trace.part : 0;
+    return keep_file(inputs, &file);
+}
+
+/* The dot before the digits that end a name, or NULL. */
+static const char *number_suffix(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+
+    return dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")] ? dot : NULL;
+}
+
+static int is_numbered(const struct dirent *entry)
+{
+    return number_suffix(entry->d_name) != NULL;
+}
+
+/* The oldest parts go first, so opening the newest first leaves no hole among those that open. */
+static void open_finished_parts(struct inputs *inputs, struct input *input, uint32_t after)
+{
+    const char *base = strrchr(input->path, '/') + 1;
+    size_t length = strlen(base);
+    struct dirent **entries;
+    char path[PATH_MAX + NAME_MAX + 1];
+    char *name = mempcpy(path, input->path, (size_t)(base - input->path));
+    uint32_t part;
+
+    *name = '\0';
+
+    int count = scandir(path, &entries, is_numbered, versionsort);
+    if (count < 0)
+        return;
+    while (count--) {
+        const char *found = entries[count]->d_name;
+
+        if (strncmp(found, base, length) == 0 && number_suffix(found) == found + length) {
+            memcpy(name, found, strlen(found) + 1);
+            open_part(inputs, input, path, after, &part);
+        }
+        free(entries[count]);
+    }
+    free((void *)entries);
+}
+
+/* Returns whether the writer has gone on to another part. */
+static bool catch_up(struct inputs *inputs, struct input *input)
+{
+    uint32_t after = input->part;
+    struct file *newest = input->path && input->has_parts
+                              ? open_part(inputs, input, input->path, after, &input->part)
+                              : NULL;
+
+    if (!newest)
+        return false;
+    input->newest->superseded = true;
+    input->newest = newest;
+
+    size_t first = file_count(inputs);
+    open_finished_parts(inputs, input, after);
+    while (first < file_count(inputs))
+        files_of(inputs)[first++]->superseded = true;
+    return true;
+}
+
+/* Such a part names the live file too, but the rows in that are not its own. */
+static bool is_finished_part(const struct input *input)
+{
+    const char *suffix = input->path && input->has_parts ? number_suffix(input->path) : NULL;
+    char base[PATH_MAX];
+
+    if (!suffix)
+        return false;
+    snprintf(base, sizeof base, "%.*s", (int)(suffix - input->path), input->path);
+    return access(base, F_OK) == 0;
+}
+
+static void find_live_file(struct context *context, struct input *input)
+{
+    char beside[PATH_MAX + sizeof LIVE_SUFFIX];
+
+    if (!input->trace->live && input->path) {
+        snprintf(beside, sizeof beside, "%s" LIVE_SUFFIX, input->path);
+        evlog_live_open(context, input->trace, beside);
+    }
+    if (!input->trace->live && input->live_path && !is_finished_part(input))
+        evlog_live_open(context, input->trace, input->live_path);
+}
+
+static int open_trace(struct inputs *inputs, struct input *input, const struct record *first)
+{
+    struct context *context = inputs->catalog->context;
+    bool has_start = first->type == RECORD_START && first->version == FORMAT_VERSION;
+
+    input->trace = evlog_catalog_trace(inputs->catalog, first->trace_id, input->label);
+    if (!input->trace)
+        return context->failure;
+    input->has_parts = !has_start || first->trace.flags & TRACE_PARTS;
+    input->part = has_start ? first->trace.part : 0;
+    if (has_start && first->trace.live_path.size)
+        input->live_path =
+            evlog_copy_text(context, first->trace.live_path.data, first->trace.live_path.size);
+    if (input->path && input->has_parts)
+        open_finished_parts(inputs, input, 0);
+    find_live_file(context, input);
+    return context->failure;
+}
+
+static int open_source(struct inputs *inputs, struct input *input)
+{
+    struct catalog *catalog = inputs->catalog;
+    struct source *source = &input->source;
+
+    *source = (struct source){.fd = input->newest->fd,
+                              .size = input->newest->size,
+                              .names = catalog->names,
+                              .process = blank_process(input->label)};
+    input->newest->scanned = UINT64_MAX;
+    input->done = true;
+
+    int result = input->type->open(source);
+    if (result < 0)
+        return evlog_fail(catalog->context, result, "%s: %s", input->label,
+                          *source->message ? source->message : strerror(-result));
+    source->process.path = input->label;
+    source->process.start_date_ns = known_date(source->process.start_date_ns);
+    source->process.end_ns = later(0, earlier(source->process.end_ns, MAX_TIME_NS));
+    catalog->context->overview.bytes_total += source->size;
+    evlog_catalog_add_process(catalog, &source->process);
+    return catalog->context->failure;
+}
+
+static struct input *new_input(struct inputs *inputs, const char *label, bool is_path)
+{
+    struct context *context = inputs->catalog->context;
+    struct input *input = evlog_allocate(context, sizeof *input);
+    struct input **place = input ? APPEND(context, &inputs->inputs, struct input *) : NULL;
+
+    if (!place) {
+        evlog_release(context, input);
+        return NULL;
+    }
+    input->label = evlog_copy_text(context, label, strlen(label));
+    input->path = is_path ? realpath(label, NULL) : NULL;
+    input->done = true;
+    *place = input;
+    return input->label ? input : NULL;
+}
+
+int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_path)
+{
+    struct catalog *catalog = inputs->catalog;
+    struct input *input = new_input(inputs, label, is_path);
+    const struct source_type *type;
+    struct record first;
+    struct file opened;
+
+    if (!input) {
+        close(fd);
+        return catalog->context->failure;
+    }
+    evlog_file_init(catalog->context, &opened, fd, input->label);
+    input->newest = keep_file(inputs, &opened);
+    if (!input->newest || input->newest->scanned ||
+        evlog_recognise(catalog->context, &catalog->cache, input->newest, &type, &first) < 0)
+        return catalog->context->failure;
+    input->type = type;
+    input->done = false;
+    return type ? open_source(inputs, input) : open_trace(inputs, input, &first);
+}
+
+/* Frees the space of what has been read: finished parts, and what pipes have given. */
+static void let_go(struct inputs *inputs)
+{
+    for (size_t i = 0; i < file_count(inputs); i++) {
+        struct file *file = files_of(inputs)[i];
+
+        if (file->pipe >= 0 && file->scanned)
+            fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                      (off_t)file->scanned);
+        if (file->superseded && file->fd >= 0) {
+            evlog_map_remove(&inputs->by_inode,
+                             map_find(&inputs->by_inode, file->device, file->inode));
+            evlog_file_close(file);
+        }
+    }
+}
+
+/* A lock that is gone means a dead writer only if the writer has not moved to another part. */
+static void check_writer(struct inputs *inputs, struct input *input)
+{
+    do
+        input->in_use = evlog_file_is_locked(input->newest);
+    while (!input->in_use && catch_up(inputs, input));
+    evlog_file_measure(inputs->catalog->context, input->newest, 0);
+    input->newest->size_at_copy = input->newest->size;
+    input->trace->in_use |= input->in_use;
+    if (input->in_use)
+        find_live_file(inputs->catalog->context, input);
+}
+
+static void copy_live_files(struct inputs *inputs)
+{
+    struct catalog *catalog = inputs->catalog;
+
+    for (size_t i = 0; i < trace_count(catalog); i++)
+        trace_at(catalog, i)->in_use = false;
+    for (size_t i = 0; i < input_count(inputs); i++)
+        if (!input_at(inputs, i)->done)
+            check_writer(inputs, input_at(inputs, i));
+    for (size_t i = 0; i < trace_count(catalog); i++) {
+        struct trace *trace = trace_at(catalog, i);
+
+        if (trace->live && !trace->fed)
+            evlog_live_copy(trace->live, trace->in_use);
+    }
+}
+
+static void scan_files(struct inputs *inputs, bool follow)
+{
+    struct catalog *catalog = inputs->catalog;
+
+    for (size_t i = 0; i < input_count(inputs); i++)
+        if (input_at(inputs, i)->in_use)
+            catch_up(inputs, input_at(inputs, i));
+    for (size_t i = 0; i < file_count(inputs) && !catalog->context->failure; i++) {
+        struct file *file = files_of(inputs)[i];
+
+        if (file->fd < 0 || file->scanned == UINT64_MAX)
+            continue;
+        evlog_file_measure(catalog->context, file, follow ? 0 : UINT64_MAX);
+        evlog_catalog_scan(catalog, file);
+    }
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        struct input *input = input_at(inputs, i);
+
+        input->done |= !input->in_use && input->newest->pipe < 0;
+    }
+}
+
+static void settle_traces(struct catalog *catalog)
+{
+    for (size_t i = 0; i < trace_count(catalog) && !catalog->context->failure; i++) {
+        struct trace *trace = trace_at(catalog, i);
+
+        evlog_trace_order(catalog, trace);
+        if (trace->fed)
+            continue;
+        if (trace->live && trace_is_open(trace))
+            evlog_live_add_blocks(catalog, trace);
+        evlog_trace_settle(catalog, trace);
+    }
+}
+
+int evlog_inputs_refresh(struct inputs *inputs, bool follow)
+{
+    if (inputs->catalog->has_origin)
+        let_go(inputs);
+    copy_live_files(inputs);
+    scan_files(inputs, follow);
+    settle_traces(inputs->catalog);
+    return inputs->catalog->context->failure;
+}
+
+void evlog_inputs_wait(const struct inputs *inputs, int milliseconds)
+{
+    struct pollfd pipes[MAX_WATCHED_PIPES];
+    nfds_t count = 0;
+
+    for (size_t i = 0; i < input_count(inputs) && count < MAX_WATCHED_PIPES; i++)
+        if (input_at(inputs, i)->newest->pipe >= 0)
+            pipes[count++] = (struct pollfd){input_at(inputs, i)->newest->pipe, POLLIN, 0};
+    poll(count ? pipes : NULL, count, milliseconds);
+}
+
+bool evlog_inputs_are_done(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        const struct input *input = input_at(inputs, i);
+
+        if (!input->done && (input->newest->pipe >= 0 || trace_is_open(input->trace)))
+            return false;
+    }
+    return true;
+}
+
+void evlog_inputs_free(struct inputs *inputs)
+{
+    struct context *context = inputs->catalog->context;
+
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        struct input *input = input_at(inputs, i);
+
+        if (input->type)
+            input->type->close(&input->source);
+        free(input->path);
+        evlog_release(context, input->label);
+        evlog_release(context, input->live_path);
+        evlog_release(context, input);
+    }
+    for (size_t i = 0; i < file_count(inputs); i++) {
+        evlog_file_close(files_of(inputs)[i]);
+        evlog_release(context, files_of(inputs)[i]);
+    }
+    evlog_buffer_free(&inputs->inputs);
+    evlog_buffer_free(&inputs->files);
+    evlog_map_free(&inputs->by_inode);
+}

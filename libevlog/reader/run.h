@@ -1,0 +1,93 @@
+/* The rows of a decoded block that are still to be read, or a slice of them. */
+#ifndef EVLOG_READER_RUN_H
+#define EVLOG_READER_RUN_H
+
+#include "format/block.h"
+#include "reader/catalog.h"
+
+/* How the inner loop treats the rows of a shape. */
+enum action {
+    ACTION_BEGIN,
+    ACTION_END,
+    ACTION_PLAIN, /* a name and a payload that concern this thread alone */
+    ACTION_VALUE, /* the first word is the value, and threads are ordered by it */
+    ACTION_OTHER
+};
+
+struct shape {
+    const struct evlog_name *name; /* NULL if it has none */
+    const uint8_t *payload;        /* of its next row */
+    const uint32_t *sizes;         /* from its next row on, or NULL */
+    uint32_t size;
+    uint8_t kind;
+    uint8_t action;
+};
+
+struct run {
+    const uint16_t *row_shapes;
+    const int64_t *row_times;
+    struct shape *shapes;
+    uint32_t shape_count;
+    uint32_t at;
+    uint32_t count;
+    uint32_t first_row; /* the block's row that is row 0 here */
+    size_t weight;      /* the memory that it holds */
+
+    struct block block;  /* zeroed in a slice, which has its rows after this struct */
+    struct buffer table; /* the shapes, then the block's names */
+    const struct evlog_name **names;
+    struct run *next; /* among those that are retired or spare */
+};
+
+/* Where runs come from and go back to. */
+struct runs {
+    struct catalog *catalog;
+    struct run *retired; /* events of the current batch point into these */
+    size_t retired_weight;
+    struct run *spare;
+    size_t spare_count;
+    size_t weight; /* of those in use */
+    size_t count;
+};
+
+/* Returns an empty run to decode into. */
+struct run *evlog_run_new(struct runs *runs);
+
+/* Makes a decoded run ready to read: looks its names up, and raises its times to `floor_ns`. */
+bool evlog_run_prepare(struct runs *runs, struct run *run, const struct trace *trace,
+                       int64_t floor_ns);
+
+/*
+ * For a run that has to wait. While many do, returns a slice of its next rows in its place, and
+ * the block is decoded again for the rest.
+ */
+struct run *evlog_run_shrink(struct runs *runs, struct run *run);
+
+/* Its memory lasts until evlog_runs_recycle(). */
+void evlog_run_retire(struct runs *runs, struct run *run);
+void evlog_runs_recycle(struct runs *runs);
+void evlog_runs_free(struct runs *runs);
+
+static inline struct shape *run_shape(const struct run *run)
+{
+    return &run->shapes[run->row_shapes[run->at]];
+}
+
+static inline struct span shape_take(struct shape *shape)
+{
+    struct span payload = {shape->payload, shape->sizes ? *shape->sizes++ : shape->size};
+
+    shape->payload += payload.size;
+    return payload;
+}
+
+/* Steps over the next row, and returns its payload. */
+static inline struct span run_take(struct run *run)
+{
+    struct span payload = shape_take(run_shape(run));
+
+    run->at++;
+    return payload;
+}
+
+#endif
