@@ -14,6 +14,9 @@ tool_dep = declare_dependency(
 # Every tool, for the tests to depend on.
 tools = []
 
+subdir('dump')
+tools += executable('evlog-dump', dump_sources, dependencies: tool_dep, install: true)
+
 subdir('convert')
 
 subdir('summary')

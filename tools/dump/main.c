@@ -1,0 +1,116 @@
+/* evlog-dump: prints the events of traces, one a line. */
+#include "common/input.h"
+#include "dump/dump.h"
+
+#include <errno.h>
+
+struct settings {
+    bool follow;
+    bool date;
+};
+
+static const char *take_follow(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->follow = true;
+    return NULL;
+}
+
+static const char *take_date(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->date = true;
+    return NULL;
+}
+
+static const struct tool_format formats[] = {
+    {"text", "aligned lines for people and grep (the default)"},
+    {"jsonl", "one JSON object a line"},
+    {"csv", "a header, then one row an event"},
+    {0},
+};
+
+/* In the same order. */
+static const struct dump_format *const writers[] = {&text_format, &jsonl_format, &csv_format};
+
+static const struct tool_option options[] = {
+    {
+        .name = "follow",
+        .letter = 'f',
+        .help = "print events as they come, until the writer\ncloses the trace or dies",
+        .take = take_follow,
+    },
+    {
+        .name = "date",
+        .help = "show each event's date, in the local time zone",
+        .take = take_date,
+    },
+    {0},
+};
+
+static const struct tool tool = {
+    .name = "evlog-dump",
+    .usage = "[OPTION]... FILE...",
+    .about = "Prints the events of traces and GHC eventlogs in time order, one a line.\n"
+             "The FILE '-' is standard input.\n",
+    .examples = "  evlog-dump trace.evl | less\n"
+                "  evlog-dump --from -2s trace.evl              the last two seconds\n"
+                "  evlog-dump --min-duration 10ms trace.evl     the slow phases\n"
+                "  evlog-dump --name packet --where 'bytes>1024' trace.evl\n"
+                "  evlog-dump --follow --date trace.evl         watch a running program\n"
+                "  evlog-dump --format csv -o events.csv trace.evl\n",
+    .formats = formats,
+    .options = options,
+};
+
+static void dump_input(struct dump *dump, struct input *input, bool follow)
+{
+    const struct evlog_event *events;
+    bool goes_on = true;
+
+    while (goes_on) {
+        int count = input_next(input, &events);
+
+        if (count == -EAGAIN)
+            goes_on = output_is_wanted(&dump->output);
+        else
+            goes_on = count > 0 && dump_events(dump, events, (size_t)count);
+        if (follow || !goes_on)
+            output_flush(&dump->output);
+    }
+}
+
+static enum status run(const struct command *command, const struct settings *settings)
+{
+    struct dump dump = {.format = writers[command->format], .with_date = settings->date};
+    struct input input;
+    enum status status = input_open(&input, command, command->operands, command->operand_count,
+                                    settings->follow ? EVLOG_READ_FOLLOW : 0);
+
+    if (!status)
+        status = output_open(&dump.output, command);
+    if (!status) {
+        /* In a pipe, a pager may have the terminal. */
+        input.shows_progress &= dump.output.is_file;
+        if (settings->follow)
+            output_publish(&dump.output);
+        dump_start(&dump, input.reader);
+        dump_input(&dump, &input, settings->follow);
+        status = output_close(&dump.output, input_finish(&input));
+    }
+    dump_free(&dump);
+    input_close(&input);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct command command;
+    enum status status;
+
+    if (command_parse(&command, &tool, &settings, argc, argv, &status))
+        status = run(&command, &settings);
+    command_free(&command);
+    return (int)status;
+}
