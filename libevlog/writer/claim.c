@@ -220,9 +220,9 @@ static int claim_beside(struct place *place, bool has_pid, struct failure *failu
 
 static int refuse_in_use(const struct place *place, struct failure *failure)
 {
-    return evlog_fail(failure, -EBUSY,
-                      "'%s' is in use by another process; put %%p in the path for one trace each",
-                      place->path);
+    return evlog_fail_with(
+        failure, -EBUSY,
+        "'%s' is in use by another process; put %%p in the path for one trace each", place->path);
 }
 
 /* Returns -EAGAIN if the path is worth another try. */
@@ -250,8 +250,8 @@ static int claim_named(struct place *place, bool has_pid, const struct trace_inf
 
     enum occupant occupant = identify(place->fd, opened.st_size, me);
     if (occupant == FOREIGN)
-        return evlog_fail(failure, -EEXIST, "'%s' exists and is not a trace, so it is left alone",
-                          place->path);
+        return evlog_fail_with(failure, -EEXIST,
+                               "'%s' exists and is not a trace, so it is left alone", place->path);
     if (occupant == OUR_EARLIER_IMAGE) {
         evlog_system_close(&place->fd);
         return claim_beside(place, has_pid, failure);
@@ -268,7 +268,7 @@ static int claim_stream(struct place *place, bool is_fifo, enum claim_mode mode,
     place->fd =
         evlog_system_open(AT_FDCWD, place->path, O_WRONLY | (mode == CLAIM_ASKED ? 0 : O_NONBLOCK));
     if (place->fd == -ENXIO && is_fifo)
-        return evlog_fail(failure, -ENXIO, "the FIFO '%s' has no reader", place->path);
+        return evlog_fail_with(failure, -ENXIO, "the FIFO '%s' has no reader", place->path);
     if (place->fd < 0)
         return evlog_fail_on(failure, place->fd, "open", place->path);
     if (is_fifo && !take_lock(place->fd))

@@ -20,7 +20,7 @@ const char *evlog_error(void)
     return mine.text;
 }
 
-int evlog_fail(struct failure *failure, int error, const char *format, ...)
+int evlog_fail_with(struct failure *failure, int error, const char *format, ...)
 {
     static const char gap[] = "...";
     char text[2 * 4096 + 256];
@@ -50,7 +50,8 @@ int evlog_fail(struct failure *failure, int error, const char *format, ...)
 int evlog_fail_on(struct failure *failure, int error, const char *action, const char *path)
 {
     /* Unlike strerror(), this allocates nothing. */
-    return evlog_fail(failure, error, "cannot %s '%s': %s", action, path, strerrordesc_np(-error));
+    return evlog_fail_with(failure, error, "cannot %s '%s': %s", action, path,
+                           strerrordesc_np(-error));
 }
 
 void evlog_complain(const struct failure *failure)

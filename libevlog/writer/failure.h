@@ -9,7 +9,7 @@ struct failure {
 };
 
 /* Sets the failure and returns `error`. */
-int evlog_fail(struct failure *failure, int error, const char *format, ...)
+int evlog_fail_with(struct failure *failure, int error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* The same, as "cannot ACTION 'PATH': what the errno means". */

@@ -148,8 +148,8 @@ static int open_locked(struct guard *guard, const char *path, const struct optio
     if (adopts)
         return 0;
     if (state == STATE_OPEN || state == STATE_OPENING)
-        return evlog_fail(failure, -EALREADY, "this process is tracing already, to '%s'",
-                          evlog_process.session->path);
+        return evlog_fail_with(failure, -EALREADY, "this process is tracing already, to '%s'",
+                               evlog_process.session->path);
 
     int error = evlog_session_open(guard, path, options, CLAIM_ASKED, failure);
     /* A child that could not have the path it asked for still gets the trace that it was due. */
@@ -167,7 +167,7 @@ int evlog_open(const char *path, const char *options_text)
 
     evlog_prepare();
     if (!path || !path[0])
-        return evlog_fail(failure, -EINVAL, "evlog_open() needs a path");
+        return evlog_fail_with(failure, -EINVAL, "evlog_open() needs a path");
 
     int error = read_options(&options, options_text, failure);
     if (error || (error = make_absolute(absolute, path, true, failure)))

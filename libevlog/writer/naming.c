@@ -74,18 +74,19 @@ int evlog_describe(const char *name, const char *layout_text)
 
     evlog_prepare();
     if (!name || !layout_text)
-        return evlog_fail(failure, -EINVAL, "evlog_describe() needs a name and a layout");
+        return evlog_fail_with(failure, -EINVAL, "evlog_describe() needs a name and a layout");
     if (strlen(name) > MAX_NAME_SIZE)
-        return evlog_fail(failure, -ENAMETOOLONG, "the name '%.40s...' is over %d bytes", name,
-                          MAX_NAME_SIZE);
+        return evlog_fail_with(failure, -ENAMETOOLONG, "the name '%.40s...' is over %d bytes", name,
+                               MAX_NAME_SIZE);
     if (!evlog_layout_parse(&layout, span_of(layout_text), error))
-        return evlog_fail(failure, -EINVAL, "in the layout of '%.80s', %s", name, error);
+        return evlog_fail_with(failure, -EINVAL, "in the layout of '%.80s', %s", name, error);
 
     size_t size = evlog_layout_spell(&layout, spelled);
     if (!size)
-        return evlog_fail(failure, -EINVAL, "the layout of '%.80s' is over %d bytes", name,
-                          MAX_LAYOUT_SIZE - 1);
+        return evlog_fail_with(failure, -EINVAL, "the layout of '%.80s' is over %d bytes", name,
+                               MAX_LAYOUT_SIZE - 1);
     if (!describe(span_of(name), &layout, (struct span){(const uint8_t *)spelled, size}))
-        return evlog_fail(failure, -ENOMEM, "there is no room left for the name '%.80s'", name);
+        return evlog_fail_with(failure, -ENOMEM, "there is no room left for the name '%.80s'",
+                               name);
     return 0;
 }

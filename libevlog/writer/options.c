@@ -114,14 +114,14 @@ static int apply(struct options *options, struct span item, const char *origin,
             continue;
         if (keys[i].set(options, value))
             return 0;
-        return evlog_fail(failure, -EINVAL, "bad value '%.*s' for %s in %s: it takes %s",
-                          value.size < 80 ? (int)value.size : 80, (const char *)value.data,
-                          keys[i].key, origin, keys[i].takes);
+        return evlog_fail_with(failure, -EINVAL, "bad value '%.*s' for %s in %s: it takes %s",
+                               value.size < 80 ? (int)value.size : 80, (const char *)value.data,
+                               keys[i].key, origin, keys[i].takes);
     }
-    return evlog_fail(failure, -EINVAL,
-                      "unknown option '%.*s' in %s: write key=value with commas between, for "
-                      "on-full, flush, level, buffer, buffer-dir, cpu-time, clock or max-size",
-                      key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
+    return evlog_fail_with(failure, -EINVAL,
+                           "unknown option '%.*s' in %s: write key=value with commas between, for "
+                           "on-full, flush, level, buffer, buffer-dir, cpu-time, clock or max-size",
+                           key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
 }
 
 int evlog_options_parse(struct options *options, const char *text, const char *origin,

@@ -209,7 +209,7 @@ int evlog_session_open(struct guard *guard, const char *path, const struct optio
     if (!error && is_ours(session) && !furnish(session, guard))
         error = evlog_fail_on(failure, -ENOMEM, "make buffers for", path);
     if (!is_ours(session))
-        return evlog_fail(failure, -EINTR, "a signal handler forked during the open");
+        return evlog_fail_with(failure, -EINTR, "a signal handler forked during the open");
     if (error) {
         begin_close(session);
         if (await_finish(session, guard, false))
@@ -240,8 +240,9 @@ int evlog_session_close(struct guard *guard, bool at_exit, struct failure *failu
     if (error)
         *failure = session->failure;
     else if (!finished && at_exit)
-        error = evlog_fail(failure, -ETIMEDOUT, "gave up on '%s', which has taken nothing for 5 s",
-                           session->output.place.path);
+        error =
+            evlog_fail_with(failure, -ETIMEDOUT, "gave up on '%s', which has taken nothing for 5 s",
+                            session->output.place.path);
     /* An exit leaves the rest to the kernel: it may come from a handler that interrupted malloc. */
     if (leads && finished && !at_exit)
         dismantle(session, guard);
