@@ -1,0 +1,44 @@
+/* The private folder in which the command's processes leave their traces and notes. */
+#ifndef EVLOG_RECORD_FOLDER_H
+#define EVLOG_RECORD_FOLDER_H
+
+#include "format/record.h"
+#include "support/buffer.h"
+
+struct folder {
+    char *path; /* absolute */
+    int fd;
+    int switches_fd;
+    int claim_fd;
+};
+
+/* One process's trace. */
+struct found_trace {
+    char *path;      /* NULL for a note that the process left by _exit() or exec */
+    char *live_path; /* if it is not beside the trace */
+    uint32_t pid;
+    int64_t start_monotonic_ns;
+    bool has_left; /* the process ended by choice, whether or not it closed the trace */
+};
+
+/* Makes the folder, with a name that starts with `prefix`. Returns false after a reported failure.
+ */
+bool folder_make(struct folder *folder, const char *prefix, uint32_t groups);
+
+/* Puts into this process's environment what makes a program record into the folder. */
+bool folder_export(const struct folder *folder, const char *library);
+
+/* Tells the processes that still run to record no more. */
+void folder_stop(const struct folder *folder);
+
+/* Lists the traces, as struct found_trace, in the order of their starts. */
+bool folder_find_traces(const struct folder *folder, struct buffer *traces);
+void folder_free_traces(struct buffer *traces);
+
+/* Says which programs, of those that the processes ran, could not be recorded. */
+void folder_report_unseen(const struct folder *folder, const char *already_reported);
+
+/* With `is_kept`, leaves the files where they are. */
+void folder_close(struct folder *folder, bool is_kept);
+
+#endif

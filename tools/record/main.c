@@ -1,0 +1,252 @@
+/* evlog-record: traces the locks, memory and calls of an unmodified program. */
+#include "common/number.h"
+#include "record/join.h"
+#include "record/library.h"
+#include "record/program.h"
+#include "record/protocol.h"
+#include "record/trace_file.h"
+#include "record/tree.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define GROUP_NAMES "locks, memory, files, sockets, poll, sleep, wait or calls"
+
+struct settings {
+    uint32_t only;
+    uint32_t without;
+    struct buffer options;
+    bool is_quiet;
+    bool leaves_others;
+};
+
+static uint32_t group_named(const char *name, size_t length)
+{
+    static const struct {
+        const char *name;
+        uint32_t groups;
+    } all[] = {
+        {"locks", GROUP_LOCKS}, {"memory", GROUP_MEMORY},
+        {"files", GROUP_FILES}, {"sockets", GROUP_SOCKETS},
+        {"poll", GROUP_POLL},   {"sleep", GROUP_SLEEP},
+        {"wait", GROUP_WAIT},   {"calls", ALL_GROUPS & ~(GROUP_LOCKS | GROUP_MEMORY)},
+    };
+
+    /* The singular and the plural both do. */
+    length -= length > 1 && (name[length - 1] | 0x20) == 's';
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (strncasecmp(name, all[i].name, length) == 0 &&
+            (!all[i].name[length] || strcmp(all[i].name + length, "s") == 0))
+            return all[i].groups;
+    return 0;
+}
+
+static const char *add_groups(uint32_t *groups, const char *list)
+{
+    static const char separators[] = ", \t";
+
+    list += strspn(list, separators);
+    do {
+        size_t length = strcspn(list, separators);
+        uint32_t named = group_named(list, length);
+
+        if (!named)
+            return "a list of " GROUP_NAMES;
+        *groups |= named;
+        list += length + strspn(list + length, separators);
+    } while (*list);
+    return NULL;
+}
+
+static uint32_t groups_of(const struct settings *settings)
+{
+    return (settings->only ? settings->only : ALL_GROUPS) & ~settings->without;
+}
+
+static const char *take_only(void *settings, const char *value)
+{
+    return add_groups(&((struct settings *)settings)->only, value);
+}
+
+static const char *take_without(void *settings, const char *value)
+{
+    return add_groups(&((struct settings *)settings)->without, value);
+}
+
+static const char *take_options(void *settings, const char *value)
+{
+    struct buffer *options = &((struct settings *)settings)->options;
+
+    evlog_buffer_printf(options, "%s%s", options->size ? "," : "", value);
+    return NULL;
+}
+
+static const char *take_no_wait(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->leaves_others = true;
+    return NULL;
+}
+
+static const char *take_quiet(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->is_quiet = true;
+    return NULL;
+}
+
+static const struct tool_option options[] = {
+    {.name = "only", .argument = "GROUPS", .help = "record just these groups", .take = take_only},
+    {.name = "without",
+     .argument = "GROUPS",
+     .help = "record all but these groups",
+     .take = take_without},
+    {.name = "options",
+     .argument = "LIST",
+     .help = "the writer's options, like on-full=drop,max-size=1G",
+     .take = take_options},
+    {.name = "no-wait",
+     .help = "finish when COMMAND ends, even if processes that it\nstarted still run",
+     .take = take_no_wait},
+    {.name = "quiet", .letter = 'q', .help = "print nothing but failures", .take = take_quiet},
+    {0},
+};
+
+static const struct tool tool = {
+    .name = "evlog-record",
+    .usage = "[OPTION]... [--] COMMAND [ARGUMENT]...",
+    .about =
+        "Runs COMMAND, and records its locks, its memory and its blocking calls, with those of\n"
+        "every process that it starts, in one trace.\n"
+        "\n"
+        "Groups: locks, memory, files, sockets, poll, sleep and wait; calls is the last five.\n"
+        "\n"
+        "It cannot see into a static or a set-uid program, nor the reads and writes that stdio\n"
+        "(fread, printf) makes inside libc.\n",
+    .examples = "  evlog-record -o pigz.evl -- pigz -k big.tar\n"
+                "  evlog-record --only locks --options max-size=64M -- ./server\n"
+                "  evlog-summary trace.evl\n",
+    .statuses = "  COMMAND's own, or else:\n"
+                "  1    could not record\n"
+                "  2    wrong usage\n"
+                "  126  COMMAND cannot be run\n"
+                "  127  COMMAND was not found\n",
+    .output_help = "write the trace to FILE (default: trace.evl)",
+    .options = options,
+    .runs_command = true,
+};
+
+struct recording {
+    const struct settings *settings;
+    char **arguments;
+    char program[PATH_MAX];
+    char library[PATH_MAX];
+    struct trace_file file;
+    struct folder folder;
+    struct tree tree;
+};
+
+static void report_outcome(const struct recording *recording, const struct join_totals *totals)
+{
+    const char *path = recording->file.place.path;
+
+    if (recording->tree.is_left_running)
+        report("stopped recording processes that still run");
+    if (totals->has_losses)
+        report("some events were dropped; evlog-summary %s tells where and why", path);
+    /* Anywhere else, stderr is the command's own. */
+    if (!isatty(STDERR_FILENO))
+        return;
+    report("wrote %s (%s, %s process%s); see it with evlog-summary %s", path,
+           human_size(totals->bytes).text, human_count(totals->processes).text,
+           totals->processes == 1 ? "" : "es", path);
+    if (totals->processes && (groups_of(recording->settings) & GROUP_FILES))
+        report("reads and writes inside stdio (fread, printf) are not among its calls");
+}
+
+static bool finish(struct recording *recording)
+{
+    struct output *output = &recording->file.output;
+    struct join_totals totals;
+    bool is_done;
+
+    folder_stop(&recording->folder);
+    is_done = join_traces(&recording->folder, basename(recording->program),
+                          (uint32_t)recording->tree.pid, output, &totals);
+    is_done = output_close(output, STATUS_DONE) == STATUS_DONE && is_done;
+    if (!is_done) {
+        report("the traces of the processes are kept: evlog-convert %s/*.evl -o FILE joins them",
+               recording->folder.path);
+    } else if (!recording->settings->is_quiet) {
+        folder_report_unseen(&recording->folder, recording->program);
+        report_outcome(recording, &totals);
+    }
+    folder_close(&recording->folder, !is_done);
+    return is_done;
+}
+
+static bool start(struct recording *recording)
+{
+    struct folder *folder = &recording->folder;
+
+    if (!tree_become_keeper(&recording->tree) ||
+        !folder_make(folder, recording->file.folder_prefix, groups_of(recording->settings)))
+        return false;
+    if (folder_export(folder, recording->library) &&
+        tree_start(&recording->tree, recording->program, recording->arguments))
+        return true;
+    folder_close(folder, false);
+    return false;
+}
+
+/* Returns the status to end with, as wait() gives one. */
+static int record(struct recording *recording)
+{
+    const struct settings *settings = recording->settings;
+    struct tree *tree = &recording->tree;
+
+    if (!start(recording)) {
+        trace_file_abandon(&recording->file);
+        return W_EXITCODE(STATUS_FAILED, 0);
+    }
+    tree_wait(tree, !settings->leaves_others, settings->is_quiet);
+    return finish(recording) || tree->wait_status ? tree->wait_status
+                                                  : W_EXITCODE(STATUS_FAILED, 0);
+}
+
+static int run(const struct command *command, const struct settings *settings)
+{
+    struct recording recording = {.settings = settings, .arguments = command->operands};
+    const char *path = command->output ? command->output : "trace.evl";
+    int error;
+
+    tree_fill_standard_descriptors();
+    if (strcmp(path, "-") == 0)
+        return W_EXITCODE(report_usage("standard output is the command's; -o needs a file"), 0);
+    if (!export_writer_options(settings->options.data))
+        return W_EXITCODE(STATUS_USAGE, 0);
+    if ((error = program_find(command->operands[0], recording.program)))
+        return W_EXITCODE(report_not_run(command->operands[0], error), 0);
+    if (!library_find(recording.library) || !trace_file_open(&recording.file, path))
+        return W_EXITCODE(STATUS_FAILED, 0);
+    if (!settings->is_quiet)
+        program_report_if_unseen(recording.program);
+    return record(&recording);
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct command command;
+    enum status status = STATUS_DONE;
+    int wait_status = command_parse(&command, &tool, &settings, argc, argv, &status)
+                          ? run(&command, &settings)
+                          : W_EXITCODE((int)status, 0);
+
+    command_free(&command);
+    evlog_buffer_free(&settings.options);
+    exit_like(wait_status);
+}

@@ -1,0 +1,41 @@
+# The preload library asks the loader about addresses without a lock, which takes glibc 2.35.
+record_option = get_option('record').require(
+  cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>'),
+  error_message: 'evlog-record needs glibc 2.35 or later',
+)
+elfutils = [dependency('libdw', required: record_option), dependency('libelf', required: record_option)]
+has_record = elfutils[0].found() and elfutils[1].found()
+if not has_record
+  subdir_done()
+endif
+
+preload_dir = get_option('libdir') / 'evlog'
+subdir('preload')
+
+# The way from the installed tool to the installed library: up to the folder they share, then down.
+bin_parts = (get_option('prefix') / get_option('bindir')).split('/')
+up = []
+down = []
+shared_parts = 0
+foreach part : (get_option('prefix') / preload_dir).split('/')
+  if down == [] and part == bin_parts.get(shared_parts, '/')
+    shared_parts += 1
+  else
+    down += part
+  endif
+endforeach
+foreach i : range(shared_parts, bin_parts.length())
+  up += '..'
+endforeach
+
+record_args = ['-DINSTALLED_PRELOAD_FOLDER="@0@"'.format('/'.join(up + down))]
+record_sources = files(
+  'folder.c',
+  'join.c',
+  'library.c',
+  'main.c',
+  'program.c',
+  'symbols.c',
+  'trace_file.c',
+  'tree.c',
+)

@@ -1,0 +1,207 @@
+#include "lock_names.h"
+
+#include "format/hash.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Past this many names, as with a huge array of locks, a global lock is named like any other. */
+#define MAX_GLOBAL_NAMES (MAX_LOCK_NAMES / 4)
+#define OTHER_LOCKS 1 /* the number of the name for locks that can have no other */
+#define MAX_NAME 2048
+#define MAX_CALLERS 8
+#define SMALL_FRAME 128
+
+_Atomic(void *) lock_tree[ROOT_BRANCHES];
+const char *lock_names[MAX_LOCK_NAMES] = {[OTHER_LOCKS] = "(other locks)"};
+
+/* All of these only grow. The hash table is never more than half full. */
+static atomic_uint name_count = OTHER_LOCKS + 1;
+static uint64_t name_keys[MAX_LOCK_NAMES];
+static _Atomic uint16_t numbers_by_key[2 * MAX_LOCK_NAMES];
+static char name_texts[2 << 20];
+static atomic_size_t name_texts_used;
+
+struct place {
+    const struct link_map *module;
+    uintptr_t offset;
+};
+
+static void *child_of(_Atomic(void *) *slot, size_t size)
+{
+    void *child = *slot;
+    void *made;
+
+    if (child)
+        return child;
+    made = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (made == MAP_FAILED)
+        return NULL;
+    if (atomic_compare_exchange_strong(slot, &child, made))
+        return made;
+    munmap(made, size);
+    return child;
+}
+
+static lock_cell *make_cell(uint64_t address)
+{
+    _Atomic(void *) *branch = child_of(&lock_tree[(address >> BRANCH_BITS) % ROOT_BRANCHES],
+                                       BRANCH_LEAVES * sizeof *branch);
+
+    if (branch)
+        child_of(&branch[(address >> LEAF_BITS) % BRANCH_LEAVES], LEAF_CELLS * sizeof(lock_cell));
+    return find_cell(address);
+}
+
+void forget_locks(const void *start, size_t size)
+{
+    /* A lock that starts in the last cell would not fit, so that cell is the next block's. */
+    uint64_t cell = (uintptr_t)start >> CELL_BITS;
+    uint64_t end = ((uint64_t)(uintptr_t)start + size) >> CELL_BITS;
+
+    while (cell < end) {
+        uint64_t leaf_end = (cell / LEAF_CELLS + 1) * LEAF_CELLS;
+        lock_cell *at = find_cell(cell << CELL_BITS);
+
+        for (; at && cell < end && cell < leaf_end; cell++, at++)
+            if (atomic_load_explicit(at, memory_order_relaxed))
+                atomic_store_explicit(at, 0, memory_order_relaxed);
+        cell = leaf_end;
+    }
+}
+
+static bool find_place(const void *address, struct place *place)
+{
+    struct dl_find_object found;
+
+    if (_dl_find_object((void *)address, &found) != 0)
+        return false;
+    *place = (struct place){found.dlfo_link_map, (uintptr_t)address - found.dlfo_link_map->l_addr};
+    return true;
+}
+
+/*
+ * Unoptimized C++ reaches a lock through several tiny functions of its standard library, which keep
+ * frame pointers. Following only those that point just up the stack is safe in any program, and
+ * evlog-record ignores what is found past the first function that is not the standard library's.
+ */
+static size_t find_callers(struct caller caller, struct place *places)
+{
+    size_t count = 0;
+
+    while (count < MAX_CALLERS && find_place((const char *)caller.place - 1, &places[count])) {
+        const void *const *frame = caller.frame;
+        uintptr_t size = (uintptr_t)frame - (uintptr_t)caller.stack;
+
+        count++;
+        if (size == 0 || size > SMALL_FRAME || size % sizeof *frame)
+            break;
+        caller = (struct caller){frame[1], frame[0], frame};
+    }
+    return count;
+}
+
+static char *add_place(char *to, const char *end, const struct place *place)
+{
+    const char *path = place->module->l_name;
+
+    to = add_text(to, end, (const char[]){PLACE_MARK, '\0'});
+    if (*path) {
+        to = add_path(to, end, path);
+    } else {
+        ssize_t length = readlink("/proc/self/exe", to, (size_t)(end - to) - 1);
+
+        to = length > 0 ? to + length : add_text(to, end, program_invocation_short_name);
+    }
+    return add_number(add_text(to, end, PLACE_OFFSET), end, place->offset, 16);
+}
+
+/* Returns the new name's number, or 0 if there is no room. */
+static uint16_t add_name(uint64_t key, const struct place *places, size_t count)
+{
+    char text[MAX_NAME];
+    char *end = add_place(text, text + sizeof text, &places[0]);
+    size_t size;
+    size_t start;
+    unsigned number;
+
+    for (size_t i = 1; i < count && end < text + sizeof text / 2; i++)
+        end = add_place(end, text + sizeof text, &places[i]);
+    size = (size_t)(end - text) + 1;
+    start = atomic_fetch_add(&name_texts_used, size);
+    number = atomic_fetch_add(&name_count, 1);
+    if (start + size > sizeof name_texts || number >= MAX_LOCK_NAMES)
+        return 0;
+    name_keys[number] = key;
+    lock_names[number] = memcpy(name_texts + start, text, size);
+    return (uint16_t)number;
+}
+
+/* Returns 0 if the name would be new and there are `limit` names already. */
+static uint16_t number_of(const struct place *places, size_t count, unsigned limit)
+{
+    uint64_t key = 0;
+
+    /* By the module's path, since another module may later be loaded at its address. */
+    for (size_t i = 0; i < count; i++) {
+        const char *path = places[i].module->l_name;
+
+        key = hash_pair(hash_pair(key, hash_bytes(path, strlen(path))), places[i].offset);
+    }
+    for (uint64_t i = key;; i++) {
+        _Atomic uint16_t *slot = &numbers_by_key[i % COUNT_OF(numbers_by_key)];
+        uint16_t number = *slot;
+
+        if (!number) {
+            uint16_t added = name_count < limit ? add_name(key, places, count) : 0;
+
+            if (!added || atomic_compare_exchange_strong(slot, &number, added))
+                return added;
+        }
+        if (name_keys[number] == key)
+            return number;
+    }
+}
+
+static uint16_t choose_number(const void *lock, struct caller caller)
+{
+    struct place places[MAX_CALLERS];
+    uint16_t number = find_place(lock, places) ? number_of(places, 1, MAX_GLOBAL_NAMES) : 0;
+    size_t count = number ? 0 : find_callers(caller, places);
+
+    if (count)
+        number = number_of(places, count, MAX_LOCK_NAMES);
+    return number ? number : OTHER_LOCKS;
+}
+
+const char *name_lock(const void *lock, struct caller caller)
+{
+    int saved = errno;
+    uint16_t number = choose_number(lock, caller);
+    lock_cell *cell = make_cell((uintptr_t)lock);
+    uint16_t earlier = 0;
+
+    if (cell && !atomic_compare_exchange_strong(cell, &earlier, number))
+        number = earlier;
+    errno = saved;
+    return lock_names[number];
+}
+
+/* If the module stays loaded after all, its locks get the same names again. */
+WRAPPER int dlclose(void *handle)
+{
+    struct link_map *module;
+    struct dl_find_object found;
+    bool is_found =
+        dlinfo(handle, RTLD_DI_LINKMAP, &module) == 0 && _dl_find_object(module->l_ld, &found) == 0;
+    int result = REAL(dlclose)(handle);
+
+    if (is_found)
+        forget_locks(found.dlfo_map_start,
+                     (size_t)((char *)found.dlfo_map_end - (char *)found.dlfo_map_start));
+    return result;
+}

@@ -1,0 +1,260 @@
+/* Starts and stops the recording of a process, and follows it through fork() and exit. */
+#include "preload.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The linker defines these at the ends of the section. */
+extern struct real_function __start_real_functions[] __attribute__((visibility("hidden")));
+extern struct real_function __stop_real_functions[] __attribute__((visibility("hidden")));
+
+static const _Atomic uint32_t unstarted = UNSTARTED;
+static const _Atomic uint32_t off = 0;
+
+_Atomic(const _Atomic uint32_t *) switches = &unstarted;
+PER_THREAD volatile bool muted;
+
+/* Set once, before the program has threads. */
+static char folder[PATH_MAX];
+static const _Atomic uint32_t *mapped_switches;
+
+/* Tells this process from a child of vfork(), which shares its memory. */
+static pid_t own_pid;
+
+static void find_if_named(const char *prefix, const char *version)
+{
+    for (struct real_function *at = __start_real_functions; at < __stop_real_functions; at++) {
+        void *address;
+
+        if (strncmp(at->name, prefix, strlen(prefix)) != 0)
+            continue;
+        address = version ? dlvsym(RTLD_NEXT, at->name, version) : dlsym(RTLD_NEXT, at->name);
+        if (address)
+            at->address = address;
+    }
+}
+
+void find_real_functions(void)
+{
+    static atomic_bool found;
+    int saved = errno;
+
+    if (found)
+        return;
+    /* A look-up that fails allocates its message, and the next one frees it. */
+    find_if_named("malloc", NULL);
+    find_if_named("free", NULL);
+    find_if_named("", NULL);
+    /* Where there are two versions, dlsym() may give the one for a condition of older layout. */
+    find_if_named("pthread_cond_", "GLIBC_2.3.2");
+    dlerror();
+    found = true;
+    errno = saved;
+}
+
+static const _Atomic uint32_t *map_switches(void)
+{
+    char path[PATH_MAX];
+    const char *end = path + sizeof path;
+    void *word;
+    int fd;
+
+    add_text(add_text(path, end, folder), end, "/" SWITCH_FILE);
+    fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return &off;
+    word = mmap(NULL, sizeof(uint32_t), PROT_READ, MAP_SHARED, fd, 0);
+    syscall(SYS_close, fd);
+    return word == MAP_FAILED ? &off : word;
+}
+
+static void enter_child(void)
+{
+    own_pid = getpid();
+    switches = &unstarted;
+}
+
+static void join_recording(void)
+{
+    const char *path = secure_getenv(FOLDER_VARIABLE);
+
+    own_pid = getpid();
+    mapped_switches = &off;
+    if (!path || !*path)
+        return;
+    add_text(folder, folder + sizeof folder, path);
+    mapped_switches = map_switches();
+    remember_environment();
+}
+
+/* Whether the executable defines malloc(), whose locks then look like any of the program's. */
+static bool has_own_allocator(void)
+{
+    return !is_same_module((void *)malloc, folder);
+}
+
+/*
+ * A process's first event opens its trace, which starts a thread and so allocates. That must not
+ * happen inside an allocator, nor in a child of vfork(), where the thread would die at the exec and
+ * leave the parent with a trace but no thread.
+ */
+COLD uint32_t start_recording(uint32_t groups)
+{
+    int saved = errno;
+
+    if (muted || !evlog_enabled() || (groups == GROUP_LOCKS && has_own_allocator()))
+        return 0;
+    muted = true;
+    if (!mapped_switches)
+        join_recording();
+    if (getpid() == own_pid) {
+        if (*mapped_switches & GROUP_MEMORY)
+            take_reading();
+        else if (*mapped_switches)
+            evlog_memory(0, 0);
+        switches = mapped_switches;
+    }
+    muted = false;
+    errno = saved;
+    return *switches & ~UNSTARTED;
+}
+
+__attribute__((constructor)) static void load(void)
+{
+    int saved = errno;
+
+    muted = true;
+    find_real_functions();
+    if (!mapped_switches)
+        join_recording();
+    pthread_atfork(NULL, NULL, enter_child);
+    muted = false;
+    errno = saved;
+    is_on(RECORDING);
+}
+
+__attribute__((destructor)) static void unload(void)
+{
+    if (muted || !(*switches & GROUP_MEMORY))
+        return;
+    muted = true;
+    take_reading();
+    muted = false;
+}
+
+enum membership membership(void)
+{
+    if (!*folder)
+        return NOT_RECORDED;
+    return *mapped_switches & RECORDING ? RECORDED : RECORDING_OVER;
+}
+
+/* A NULL target removes the note. */
+void leave_note(const char *kind, uint64_t number, const char *target)
+{
+    char path[sizeof folder + 32];
+    const char *end = path + sizeof path;
+    char *at = add_text(add_text(path, end, folder), end, "/");
+    int saved = errno;
+
+    if (membership() != RECORDED)
+        return;
+    add_number(add_text(at, end, kind), end, number, 10);
+    if (target)
+        syscall(SYS_symlinkat, target, AT_FDCWD, path);
+    else
+        syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+    errno = saved;
+}
+
+uint64_t note_leaving(void)
+{
+    uint64_t note = (uint64_t)now_ns(CLOCK_MONOTONIC);
+    char pid[24];
+
+    add_number(pid, pid + sizeof pid, (uint64_t)getpid(), 10);
+    leave_note(LEFT_NOTE, note, pid);
+    return note;
+}
+
+void unnote_leaving(uint64_t note)
+{
+    leave_note(LEFT_NOTE, note, NULL);
+}
+
+int64_t now_ns(clockid_t clock)
+{
+    struct timespec now;
+
+    clock_gettime(clock, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+bool is_same_module(const void *first, const void *second)
+{
+    struct dl_find_object one;
+    struct dl_find_object other;
+
+    return _dl_find_object((void *)first, &one) == 0 &&
+           _dl_find_object((void *)second, &other) == 0 && one.dlfo_link_map == other.dlfo_link_map;
+}
+
+/* An allocator holds its locks across the handlers of fork(), and a child's first event allocates.
+ */
+WRAPPER pid_t fork(void)
+{
+    bool was_muted = muted;
+    pid_t pid;
+
+    muted = true;
+    pid = REAL(fork)();
+    muted = was_muted;
+    if (pid == 0 && has_own_allocator())
+        is_on(RECORDING);
+    return pid;
+}
+
+WRAPPER int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
+                           void *(*run)(void *), void *argument)
+{
+    bool was_muted = muted;
+    int error;
+
+    muted = was_muted || is_same_module((void *)run, (void *)REAL(evlog_version));
+    error = REAL(pthread_create)(thread, attributes, run, argument);
+    muted = was_muted;
+    return error;
+}
+
+/* Closing the trace here could hang a signal handler. Its events are safe in its live file. */
+WRAPPER void _exit(int status)
+{
+    note_leaving();
+    REAL(_exit)(status);
+    __builtin_unreachable();
+}
+
+WRAPPER void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* The recording outlasts the program's own traces, which all become part of it. */
+WRAPPER int evlog_open(const char *path, const char *options)
+{
+    int error = REAL(evlog_open)(path, options);
+
+    return error == -EALREADY && membership() == RECORDED ? 0 : error;
+}
+
+WRAPPER int evlog_close(void)
+{
+    return membership() == RECORDED ? evlog_flush() : REAL(evlog_close)();
+}

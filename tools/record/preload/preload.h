@@ -1,0 +1,117 @@
+/*
+ * What the wrappers of the preload library share. Include it first.
+ *
+ * A wrapper may run before this library's constructor, in a signal handler, in a child of fork() or
+ * vfork(), and under the allocator's locks. So nothing here allocates or takes a lock, and no
+ * wrapper changes errno beyond what its real function does.
+ */
+#ifndef EVLOG_RECORD_PRELOAD_H
+#define EVLOG_RECORD_PRELOAD_H
+
+/* These would make libc's headers rename or define the functions that this library defines. */
+#undef _FILE_OFFSET_BITS
+#undef _TIME_BITS
+#undef _FORTIFY_SOURCE
+
+#include "record/protocol.h"
+
+#include <errno.h>
+#include <evlog.h>
+#include <stdatomic.h>
+#include <sys/types.h>
+
+#define WRAPPER __attribute__((visibility("default")))
+#define COLD __attribute__((cold, noinline))
+#define INLINE static inline __attribute__((always_inline))
+#define PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+#pragma GCC visibility push(hidden)
+
+struct real_function {
+    const char *name;
+    _Atomic(void *) address;
+};
+
+/* Looks up all of them at once, as a later look-up would clear dlerror() or run in a handler. */
+void find_real_functions(void);
+
+INLINE void *real_address(struct real_function *function)
+{
+    void *address = atomic_load_explicit(&function->address, memory_order_relaxed);
+
+    if (__builtin_expect(address != NULL, 1))
+        return address;
+    find_real_functions();
+    return atomic_load_explicit(&function->address, memory_order_relaxed);
+}
+
+/* The function that a wrapper of this name hides. The linker gathers these into one array. */
+#define REAL(function)                                                            \
+    (__extension__({                                                              \
+        static struct real_function real_                                         \
+            __attribute__((section("real_functions"), used)) = {#function, NULL}; \
+        (__typeof__(&(function)))real_address(&real_);                            \
+    }))
+
+/* Is SWITCH_FILE's word, once this process has started to record. Until then it has UNSTARTED. */
+extern _Atomic(const _Atomic uint32_t *) switches;
+#define UNSTARTED (1U << 31)
+
+/*
+ * Set while the thread's locks and allocations are not the program's: inside the allocator, inside
+ * fork(), and where evlog starts a thread. Volatile, as the compiler assumes that malloc() cannot
+ * see it.
+ */
+extern PER_THREAD volatile bool muted;
+
+/* Returns the switches, or 0 if this caller cannot start the recording. */
+uint32_t start_recording(uint32_t groups);
+
+INLINE bool is_on(uint32_t groups)
+{
+    uint32_t on = atomic_load_explicit(atomic_load_explicit(&switches, memory_order_acquire),
+                                       memory_order_relaxed);
+
+    if (__builtin_expect(on & UNSTARTED, 0))
+        on = start_recording(groups);
+    return on & groups;
+}
+
+/* Whether this process is part of a recording, without starting its trace. */
+enum membership {
+    NOT_RECORDED,
+    RECORDED,
+    RECORDING_OVER
+};
+
+enum membership membership(void);
+
+/* Leaves a note for evlog-record. */
+void leave_note(const char *kind, uint64_t number, const char *target);
+
+/* Notes that the process leaves its trace open by choice. Returns what takes the note back. */
+uint64_t note_leaving(void);
+void unnote_leaving(uint64_t note);
+
+int64_t now_ns(clockid_t clock);
+
+/* Copies as much as fits before `end`, adds a NUL, and returns the NUL's place. */
+char *add_text(char *to, const char *end, const char *text);
+char *add_number(char *to, const char *end, uint64_t number, unsigned base);
+
+/* The same for a path, which it makes absolute. */
+char *add_path(char *to, const char *end, const char *path);
+
+/* Whether two addresses lie in the same executable or library. */
+bool is_same_module(const void *first, const void *second);
+
+/* Keeps the variables that make a process part of the recording, for the programs that it runs. */
+void remember_environment(void);
+
+/* Records a reading of the heap and the RSS. The caller is muted. */
+void take_reading(void);
+
+#pragma GCC visibility pop
+
+#endif

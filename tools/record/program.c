@@ -1,0 +1,126 @@
+#include "record/program.h"
+
+#include "common/report.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <gelf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#define MAX_INTERPRETERS 4
+
+/* The linker puts this at the header of the executable. */
+extern const unsigned char __ehdr_start[];
+
+static int check_executable(const char *path)
+{
+    struct stat file;
+
+    if (stat(path, &file) < 0)
+        return errno == EACCES ? EACCES : ENOENT;
+    return S_ISREG(file.st_mode) && eaccess(path, X_OK) == 0 ? 0 : EACCES;
+}
+
+int program_find(const char *name, char path[PATH_MAX])
+{
+    const char *folders = getenv("PATH");
+    int error = ENOENT;
+
+    if (!*name || strchr(name, '/')) {
+        snprintf(path, PATH_MAX, "%s", name);
+        return check_executable(path);
+    }
+    for (const char *at = folders ? folders : "/bin:/usr/bin";; at++) {
+        int length = (int)strcspn(at, ":");
+
+        snprintf(path, PATH_MAX, "%.*s/%s", length ? length : 1, length ? at : ".", name);
+        if (check_executable(path) == 0)
+            return 0;
+        if (access(path, F_OK) == 0)
+            error = EACCES;
+        at += length;
+        if (!*at)
+            return error;
+    }
+}
+
+/* The loader ignores a preload in a program that gains privileges. */
+static const char *privilege_obstacle(const char *path)
+{
+    struct statvfs mount;
+    struct stat file;
+
+    if (stat(path, &file) < 0 || (statvfs(path, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
+        return NULL;
+    if ((file.st_mode & S_ISUID) && file.st_uid != getuid())
+        return "is set-uid";
+    if ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getgid())
+        return "is set-gid";
+    if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
+        return "has file capabilities";
+    return NULL;
+}
+
+/* The loader has no interpreter either, but unlike a static program it has a library's name. */
+static bool is_library(Elf *elf, const GElf_Phdr *dynamic)
+{
+    Elf_Data *entries =
+        elf_getdata_rawchunk(elf, (int64_t)dynamic->p_offset, dynamic->p_filesz, ELF_T_DYN);
+    GElf_Dyn entry;
+
+    for (int i = 0; entries && gelf_getdyn(entries, i, &entry); i++)
+        if (entry.d_tag == DT_SONAME)
+            return true;
+    return false;
+}
+
+static const char *linkage_obstacle(Elf *elf)
+{
+    const Elf32_Ehdr *own = (const void *)__ehdr_start;
+    GElf_Ehdr header;
+    GElf_Phdr segment;
+
+    if (!gelf_getehdr(elf, &header))
+        return NULL;
+    if (header.e_ident[EI_CLASS] != own->e_ident[EI_CLASS] || header.e_machine != own->e_machine)
+        return "is for another architecture";
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_INTERP ||
+            (segment.p_type == PT_DYNAMIC && is_library(elf, &segment)))
+            return NULL;
+    return "is statically linked";
+}
+
+static void report_if_unseen(const char *path, int interpreters)
+{
+    char start[256] = {0};
+    char interpreter[sizeof start];
+    const char *obstacle = privilege_obstacle(path);
+    int fd = check_executable(path) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_script = fd >= 0 && read(fd, start, sizeof start - 1) > 0 &&
+                     sscanf(start, "#! %255s", interpreter) == 1;
+
+    if (fd >= 0 && !obstacle && elf_version(EV_CURRENT) != EV_NONE) {
+        Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+
+        obstacle = linkage_obstacle(elf);
+        elf_end(elf);
+    }
+    if (fd >= 0)
+        close(fd);
+    if (is_script && interpreters < MAX_INTERPRETERS)
+        report_if_unseen(interpreter, interpreters + 1);
+    else if (obstacle)
+        report("%s %s, so its locks, memory and calls cannot be recorded", path, obstacle);
+}
+
+void program_report_if_unseen(const char *path)
+{
+    report_if_unseen(path, 0);
+}
