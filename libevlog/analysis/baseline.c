@@ -59,6 +59,10 @@ static void compare_rows(struct buffer *changes, const struct figure *figure, co
                          const void *after)
 {
     const void *either = after ? after : before;
+
+    if (!either)
+        return;
+
     int64_t old = figure_at(before, figure->offset), current = figure_at(after, figure->offset);
     int64_t times = figure->count_offset ? figure_at(either, figure->count_offset) : 1;
 

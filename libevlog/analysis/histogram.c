@@ -61,8 +61,10 @@ static bool cover(struct histogram *histogram, uint32_t low, uint32_t high)
         evlog_histogram_free(&wider);
         return false;
     }
-    evlog_histogram_free(histogram);
+    struct histogram narrower = *histogram;
+
     *histogram = wider;
+    evlog_histogram_free(&narrower);
     return true;
 }
 

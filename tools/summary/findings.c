@@ -131,7 +131,7 @@ static void find_hot_phase(struct buffer *sentence, const struct report *report)
     const struct phase *phase = summary->phases.count ? summary->phases.at[0] : NULL;
     double share = phase ? share_of(phase->self_cpu_ns, summary->cpu_ns) : 0;
 
-    if (share >= 0.25 && summary->phases.count > 1)
+    if (phase && share >= 0.25 && summary->phases.count > 1)
         SAY(NAME ": %s of the CPU time, %s in %s phase%s", phase->name->text,
             human_share(share).text, human_duration(phase->self_cpu_ns).text,
             human_count(phase->count).text, plural(phase->count));
@@ -143,7 +143,7 @@ static void find_wait(struct buffer *sentence, const struct report *report)
     const struct call_summary *call = summary->calls.count ? summary->calls.at[0] : NULL;
     double share = call ? share_of(call->total_ns, summary->thread_ns) : 0;
 
-    if (!(share >= 0.25))
+    if (!call || !(share >= 0.25))
         return;
     SAY(NAME ": %s of the threads' time, %s in %s call%s", call->name->text,
         human_share(share).text, human_duration(call->total_ns).text, human_count(call->calls).text,

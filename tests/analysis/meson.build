@@ -1,0 +1,9 @@
+test('analysis', executable('analysis',
+  files('cpu.c', 'histogram.c', 'phases.c', 'plant.c', 'resources.c'),
+  dependencies: [reading_dep, check],
+), timeout: 300)
+
+foreach name : ['summary', 'summary_text']
+  test(name, python, args: files('test_@0@.py'.format(name)), env: tool_test_env,
+    depends: tool_test_depends, timeout: 300)
+endforeach

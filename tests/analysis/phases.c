@@ -1,0 +1,234 @@
+#include "plant.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static const struct summary_options plain;
+
+START_TEST(nested_phases_give_a_tree_and_a_flat_table)
+{
+    plant_start(1000, (struct summary_options){.thread_phases = true, .thread_trees = true});
+    begin(0, "request");
+    phase(10, 40, "parse");
+    phase(50, 100, "parse");
+    end(120, "request");
+    phase(200, 207, "parse");
+    end_thread(300, 0);
+    on_thread(1);
+    begin(500, "request");
+    phase(510, 600, "parse");
+    end(600, "request");
+
+    const struct summary *summary = plant_finish();
+    const struct phase *parse = ROW(summary->phases, "parse"), **tree = (void *)summary->tree.at;
+
+    ck_assert_uint_eq(summary->events, 12);
+    ck_assert_uint_eq(parse->count, 4);
+    ck_assert_int_eq(parse->total_ns, 177);
+    ck_assert_int_eq(parse->durations.min_ns, 7);
+    ck_assert_int_eq(parse->durations.p50_ns, 30);
+    ck_assert_int_eq(parse->durations.max_ns, 90);
+    ck_assert_int_eq(parse->slowest_start_ns, 510);
+    ck_assert_str_eq(parse->slowest_thread->name, "t1");
+    ck_assert_int_eq(parse->cpu_ns, EVLOG_UNKNOWN);
+    ck_assert_int_eq(ROW(summary->phases, "request")->self_ns, 50);
+    ck_assert_int_eq(summary->no_phase.self_ns, 173);
+    ck_assert_int_eq(summary->cpu_ns, EVLOG_UNKNOWN);
+    ck_assert_uint_eq(summary->tree.count, 3);
+    ck_assert_int_eq(tree[0]->total_ns, 220);
+    ck_assert(tree[1]->parent == tree[0] && tree[1]->depth == 1 && tree[1]->total_ns == 170);
+    ck_assert(!tree[2]->parent && tree[2]->total_ns == 7);
+    ck_assert_int_eq(ROW(summary->threads.at[0]->phases, "parse")->total_ns, 87);
+    ck_assert_uint_eq(summary->threads.at[1]->tree.count, 2);
+}
+END_TEST
+
+START_TEST(a_phase_inside_itself_adds_to_the_total_once)
+{
+    plant_start(100, plain);
+    begin(0, "walk");
+    begin(10, "visit");
+    phase(20, 50, "walk");
+    end(60, "visit");
+    end(100, "walk");
+
+    const struct summary *summary = plant_finish();
+    const struct phase *walk = ROW(summary->phases, "walk");
+
+    ck_assert_uint_eq(walk->count, 2);
+    ck_assert_int_eq(walk->total_ns, 100);
+    ck_assert_int_eq(walk->self_ns, 80);
+    ck_assert_int_eq(walk->durations.min_ns, 30);
+}
+END_TEST
+
+START_TEST(no_duration_crosses_a_loss)
+{
+    plant_start(1000, (struct summary_options){.slices = 10});
+    begin(0, "work");
+    plant_flagged(100, EVLOG_END, "work", EVLOG_UNKNOWN, EVLOG_IMPLIED | EVLOG_UNCLOSED);
+    plant(100, EVLOG_LOST, "full", 7);
+    plant_flagged(400, EVLOG_BEGIN, "work", 0, EVLOG_IMPLIED | EVLOG_RESUMED);
+    plant_flagged(450, EVLOG_END, "work", EVLOG_UNKNOWN, EVLOG_RESUMED);
+    plant_flagged(460, EVLOG_END, "work", EVLOG_UNKNOWN, EVLOG_UNMATCHED);
+    phase(500, 505, "work");
+    plant(600, EVLOG_LOST, "full", 3);
+    plant_flagged(700, EVLOG_LOST, "damage", EVLOG_UNKNOWN, EVLOG_MISSING);
+
+    const struct summary *summary = plant_finish();
+    const struct phase *work = ROW(summary->phases, "work");
+    const struct loss *full = summary->losses.at[0];
+
+    ck_assert(work->count == 2 && work->unclosed == 1 && work->unmatched == 1);
+    ck_assert_int_eq(work->total_ns, 155);
+    ck_assert_int_eq(work->durations.max_ns, 5);
+    ck_assert_uint_eq(summary->events, 5);
+    ck_assert_uint_eq(summary->dropped, 10);
+    ck_assert(full->gaps == 2 && full->events == 10 && full->first_ns == 100);
+    ck_assert(summary->losses.at[1]->missing && summary->losses.at[1]->events == EVLOG_UNKNOWN);
+    ck_assert(summary->threads.at[0]->slices[1].lost && !summary->threads.at[0]->slices[2].lost);
+}
+END_TEST
+
+START_TEST(a_slice_goes_to_the_name_with_most_of_it)
+{
+    plant_start(500, (struct summary_options){.slices = 5});
+    phase(100, 140, "a");
+    phase(140, 170, "b");
+    begin(170, "c");
+    phase(170, 200, "b");
+    end(420, "c");
+    end_thread(499, 0);
+
+    const struct thread_summary *thread = plant_finish()->threads.at[0];
+
+    ck_assert(thread->first_slice == 1 && thread->slice_count == 4);
+    ck_assert_str_eq(thread->slices[0].phase->text, "b");
+    ck_assert_str_eq(thread->slices[1].phase->text, "c");
+    ck_assert_str_eq(thread->slices[2].phase->text, "c");
+    ck_assert_ptr_null(thread->slices[3].phase);
+}
+END_TEST
+
+START_TEST(overhead_inside_overhead_counts_once)
+{
+    static const char *const globs[] = {"gc*", "log"};
+
+    plant_start(100, (struct summary_options){.overhead = globs, .overhead_count = 2});
+    cpu(0, 0);
+    begin(0, "gc");
+    phase(5, 15, "gc mark");
+    end(20, "gc");
+    begin(20, "work");
+    phase(30, 40, "log");
+    cpu(100, 50);
+    end(100, "work");
+
+    const struct overhead *overhead = &plant_finish()->overhead;
+
+    ck_assert_uint_eq(overhead->count, 2);
+    ck_assert_int_eq(overhead->elapsed_ns, 30);
+    ck_assert_int_le(llabs(overhead->cpu_ns - 15), 1);
+}
+END_TEST
+
+/* With readings, without any, and with too few for the tree to wait for one. */
+START_TEST(figures_by_name_stay_exact_past_the_limit_on_paths)
+{
+    const int64_t names = 120000, reading_every[] = {1000, 0, names};
+    char name[16];
+
+    plant_start(names * 10, (struct summary_options){.slices = 7, .thread_phases = true});
+    begin(0, "outer");
+    for (int64_t i = 0; i < names; i++) {
+        if (reading_every[_i] && i % reading_every[_i] == 0)
+            cpu(i * 10, i * 10);
+        snprintf(name, sizeof name, "%d", (int)i);
+        begin(i * 10, name);
+        phase(i * 10 + 1, i * 10 + 4, "leaf");
+        end(i * 10 + 6, name);
+    }
+    if (reading_every[_i])
+        cpu(names * 10, names * 10);
+    end(names * 10, "outer");
+
+    const struct summary *summary = plant_finish();
+    int64_t self_ns = 0, cpu_ns = summary->no_phase.self_cpu_ns;
+
+    ck_assert_uint_eq(summary->phases.count, names + 2);
+    ck_assert_uint_eq(summary->threads.at[0]->phases.count, names + 2);
+    ck_assert_int_eq(ROW(summary->phases, "leaf")->total_ns, names * 3);
+    ck_assert_int_eq(ROW(summary->phases, "119999")->total_ns, 6);
+    ck_assert_int_eq(ROW(summary->phases, "outer")->durations.max_ns, names * 10);
+    ck_assert_int_eq(ROW(summary->phases, "outer")->self_ns, names * 4);
+    ck_assert_uint_lt(summary->tree.count, 33000);
+    ck_assert_int_gt(ROW(summary->tree, "(other paths)")->self_ns, 0);
+    for (size_t i = 0; i < summary->tree.count; i++) {
+        self_ns += summary->tree.at[i]->self_ns;
+        if (summary->tree.at[i]->self_cpu_ns != EVLOG_UNKNOWN)
+            cpu_ns += summary->tree.at[i]->self_cpu_ns;
+    }
+    ck_assert_int_eq(self_ns, names * 10);
+    ck_assert_int_eq(cpu_ns, reading_every[_i] ? names * 10 : EVLOG_UNKNOWN);
+    if (_i == 0)
+        ck_assert_int_eq(ROW(summary->phases, "outer")->cpu_ns, names * 10);
+}
+END_TEST
+
+START_TEST(threads_past_the_limit_share_a_row)
+{
+    const int64_t count = 400;
+
+    /* Each of these threads has a timeline of 400 KB. */
+    plant_start(10000, (struct summary_options){.slices = 10000});
+    for (int64_t i = 0; i < count; i++) {
+        phase(0, 10000, "life");
+        end_thread(10000, 0);
+    }
+
+    const struct summary *summary = plant_finish();
+    const struct thread_summary *rest = summary->threads.at[summary->threads.count - 1];
+
+    ck_assert_ptr_null(rest->process);
+    ck_assert_uint_eq(rest->thread_count + summary->threads.count - 1, count);
+    ck_assert_uint_eq(rest->events, 2 * rest->thread_count);
+    ck_assert_int_eq(ROW(summary->phases, "life")->total_ns, count * 10000);
+}
+END_TEST
+
+START_TEST(messages_and_counters_are_exact)
+{
+    plant_start(100, plain);
+    plant_words(1, EVLOG_MESSAGE, "packet", 0, 0, 0);
+    plant(2, EVLOG_MESSAGE, "packet", 0);
+    plant(3, EVLOG_TEXT, "%d", 0);
+    plant(4, EVLOG_COUNTER, "depth", -5);
+    plant(5, EVLOG_COUNTER, "depth", INT64_MIN);
+    plant(6, EVLOG_COUNTER, "depth", -7);
+    plant(7, EVLOG_FREE, "malloc", 16);
+
+    const struct summary *summary = plant_finish();
+    const struct counter_summary *depth = ROW(summary->counters, "depth");
+
+    ck_assert(summary->events == 6 && summary->probe_events == 1);
+    ck_assert_uint_eq(ROW(summary->messages, "packet")->count, 2);
+    ck_assert_uint_eq(ROW(summary->messages, "packet")->bytes, 24);
+    ck_assert_uint_eq(ROW(summary->texts, "%d")->count, 1);
+    ck_assert(depth->count == 3 && depth->min == INT64_MIN && depth->max == -5 &&
+              depth->last == -7);
+}
+END_TEST
+
+void add_phase_tests(Suite *suite)
+{
+    TCase *tests = new_case(suite, "phases");
+
+    tcase_add_test(tests, nested_phases_give_a_tree_and_a_flat_table);
+    tcase_add_test(tests, a_phase_inside_itself_adds_to_the_total_once);
+    tcase_add_test(tests, no_duration_crosses_a_loss);
+    tcase_add_test(tests, a_slice_goes_to_the_name_with_most_of_it);
+    tcase_add_test(tests, overhead_inside_overhead_counts_once);
+    tcase_add_loop_test(tests, figures_by_name_stay_exact_past_the_limit_on_paths, 0, 3);
+    tcase_add_test(tests, threads_past_the_limit_share_a_row);
+    tcase_add_test(tests, messages_and_counters_are_exact);
+}

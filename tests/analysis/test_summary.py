@@ -1,0 +1,209 @@
+"""evlog-summary's numbers, through its JSON, and its options and exit statuses."""
+import errno
+import os
+import re
+import unittest
+
+from evlog_test import ROOT, SANITIZED, Exact, ToolTest
+
+MS = 10**6
+
+
+def named(rows):
+    return {row["name"]: row for row in rows}
+
+
+def pick(row, keys):
+    return [row[key] for key in keys.split()]
+
+
+def every_kind():
+    """Two busy threads, for 100 ms."""
+    trace = Exact(program="server", end_ns=100 * MS)
+    main, worker = trace.thread("main"), trace.thread("worker")
+    main.cpu(0, 0).begin(0, "rebalance").lock(0, "acquired", "run_queue", 0x10)
+    main.task(0, "begin", "request", 7).alloc(1, "malloc", 0x100, 3 << 20, 4 << 20)
+    main.memory(2, 9 << 20, 12 << 20).counter(3, "depth", -2).emit(4, "packet", b"12345")
+    main.printf(5, "got %d", 1).cpu(60 * MS, 60 * MS).lock_released(60 * MS, 0x10)
+    main.end(60 * MS, "rebalance").call_begin(60 * MS, "read", 1).cpu(100 * MS, 60 * MS)
+    main.call_end(100 * MS, errno.EAGAIN)
+    worker.cpu(10 * MS, 0).begin(10 * MS, "serve").lock(10 * MS, "wait", "run_queue", 0x10)
+    worker.cpu(60 * MS, 0).lock(60 * MS, "acquired", "run_queue", 0x10).begin(60 * MS, "gc")
+    worker.task(61 * MS, "step", "request", 7).lock_released(62 * MS, 0x10)
+    worker.cpu(80 * MS, 20 * MS).end(80 * MS, "gc").task(90 * MS, "end", "request", 7)
+    worker.cpu(100 * MS, 40 * MS).end(100 * MS, "serve")
+    return trace
+
+
+def deadlock():
+    trace = Exact(status="recovered", end_ns=50 * MS)
+    first, second = trace.thread("left"), trace.thread("right")
+    first.begin(0, "transfer").begin(1, "debit").lock(2, "acquired", "a", 1).lock(9, "wait", "b", 2)
+    second.lock(3, "acquired", "b", 2).lock(8, "wait", "a", 1)
+    return trace
+
+
+def timed(**milliseconds):
+    trace, now = Exact(), 0
+    thread = trace.thread()
+    for name, duration in milliseconds.items():
+        thread.phase(now, now + int(duration * MS), name)
+        now += int(duration * MS)
+    return trace
+
+
+class Numbers(ToolTest):
+    def test_every_question_has_its_answer(self):
+        summary = self.summary(self.write(every_kind()), "--overhead", "g*")
+        self.assertEqual(pick(summary, "status events dropped elapsed_ns cpu_ns gc"),
+                         ["complete", 12, 0, 100 * MS, 100 * MS, None])
+        self.assertEqual(
+            pick(named(summary["phases"])["serve"], "count total_ns self_ns cpu_ns self_cpu_ns"),
+            [1, 90 * MS, 70 * MS, 40 * MS, 20 * MS])
+        self.assertEqual(named(summary["phases"])["rebalance"]["alloc_bytes"], 3 << 20)
+        self.assertEqual([pick(row, "name depth") for row in summary["tree"]],
+                         [["serve", 0], ["gc", 1], ["rebalance", 0]])
+        self.assertEqual(summary["messages"], [{"name": "packet", "count": 1, "bytes": 5}])
+        self.assertEqual(pick(summary["counters"][0], "min max last"), [-2, -2, -2])
+        self.assertEqual(pick(summary["locks"][0], "tries collisions wait_ns hold_ns blockers"),
+                         [2, 1, 50 * MS, 62 * MS, [{"phase": "rebalance", "wait_ns": 50 * MS}]])
+        self.assertEqual(summary["calls"][0]["by_errno"],
+                         [{"errno": errno.EAGAIN, "name": "EAGAIN", "count": 1}])
+        self.assertEqual(pick(summary["memory"], "peak_live_bytes slop_bytes rest_of_heap_bytes"),
+                         [3 << 20, 1 << 20, 5 << 20])
+        self.assertEqual([pick(step, "thread phase")
+                          for step in summary["tasks"][0]["slowest"][0]["steps"]],
+                         [["main", "rebalance"], ["worker", "gc"], ["worker", "serve"]])
+        main, worker = summary["threads"]
+        self.assertEqual(pick(main["off_cpu"], "io_ns lock_ns"), [40 * MS, 0])
+        self.assertEqual(pick(worker["off_cpu"], "io_ns lock_ns"), [0, 50 * MS])
+        self.assertEqual(list(named(worker["phases"])), ["serve", "gc"])
+        self.assertEqual([part["phase"] for part in worker["timeline"]],
+                         ["serve"] * 50 + ["gc"] * 20 + ["serve"] * 20)
+        self.assertEqual(summary["overhead"]["cpu_productivity"], 0.8)
+        self.assertIn("run_queue: 50.0 ms waited in 1 collision, 100% while held in rebalance",
+                      [finding["text"] for finding in summary["findings"]])
+
+    def test_a_window_clips_the_figures_and_zooms_the_timeline(self):
+        summary = self.summary(self.write(every_kind()), "--from", "70ms", "--to", "90ms",
+                               "--thread", "worker", "--slices", 4)
+        self.assertEqual(pick(summary, "from_ns elapsed_ns cpu_ns slice_ns"),
+                         [70 * MS, 20 * MS, 20 * MS, 5 * MS])
+        self.assertEqual(pick(named(summary["phases"])["gc"], "total_ns cpu_ns"), [10 * MS] * 2)
+        self.assertEqual([part["phase"] for part in summary["threads"][0]["timeline"]],
+                         ["gc", "gc", "serve", "serve"])
+
+    def test_a_window_inside_a_wait_sees_the_wait(self):
+        summary = self.summary(self.write(every_kind()), "--from", "20ms", "--to", "30ms")
+        self.assertEqual(pick(summary["locks"][0], "wait_ns hold_ns"), [10 * MS, 10 * MS])
+
+    def test_a_kind_filter_keeps_phases_whole(self):
+        trace = self.write(timed(a=1, b=2))
+        for kind in ("begin", "END"):
+            phases = named(self.summary(trace, "--kind", kind)["phases"])
+            self.assertEqual(pick(phases["b"], "count total_ns unclosed"), [1, 2 * MS, 0])
+
+    def test_losses_say_where_and_why(self):
+        trace = Exact()
+        trace.thread().begin(0, "work").lost(MS, 5).end(9 * MS, "work")
+        summary = self.summary(self.write(trace), status=3)
+        self.assertEqual(summary["dropped"], 5)
+        self.assertEqual(pick(summary["losses"][0], "thread events first_ns"), ["main", 5, MS])
+        self.assertEqual(pick(summary["phases"][0], "count unclosed max_ns"), [1, 1, None])
+
+    def test_a_killed_program_says_what_each_thread_was_inside(self):
+        trace = self.play([("begin", "outer"), ("begin", "inner"), ("call_begin", "poll", 1),
+                           ("kill",)])
+        summary = self.summary(trace)
+        self.assertEqual(summary["status"], "recovered")
+        self.assertEqual([pick(item, "kind name") for item in summary["threads"][0]["open"]],
+                         [["phase", "outer"], ["phase", "inner"], ["call", "poll"]])
+
+    def test_a_deadlock_is_named(self):
+        self.assertEqual(self.summary(self.write(deadlock()))["findings"][0]["text"],
+                         "Deadlock: left (100) waits for b, held by right (101), "
+                         "which waits for a, held by left (100)")
+
+    def test_the_manual_names_every_key(self):
+        def keys(value):
+            if isinstance(value, dict):
+                return set(value) | keys(list(value.values()))
+            return set().union(*map(keys, value)) if isinstance(value, list) else set()
+
+        lossy = Exact(pid=300)
+        lossy.thread().lost(1, 1)
+        inputs = [self.write(trace, f"{i}.evl")
+                  for i, trace in enumerate([every_kind(), deadlock(), lossy])]
+        summary = self.summary(*inputs, "--overhead", "gc", "--baseline", inputs[0], status=3)
+        manual = " ".join(re.findall("`(.*?)`", (ROOT / "docs" / "summary.md").read_text()))
+        self.assertEqual(keys(summary) - set(re.findall(r"\w+", manual)) - {"cost_centres"}, set())
+
+
+class CpuTime(ToolTest):
+    def test_the_times_add_up_to_the_kernels_figure(self):
+        work = [("repeat", 100, [("begin", "spin"), ("spin", 1500), ("end", "spin"),
+                                 ("begin", "nap"), ("sleep", 2000), ("end", "nap"),
+                                 ("repeat", 50, [("begin", "short"), ("spin", 10),
+                                                 ("end", "short")])])]
+        player = self.start_playing([("thread", work), *work])
+        _, _, usage = os.wait4(player.pid, 0)
+        summary = self.summary("trace.evl")
+        phases = named(summary["phases"])
+        self.assertEqual(sum(phase["self_cpu_ns"] for phase in phases.values())
+                         + summary["no_phase"]["self_cpu_ns"], summary["cpu_ns"])
+        self.assertEqual(sum(thread["cpu_ns"] for thread in summary["threads"]), summary["cpu_ns"])
+        self.assertGreaterEqual(phases["nap"]["total_ns"], 400 * MS)
+        self.assertLess(phases["nap"]["cpu_ns"], phases["nap"]["total_ns"] / 20)
+        if not SANITIZED:
+            kernel_ns = (usage.ru_utime + usage.ru_stime) * 1e9
+            self.assertAlmostEqual(summary["cpu_ns"] / kernel_ns, 1, delta=0.02)
+
+    def test_without_readings_cpu_time_is_null(self):
+        summary = self.summary(self.play([("begin", "a"), ("spin", 100), ("end", "a")],
+                                         options="cpu-time=off"))
+        self.assertEqual([summary["cpu_ns"], summary["threads"][0]["cpu_ns"],
+                          *pick(summary["phases"][0], "cpu_ns self_cpu_ns")], [None] * 4)
+
+
+class Baseline(ToolTest):
+    def compare(self, status, limit, **after):
+        old = self.write(timed(parse=100, save=100, tiny=0.1), "old.evl")
+        summary = self.summary(self.write(timed(**after)), "--baseline", old, "--fail-above", limit,
+                               status=status)
+        return [pick(change, "name before after fails") for change in summary["baseline"]["changes"]]
+
+    def test_growth_above_the_limit_fails_and_the_largest_move_is_first(self):
+        self.assertEqual(self.compare(4, "10%", parse=111, save=70, tiny=0.1),
+                         [["save", 100 * MS, 70 * MS, False],
+                          ["", 200100000, 181100000, False],
+                          ["parse", 100 * MS, 111 * MS, True]])
+
+    def test_growth_at_the_limit_or_within_noise_passes(self):
+        self.compare(0, "10 %", parse=110, save=100, tiny=0.9)
+
+    def test_a_renamed_phase_passes(self):
+        self.assertEqual(self.compare(0, "10%", parse=100, store=100, tiny=0.1),
+                         [["save", 100 * MS, None, False], ["store", None, 100 * MS, False]])
+
+    def test_the_baseline_is_not_overwritten(self):
+        old, new = self.write(timed(a=1), "old.evl"), self.write(timed(a=2))
+        before = old.read_bytes()
+        self.assertNotEqual(
+            self.tool("summary", new, "--baseline", old, "-o", old, status=None).returncode, 0)
+        self.assertEqual(old.read_bytes(), before)
+
+
+class Usage(ToolTest):
+    def test_a_mistake_is_named(self):
+        trace = self.write(timed(a=1))
+        for words, status, cause in [("--top 0", 2, "--top"), ("--sort size", 2, "elapsed"),
+                                     ("--width 3", 2, "40"), ("--fail-above 5%", 2, "--baseline"),
+                                     ("--baseline trace.evl --fail-above 0.1", 2, "10%"),
+                                     ("--baseline absent.evl", 1, "absent.evl")]:
+            result = self.tool("summary", trace, *words.split(), status=status)
+            self.assertIn(cause, result.stderr)
+            self.assertEqual(result.stdout, "")
+
+
+if __name__ == "__main__":
+    unittest.main()
