@@ -31,3 +31,4 @@ if has_record
   )
   tools += preload
 endif
+tools += executable('evlog-summary', summary_sources, dependencies: tool_dep, install: true)

@@ -170,7 +170,8 @@ class Baseline(ToolTest):
         old = self.write(timed(parse=100, save=100, tiny=0.1), "old.evl")
         summary = self.summary(self.write(timed(**after)), "--baseline", old, "--fail-above", limit,
                                status=status)
-        return [pick(change, "name before after fails") for change in summary["baseline"]["changes"]]
+        changes = summary["baseline"]["changes"]
+        return [pick(change, "name before after fails") for change in changes]
 
     def test_growth_above_the_limit_fails_and_the_largest_move_is_first(self):
         self.assertEqual(self.compare(4, "10%", parse=111, save=70, tiny=0.1),
