@@ -1,5 +1,6 @@
 #include "analysis/cost_centres.h"
 
+#include "analysis/rows.h"
 #include "reader/ghc/names.h"
 
 #include <stdlib.h>
@@ -33,7 +34,8 @@ static struct cost_centre *find_centre(struct cost_analysis *costs, struct span 
         free(text);
         return NULL;
     }
-    centre->name = text;
+    *centre =
+        (struct cost_centre){.name = text, .total_ns = EVLOG_UNKNOWN, .self_ns = EVLOG_UNKNOWN};
     if (!(entry = evlog_map_put(&costs->places, hash, rank)))
         return NULL;
     entry->number = BUFFER_COUNT(&costs->centres, struct cost_centre) - 1;
@@ -53,7 +55,8 @@ static bool add_definition(struct cost_analysis *costs, const struct evlog_event
 static bool add_sample(struct cost_analysis *costs, const struct evlog_event *event)
 {
     struct cursor stack = cursor_over(text_field(event, "stack"));
-    uint64_t interval_ns = ghc_field(event, "interval_ns").unsigned_value;
+    uint64_t interval = ghc_field(event, "interval_ns").unsigned_value;
+    int64_t interval_ns = interval && interval <= INT64_MAX ? (int64_t)interval : EVLOG_UNKNOWN;
 
     costs->samples++;
     for (bool innermost = true; cursor_left(&stack); innermost = false) {
@@ -63,14 +66,12 @@ static bool add_sample(struct cost_analysis *costs, const struct evlog_event *ev
 
         if (!centre)
             return false;
-        if (innermost) {
-            centre->self_samples++;
-            centre->self_ns += interval_ns;
-        }
+        centre->self_samples += innermost;
+        add_figure(&centre->self_ns, innermost ? interval_ns : smaller(interval_ns, 0));
         if (centre->last_sample != costs->samples) {
             centre->last_sample = costs->samples;
             centre->samples++;
-            centre->total_ns += interval_ns;
+            add_figure(&centre->total_ns, interval_ns);
         }
         take_bytes(&stack, end != NULL);
     }

@@ -12,8 +12,8 @@ struct cost_centre {
     char *source;          /* NULL if its definition was not read */
     uint64_t samples;      /* with it on the stack, however often */
     uint64_t self_samples; /* with it innermost */
-    uint64_t total_ns;     /* the samples' intervals, summed; 0 if the log gives none */
-    uint64_t self_ns;
+    int64_t total_ns;      /* the samples' intervals, summed; unknown if the log gives none */
+    int64_t self_ns;
     uint64_t last_sample; /* the number of the last that it was in */
 };
 

@@ -50,12 +50,4 @@ static inline bool gc_is_known(const struct gc_summary *summary)
     return summary->collections || summary->allocated_bytes != EVLOG_UNKNOWN;
 }
 
-/* The mutator's share of the elapsed time, in percent; negative if it is not known. */
-static inline double gc_productivity(const struct gc_summary *summary)
-{
-    if (summary->mutator_ns == EVLOG_UNKNOWN || summary->total_ns <= 0)
-        return -1;
-    return 100.0 * (double)summary->mutator_ns / (double)summary->total_ns;
-}
-
 #endif

@@ -4,6 +4,8 @@
 
 #include "summary/json_report.h"
 
+#include <math.h>
+
 static inline void write_name(struct json *json, const char *key, const struct evlog_name *name)
 {
     json_string(json, key, name ? name->text : NULL);
@@ -19,6 +21,14 @@ static inline void write_thread_reference(struct json *json, const struct thread
 {
     write_ids(json, thread);
     json_string(json, "thread", thread->name);
+}
+
+static inline void write_share(struct json *json, const char *key, double share)
+{
+    if (isnan(share))
+        json_null(json, key);
+    else
+        json_double(json, key, share);
 }
 
 static inline void write_spread(struct json *json, const struct spread *spread)
@@ -50,6 +60,10 @@ static inline int64_t slice_start(const struct summary *summary, uint32_t index)
 {
     return summary->from_ns + index * summary->slice_ns;
 }
+
+/* json_ghc.c */
+void write_gc(struct json *json, const struct report *report);
+void write_cost_centres(struct json *json, const struct report *report);
 
 /* json_resources.c */
 void write_tasks(struct json *json, const struct report *report);

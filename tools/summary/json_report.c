@@ -3,16 +3,6 @@
 #include "summary/json_parts.h"
 #include "summary/words.h"
 
-#include <math.h>
-
-static void write_share(struct json *json, const char *key, double share)
-{
-    if (isnan(share))
-        json_null(json, key);
-    else
-        json_double(json, key, share);
-}
-
 static void write_self(struct json *json, const struct report *report, const struct phase *phase)
 {
     json_integer(json, "self_ns", phase->self_ns);
@@ -301,17 +291,12 @@ static void write_baseline(struct json *json, const struct report *report)
     json_end_object(json);
 }
 
-static void write_gc(struct json *json, const struct report *report)
-{
-    (void)report;
-    json_null(json, "gc");
-}
-
 /* Each writes members of the one object. */
 static void (*const sections[])(struct json *json, const struct report *report) = {
-    write_run,      write_findings, write_processes, write_threads,  write_phases,
-    write_messages, write_counters, write_tasks,     write_locks,    write_calls,
-    write_memory,   write_losses,   write_overhead,  write_baseline, write_gc,
+    write_run,      write_findings, write_processes, write_threads,
+    write_phases,   write_messages, write_counters,  write_tasks,
+    write_locks,    write_calls,    write_memory,    write_losses,
+    write_overhead, write_baseline, write_gc,        write_cost_centres,
 };
 
 void render_json(struct json *json, const struct report *report)

@@ -30,6 +30,7 @@ static enum status analyse(struct run *run, const struct summary_options *option
                            struct report *report)
 {
     const struct evlog_event *events;
+    bool has_ghc = report && evlog_ghc_analysis_applies(run->input.reader);
     int count;
 
     run->analysis = evlog_analysis_new(evlog_reader_overview(run->input.reader), options);
@@ -38,6 +39,8 @@ static enum status analyse(struct run *run, const struct summary_options *option
     while ((count = input_next(&run->input, &events)) > 0) {
         if (evlog_analysis_add(run->analysis, events, (size_t)count) < 0)
             return report_no_memory();
+        if (has_ghc && evlog_ghc_analysis_add(&report->ghc, events, (size_t)count) < 0)
+            return report_no_memory();
     }
     if (count < 0)
         return STATUS_FAILED;
@@ -45,6 +48,7 @@ static enum status analyse(struct run *run, const struct summary_options *option
     if (report) {
         report->reader = run->input.reader;
         report->summary = run->summary;
+        evlog_ghc_analysis_finish(&report->ghc, evlog_reader_overview(report->reader));
     }
     return run->summary ? STATUS_DONE : report_no_memory();
 }
@@ -152,6 +156,7 @@ static int summarize(const struct command *command, const struct settings *setti
     bool grew = !went_wrong(status) && report_growth(&report);
 
     findings_free(&report);
+    evlog_ghc_analysis_free(&report.ghc);
     free(report.comparison.changes);
     run_free(&baseline);
     run_free(&run);

@@ -1,10 +1,12 @@
 summary_sources = files(
   'findings.c',
+  'json_ghc.c',
   'json_report.c',
   'json_resources.c',
   'main.c',
   'settings.c',
   'text/events.c',
+  'text/ghc.c',
   'text/page.c',
   'text/phases.c',
   'text/resources.c',

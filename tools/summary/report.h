@@ -3,6 +3,7 @@
 #define EVLOG_SUMMARY_REPORT_H
 
 #include "analysis/baseline.h"
+#include "analysis/ghc.h"
 #include "analysis/summary.h"
 #include "common/output.h"
 
@@ -18,6 +19,7 @@ struct report {
     const struct evlog_reader *reader;
     const struct summary *summary;
     const struct summary_options *options;
+    struct ghc_analysis ghc;
     const char *baseline_path; /* NULL with no baseline */
     struct comparison comparison;
     double fail_above; /* in percent; negative if not asked for */

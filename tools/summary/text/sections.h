@@ -40,6 +40,10 @@ void print_locks(const struct view *view);
 void print_calls(const struct view *view);
 void print_memory(const struct view *view);
 
+/* ghc.c */
+void print_gc(const struct view *view);
+void print_cost_centres(const struct view *view);
+
 /* events.c */
 void print_tasks(const struct view *view);
 void print_messages(const struct view *view);

@@ -113,9 +113,10 @@ static void print_changes(const struct view *view)
 }
 
 static void (*const sections[])(const struct view *view) = {
-    print_heading,  print_findings, print_changes,  print_endings,  print_losses,
-    print_timeline, print_phases,   print_overhead, print_tasks,    print_locks,
-    print_calls,    print_off_cpu,  print_memory,   print_messages, print_counters,
+    print_heading,  print_findings, print_changes,  print_endings, print_losses,
+    print_timeline, print_phases,   print_overhead, print_gc,      print_cost_centres,
+    print_tasks,    print_locks,    print_calls,    print_off_cpu, print_memory,
+    print_messages, print_counters,
 };
 
 static size_t page_width(const struct output *output, size_t chosen)
