@@ -17,6 +17,7 @@ libm = cc.find_library('m')
 
 subdir('libevlog')
 subdir('tools')
+subdir('examples')
 subdir('packaging')
 
 check = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))

@@ -1,0 +1,9 @@
+examples = []
+foreach name, dependencies : {
+  'compress': [evlog_dep, zstd],
+  'hello': evlog_dep,
+  'slowest': evlog_reader_dep,
+}
+  examples += executable(name, name + '.c', dependencies: dependencies,
+    build_by_default: not meson.is_subproject())
+endforeach
