@@ -232,7 +232,7 @@ static void place(struct catalog *catalog, struct trace *trace)
     int64_t first_ns = first && (first->has_start || trace->aged) ? first->first_ns : 0;
 
     trace->placed = true;
-    trace->offset_ns = evlog_catalog_offset(catalog, &trace->process);
+    trace->process.offset_ns = trace->offset_ns = evlog_catalog_offset(catalog, &trace->process);
     trace->process.start_ns = trace->offset_ns + earlier(first_ns, trace->last_ns);
 }
 

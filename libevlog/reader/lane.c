@@ -47,7 +47,7 @@ struct lane *evlog_lane_new(struct lanes *lanes, const struct evlog_process *pro
                               .tid = tid,
                               .date_offset_ns = process->start_date_ns == EVLOG_UNKNOWN
                                                     ? EVLOG_UNKNOWN
-                                                    : process->start_date_ns - process->start_ns};
+                                                    : process->start_date_ns - process->offset_ns};
     lane->cpu_ns = lane->edge_cpu_ns = -1;
     TAILQ_INSERT_TAIL(&lanes->alive, lane, link);
     return lane;

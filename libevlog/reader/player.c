@@ -191,7 +191,7 @@ static void start_block(struct lanes *lanes, struct lane *lane)
 
 static bool concerns_other_threads(const struct shape *shape)
 {
-    return shape->action == ACTION_VALUE || shape->kind == ROW_LOSS ||
+    return shape->action == ACTION_VALUE || shape->kind == ROW_LOSS || shape->kind == ROW_MARK ||
            (shape->kind >= ROW_LOCK_WAIT && shape->kind <= ROW_LOCK_RELEASED);
 }
 
@@ -208,6 +208,9 @@ static void play_row(struct lanes *lanes, struct lane *lane, struct run *run, in
         evlog_lane_cpu(lanes, lane, time_ns, (int64_t)load64(payload.data));
     } else if (shape->kind == ROW_LOSS && load64(payload.data) < LOSS_REASONS) {
         report_rise(lanes, lane, time_ns, load64(payload.data), load64(payload.data + 8));
+        evlog_lane_resume(lanes, lane, time_ns, lane->depth);
+    } else if (shape->kind == ROW_MARK && payload.size >= 8 && payload.data[0] & EVLOG_MISSING) {
+        report_missing(lanes, lane, time_ns, shape->name->text);
         evlog_lane_resume(lanes, lane, time_ns, lane->depth);
     } else if (shape->kind == ROW_MARK && payload.size >= 8) {
         lane->next_flags = payload.data[0] & MARK_FLAGS;
@@ -311,7 +314,7 @@ static int64_t finish_block(struct lanes *lanes, struct feed *feed, struct lane 
     evlog_lane_cpu(lanes, lane, player->last_ns, player->seen_cpu_ns);
     player->stage = STAGE_IDLE;
     if (player->place.info.flags & BLOCK_LAST)
-        end_stream(lanes, feed, player->stream, player->last_ns, 0);
+        end_stream(lanes, feed, player->stream, player->last_ns, lane->next_flags & EVLOG_CUT_OFF);
     return NEVER;
 }
 

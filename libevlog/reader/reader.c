@@ -142,7 +142,8 @@ static void place_sources(struct evlog_reader *reader)
         struct evlog_process *process = &input->source.process;
 
         if (input->type) {
-            process->start_ns = evlog_catalog_offset(&reader->catalog, process);
+            process->offset_ns = process->start_ns =
+                evlog_catalog_offset(&reader->catalog, process);
             process->end_ns += process->start_ns;
         }
     }

@@ -134,6 +134,7 @@ struct evlog_process {
     int64_t start_monotonic_ns; /* CLOCK_MONOTONIC at the start, or EVLOG_UNKNOWN */
     int64_t cpu_ns;             /* of all its threads, evlog's own too, or EVLOG_UNKNOWN */
     enum evlog_status status;   /* final once the last event has been read */
+    int64_t offset_ns; /* when its trace was opened: before `start_ns` if earlier parts are gone */
 };
 
 /* Lives until the call after the one that returned its EVLOG_THREAD_END. */
