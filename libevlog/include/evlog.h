@@ -134,6 +134,9 @@ EVLOG_ENTRY_ void evlog_alloc_(uint64_t *module, const char *name, const void *a
 EVLOG_ENTRY_ void evlog_free_(uint64_t *module, const char *name, const void *address);
 EVLOG_ENTRY_ void evlog_call_begin_(uint64_t *module, const char *name, enum evlog_wait wait);
 
+/* For evlog-record, before an _exit() or exec: notes the time and each thread's CPU time. */
+void evlog_take_stock_(void);
+
 #pragma GCC visibility pop
 
 /* External linkage, so that a C inline function may use these without a warning. */

@@ -21,6 +21,7 @@ struct join {
     struct symbols symbols;
     struct map aliased; /* by hashes of the names of this trace that have their alias */
     struct buffer aliases;
+    struct map last_blocks; /* by stream: the offset of each block that is to be marked the last */
 };
 
 static void append_header(struct buffer *buffer, const struct record *record)
@@ -73,6 +74,46 @@ static struct span read_bytes(struct join *join, off_t offset, size_t size)
     return (struct span){(const uint8_t *)to, got > 0 ? (size_t)got : 0};
 }
 
+/*
+ * A process that ends by _exit() or exec has not crashed, and has lost nothing, so its trace is
+ * closed for it. In a closed trace, each stream has a block that says that it is the last.
+ */
+static void find_last_blocks(struct join *join, off_t end)
+{
+    struct record record;
+    bool is_recovered = false;
+
+    for (off_t offset = 0;
+         offset < end &&
+         evlog_record_parse(&record, read_bytes(join, offset, RECORD_MAX_HEADER)) == 0;
+         offset += (off_t)record.header_size + record.body_size) {
+        struct map_entry *entry = record.type == RECORD_BLOCK
+                                      ? evlog_map_put(&join->last_blocks, record.block.stream, 0)
+                                      : NULL;
+
+        if (entry)
+            entry->number = (uint64_t)offset;
+        is_recovered = record.type == RECORD_END && record.trace.ending == ENDING_RECOVERED;
+    }
+    if (!is_recovered)
+        evlog_map_free(&join->last_blocks);
+}
+
+/* Returns whether it changed the record's header. */
+static bool close_for_process(const struct join *join, struct record *record, off_t offset)
+{
+    const struct map_entry *last =
+        record->type == RECORD_BLOCK ? map_find(&join->last_blocks, record->block.stream, 0) : NULL;
+
+    if (last && last->number == (uint64_t)offset)
+        record->block.flags |= BLOCK_LAST;
+    else if (record->type == RECORD_END && record->trace.ending == ENDING_RECOVERED)
+        record->trace.ending = ENDING_CLOSED;
+    else
+        return false;
+    return true;
+}
+
 /* Returns the size of the record that it copied, or 0 if there is none there. */
 static size_t copy_record(struct join *join, const struct found_trace *trace, off_t offset)
 {
@@ -95,13 +136,11 @@ static size_t copy_record(struct join *join, const struct found_trace *trace, of
         buffer_append(to, join->aliases.data, join->aliases.size);
         join->aliases.size = 0;
     }
-    /* A process that ends by _exit() or exec has not crashed, and has lost nothing. */
-    if (record.type == RECORD_END && record.trace.ending == ENDING_RECOVERED && trace->has_left) {
-        record.trace.ending = ENDING_CLOSED;
+    if (trace->has_left && close_for_process(join, &record, offset))
         append_header(to, &record);
-    } else {
-        buffer_append(to, bytes.data, bytes.size);
-    }
+    else
+        buffer_append(to, bytes.data, record.header_size);
+    buffer_append(to, bytes.data + record.header_size, record.body_size);
     return bytes.size;
 }
 
@@ -118,6 +157,9 @@ static bool copy_sealed(struct join *join, const struct found_trace *trace)
     off_t end = lseek(join->sealed_fd, 0, SEEK_CUR);
 
     evlog_map_free(&join->aliased);
+    evlog_map_free(&join->last_blocks);
+    if (trace->has_left)
+        find_last_blocks(join, end);
     for (off_t offset = 0; offset < end;) {
         size_t size = copy_record(join, trace, offset);
 
@@ -210,6 +252,7 @@ bool join_traces(const struct folder *folder, const char *program, uint32_t pid,
     evlog_block_release(&join.block);
     symbols_free(&join.symbols);
     evlog_map_free(&join.aliased);
+    evlog_map_free(&join.last_blocks);
     evlog_buffer_free(&join.aliases);
     evlog_buffer_free(&join.bytes);
     return is_done;

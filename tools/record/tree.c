@@ -102,6 +102,7 @@ bool tree_become_keeper(struct tree *tree)
     /* A signal sent by name must reach the front alone, or it would pass for the group's. */
     prctl(PR_SET_NAME, "evlog-keeper");
     memset(program_invocation_short_name, '-', strlen(program_invocation_short_name));
+    program_invocation_short_name = "evlog-record";
     return true;
 }
 

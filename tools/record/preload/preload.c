@@ -179,6 +179,8 @@ uint64_t note_leaving(void)
     uint64_t note = (uint64_t)now_ns(CLOCK_MONOTONIC);
     char pid[24];
 
+    if (membership() == RECORDED && getpid() == own_pid)
+        evlog_take_stock_();
     add_number(pid, pid + sizeof pid, (uint64_t)getpid(), 10);
     leave_note(LEFT_NOTE, note, pid);
     return note;
@@ -219,6 +221,24 @@ WRAPPER pid_t fork(void)
     if (pid == 0 && has_own_allocator())
         is_on(RECORDING);
     return pid;
+}
+
+/* Its fork() and its parent's _exit() are inside libc. */
+WRAPPER int daemon(int keeps_folder, int keeps_descriptors)
+{
+    uint64_t note = note_leaving();
+    pid_t parent = getpid();
+    bool was_muted = muted;
+    int result;
+
+    muted = true;
+    result = REAL(daemon)(keeps_folder, keeps_descriptors);
+    muted = was_muted;
+    if (getpid() == parent)
+        unnote_leaving(note);
+    else if (has_own_allocator())
+        is_on(RECORDING);
+    return result;
 }
 
 WRAPPER int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
