@@ -1,3 +1,4 @@
 subdir('support')
 subdir('format')
 subdir('analysis')
+subdir('record')

@@ -1,0 +1,157 @@
+"""The whole process tree ends up in one file, and the command behaves as it does alone."""
+import os
+import pty
+import signal
+import subprocess
+import unittest
+
+from evlog_test import TIMEOUT
+from record_test import PROGRAMS, RECORD, RecordTest, needs_tool, tries, unsanitized
+
+PROCESSES = PROGRAMS / "processes"
+
+
+class ProcessTest(RecordTest):
+    def start_ready(self, scenario, *options, **how):
+        recorder = self.start(RECORD, *options, PROCESSES, scenario, start_new_session=True, **how)
+        self.assertEqual(recorder.stdout.readline(), b"ready\n")
+        return recorder
+
+    def assert_counted(self, count, status="complete"):
+        self.assertEqual(tries(self.whole_summary(status)), {"tally": (count, 0)})
+        self.assertEqual(self.files(), ["trace.evl"])
+
+
+@needs_tool
+@unsanitized
+class Tree(ProcessTest):
+    def test_fork_vfork_spawn_and_exec_with_any_environment(self):
+        summary = self.recorded("processes", "family")
+        self.assert_counted(60)
+        self.assertEqual(len({thread["pid"] for thread in summary["threads"]}), 7)
+        self.assertEqual((self.folder / "trace.evl").stat().st_mode & 0o777, 0o600)
+
+    def test_work_after_the_last_event_counts_though_exit_is_bypassed(self):
+        summary = self.recorded("processes", "spin")
+        self.assertGreater(summary["threads"][0]["cpu_ns"], 40_000_000)
+        self.assertGreater(summary["elapsed_ns"], 40_000_000)
+
+    def test_a_shell_with_pipes_and_background_jobs(self):
+        self.record("sh", "-c", 'cd /; "$0" count | env -i "$0" count; ("$0" count &); exit 7',
+                    PROCESSES, status=7)
+        self.assert_counted(30)
+
+    def test_a_daemon_is_waited_for(self):
+        recorder = self.start_ready("daemon")
+        self.assertIn(b"still run", recorder.stderr.readline())
+        self.assertEqual(recorder.communicate(b"\n", TIMEOUT), (b"done\n", b""))
+        self.assertEqual(recorder.returncode, 0)
+        self.assert_counted(25)
+
+    def test_a_daemon_outlives_a_stopped_recording_unharmed(self):
+        recorder = self.start_ready("daemon")
+        recorder.stderr.readline()
+        recorder.terminate()
+        self.assertEqual(recorder.wait(TIMEOUT), 0)
+        self.assertEqual(recorder.communicate(b"\n", TIMEOUT),
+                         (b"done\n", b"evlog-record: stopped recording processes that still run\n"))
+        self.assert_counted(10, "live")
+
+    def test_no_wait(self):
+        recorder = self.start_ready("daemon", "--no-wait", "--quiet")
+        self.assertEqual(recorder.wait(TIMEOUT), 0)
+        self.assertEqual(self.files(), ["trace.evl"])
+        self.assertEqual(recorder.communicate(b"\n", TIMEOUT)[0], b"done\n")
+
+    def test_an_earlier_child_of_the_recorder_is_not_waited_for(self):
+        script = 'mkfifo pipe; cat pipe & exec "$0" "$1" count 2>pipe'
+        self.run_program("sh", "-c", script, RECORD, PROCESSES)
+        self.assertEqual(tries(self.whole_summary()), {"tally": (10, 0)})
+
+
+@needs_tool
+@unsanitized
+class Signals(ProcessTest):
+    def test_a_crash_keeps_every_event_and_its_signal(self):
+        for number in (signal.SIGSEGV, signal.SIGABRT, signal.SIGKILL):
+            with self.subTest(number):
+                self.record(PROCESSES, "crash", int(number), status=-number)
+                self.assert_counted(11, "recovered")
+                (self.folder / "trace.evl").unlink()
+
+    def test_ctrl_c_on_a_terminal(self):
+        master, slave = pty.openpty()
+        self.addCleanup(os.close, master)
+        self.addCleanup(os.close, slave)
+
+        def take_terminal():
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+            os.close(os.open(os.ttyname(slave), os.O_RDWR))
+
+        recorder = self.start_ready("wait", stderr=slave, preexec_fn=take_terminal)
+        os.write(master, b"\x03")
+        self.assertEqual(recorder.wait(TIMEOUT), -signal.SIGINT)
+        self.assert_counted(10, "recovered")
+        shown = b""
+        while b"stdio" not in shown:
+            shown += os.read(master, 1000)
+        self.assertIn(b"wrote trace.evl", shown)
+
+    def test_a_signal_to_the_recorder_reaches_the_command(self):
+        recorder = self.start_ready("wait")
+        recorder.terminate()
+        self.assertEqual(recorder.wait(TIMEOUT), -signal.SIGTERM)
+        self.assert_counted(10, "recovered")
+
+    def test_a_signal_to_the_group_reaches_it_once(self):
+        recorder = self.start_ready("count-signals")
+        for send in (os.killpg, os.kill, os.killpg):
+            send(recorder.pid, signal.SIGRTMIN)
+        os.kill(recorder.pid, signal.SIGRTMIN + 1)
+        self.assertEqual(recorder.wait(TIMEOUT), 3)
+
+    def test_killing_the_recorder_kills_the_command_and_keeps_the_trace(self):
+        recorder = self.start_ready("wait")
+        recorder.kill()
+        self.assertEqual(recorder.stderr.read(), b"")
+        self.assert_counted(10, "recovered")
+
+
+@needs_tool
+@unsanitized
+class Transparency(ProcessTest):
+    def assert_same(self, *command, **how):
+        alone = self.run_program(*command, status=None, **how)
+        recorded = self.record(*command, status=alone.returncode, **how)
+        self.assertEqual((recorded.stdout, recorded.stderr), (alone.stdout, alone.stderr))
+
+    def test_input_output_and_status(self):
+        self.assert_same("sh", "-c", 'cat; echo "$0" "$@" >&2; exit 42', "-o", "--help", "",
+                         input=bytes(range(256)), binary=True)
+
+    def test_descriptors(self):
+        self.assert_same(PROCESSES, "descriptors")
+        self.assert_same(PROCESSES, "descriptors", preexec_fn=lambda: os.close(0))
+
+    def test_ignored_and_blocked_signals(self):
+        def change_signals():
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+            signal.signal(signal.SIGHUP, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+
+        self.assert_same("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status",
+                         preexec_fn=change_signals)
+
+    def test_closed_output_is_seen_while_the_command_runs(self):
+        recorder = self.start(RECORD, "sh", "-c", "exec >&-; read line", stderr=subprocess.DEVNULL)
+        self.assertEqual(recorder.stdout.read(), b"")
+        recorder.communicate(b"\n", TIMEOUT)
+        self.assertEqual(recorder.returncode, 0)
+
+    def test_the_users_own_preload_stays(self):
+        maps = self.record("cat", "/proc/self/maps", env={"LD_PRELOAD": "libm.so.6"}).stdout
+        self.assertIn("libm.so.6", maps)
+
+
+if __name__ == "__main__":
+    unittest.main()
