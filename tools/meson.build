@@ -18,6 +18,7 @@ subdir('dump')
 tools += executable('evlog-dump', dump_sources, dependencies: tool_dep, install: true)
 
 subdir('convert')
+tools += executable('evlog-convert', convert_sources, dependencies: tool_dep, install: true)
 
 subdir('summary')
 

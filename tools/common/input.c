@@ -1,5 +1,7 @@
 #include "common/input.h"
 
+#include "common/number.h"
+
 #include <errno.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -113,6 +115,10 @@ enum status input_finish(struct input *input)
         return STATUS_DONE;
     for (size_t i = 0; (remark = evlog_reader_remark(input->reader, i)); i++)
         report("%s", remark);
+    if (overview->dropped)
+        report("%s event%s dropped during tracing; 'evlog-dump --kind lost' tells where and why",
+               human_count(overview->dropped).text, overview->dropped == 1 ? " was" : "s were");
+
     bool missing = overview->dropped || overview->status >= EVLOG_TRUNCATED;
     return missing ? STATUS_EVENTS_MISSING : STATUS_DONE;
 }

@@ -8,12 +8,6 @@
 
 static const struct anchor identity[] = {{0, 0}, {1ULL << 32, 1LL << 32}};
 
-static void fail(struct builder *builder, int error)
-{
-    if (!builder->output->error)
-        builder->output->error = error;
-}
-
 bool builder_init(struct builder *builder, struct output *output, int level)
 {
     *builder = (struct builder){.output = output, .encoder = evlog_encoder_new(level)};
@@ -68,7 +62,7 @@ uint32_t builder_add_name(struct builder *builder, struct built_trace *trace,
     buffer_append(&trace->names, &name, sizeof name);
     if (id <= MAX_NAME_ID && !trace->names.failed)
         return (uint32_t)id;
-    fail(builder, trace->names.failed ? ENOMEM : EOVERFLOW);
+    output_fail(builder->output, trace->names.failed ? ENOMEM : EOVERFLOW);
     return 0;
 }
 
@@ -94,7 +88,7 @@ struct built_stream *builder_start_stream(struct builder *builder, struct built_
     struct built_stream *stream = malloc(sizeof *stream);
 
     if (!stream) {
-        fail(builder, ENOMEM);
+        output_fail(builder->output, ENOMEM);
         return NULL;
     }
     *stream = (struct built_stream){
@@ -158,7 +152,7 @@ static void write_block(struct builder *builder, struct built_stream *stream,
     int result = failed ? -ENOMEM : evlog_block_encode(builder->encoder, input, &block);
 
     if (result < 0)
-        fail(builder, -result);
+        output_fail(builder->output, -result);
     else
         buffer_append(&builder->output->buffer, block.record.data, block.record.size);
     output_drain(builder->output);
@@ -228,7 +222,7 @@ static void append_row(struct builder *builder, struct built_stream *stream, uin
     uint8_t *to = (uint8_t *)buffer_reserve(&stream->rows, length);
 
     if (!to) {
-        fail(builder, ENOMEM);
+        output_fail(builder->output, ENOMEM);
         return;
     }
     store64(to + length - sizeof(uint64_t), 0);
@@ -239,6 +233,18 @@ static void append_row(struct builder *builder, struct built_stream *stream, uin
     builder->pending += length;
 }
 
+/* For a row, and the advance and the mark that may come before it. */
+static void make_room(struct builder *builder, struct built_stream *stream, size_t payload_size)
+{
+    size_t length = 2 * row_length(sizeof(uint64_t)) + row_length(payload_size);
+
+    if (stream->rows.size + length > BLOCK_MAX_ROW_BYTES)
+        builder_flush(builder, stream);
+    if (builder->pending > MAX_PENDING)
+        for (struct built_stream *other = builder->streams; other; other = other->next)
+            builder_flush(builder, other);
+}
+
 void builder_add_row(struct builder *builder, struct built_stream *stream, int64_t time_ns,
                      uint32_t tag, struct span payload)
 {
@@ -246,13 +252,10 @@ void builder_add_row(struct builder *builder, struct built_stream *stream, int64
     uint64_t delta = time_ns > state->time_ns ? (uint64_t)(time_ns - state->time_ns) : 0;
     uint64_t row_delta = delta <= ROW_MAX_DELTA ? delta : 0;
 
-    if (stream->rows.size + row_length(sizeof delta) + row_length(payload.size) >
-        BLOCK_MAX_ROW_BYTES)
-        builder_flush(builder, stream);
-    if (builder->pending > MAX_PENDING)
-        for (struct built_stream *other = builder->streams; other; other = other->next)
-            builder_flush(builder, other);
-
+    /* A mark and the row after it stay in one block. */
+    if (!stream->is_marked)
+        make_room(builder, stream, head_kind(tag) == ROW_MARK ? ROW_MAX_PAYLOAD : payload.size);
+    stream->is_marked = head_kind(tag) == ROW_MARK;
     if (delta != row_delta)
         append_row(builder, stream, row_tag(ROW_ADVANCE, 0), 0,
                    (struct span){(const uint8_t *)&delta, sizeof delta});
@@ -288,6 +291,7 @@ void builder_add_gap(struct builder *builder, struct built_stream *stream, int64
     write_block_until(builder, stream, time_ns, 0);
     stream->after.position += ROW_HEAD_SIZE;
     stream->before.position = stream->after.position;
+    write_block_until(builder, stream, time_ns, 0);
 }
 
 void builder_end_stream(struct builder *builder, struct built_stream *stream, int64_t time_ns,

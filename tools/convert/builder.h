@@ -41,6 +41,7 @@ struct built_stream {
     int64_t start_date_ns; /* the trace's, unless the caller has a later reading */
 
     struct buffer rows;
+    bool is_marked;             /* the last of them is a ROW_MARK */
     struct stream_state before; /* the rows */
     struct stream_state after;
 };

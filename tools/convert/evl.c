@@ -1,0 +1,251 @@
+/*
+ * Encodes events anew, as one trace for each process, so that the result reads as they did. What
+ * the reader implied becomes rows of its own, marked as such, since its cause may be filtered out.
+ */
+#include "convert/builder.h"
+#include "convert/exporter.h"
+#include "reader/loss.h"
+#include "support/map.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/random.h>
+
+/* Higher than the writer's, since no program waits for it. */
+#define ZSTD_LEVEL 6
+
+struct evl {
+    struct job job;
+    struct builder builder;
+    struct built_trace *traces; /* by the process's index; one with no id is left out */
+    size_t trace_count;
+    struct map name_ids; /* by a name's address and a trace's id */
+};
+
+static int64_t or_minus_one(int64_t figure)
+{
+    return figure == EVLOG_UNKNOWN ? -1 : figure;
+}
+
+static int64_t clamp(int64_t time_ns, const struct evlog_overview *window)
+{
+    return time_ns < window->from_ns ? window->from_ns
+           : time_ns > window->to_ns ? window->to_ns
+                                     : time_ns;
+}
+
+static enum trace_clock clock_of(const struct evlog_process *process)
+{
+    if (strcmp(process->clock, "ghc") == 0)
+        return TRACE_CLOCK_GHC;
+    return strcmp(process->clock, "counter") == 0 ? TRACE_CLOCK_COUNTER : TRACE_CLOCK_MONOTONIC;
+}
+
+/* Events keep their times, so a cut is a later part of its trace, as a flight recorder leaves. */
+static struct trace_info describe(const struct evlog_process *process,
+                                  const struct evlog_overview *window)
+{
+    int64_t start_ns = clamp(process->start_ns, window) - process->offset_ns;
+    struct trace_info info = {
+        .pid = process->pid,
+        .part = start_ns ? 2 : 1,
+        .clock = clock_of(process),
+        .flags = start_ns ? TRACE_PARTS : 0,
+        .start_monotonic_ns = or_minus_one(process->start_monotonic_ns),
+        .start_date_ns = or_minus_one(process->start_date_ns),
+        .end_ns = start_ns,
+        .cpu_ns = -1,
+        .program = {(const uint8_t *)process->program, strnlen(process->program, UINT8_MAX)},
+        .host = {(const uint8_t *)process->host, strnlen(process->host, UINT8_MAX)},
+    };
+
+    memcpy(info.boot_id, process->boot_id, sizeof info.boot_id);
+    return info;
+}
+
+/* A process with no events still counts: times are from the start of the earliest. */
+static void start(void *state, const struct job *job)
+{
+    const struct evlog_overview *window = evlog_reader_overview(job->reader);
+    struct evl *evl = state;
+    size_t count = 0;
+
+    evl->job = *job;
+    while (evlog_reader_process(job->reader, count))
+        count++;
+    evl->traces = calloc(count + 1, sizeof *evl->traces);
+    if (!builder_init(&evl->builder, job->output, ZSTD_LEVEL) || !evl->traces) {
+        output_fail(job->output, ENOMEM);
+        return;
+    }
+    evl->trace_count = count;
+    for (size_t i = 0; i < count; i++) {
+        const struct evlog_process *process = evlog_reader_process(job->reader, i);
+        struct built_trace *trace = &evl->traces[i];
+
+        if (process->offset_ns > window->to_ns)
+            continue;
+        /* With the id of the original, readers would take the two for copies. */
+        if (getrandom(&trace->id, sizeof trace->id, 0) < 0)
+            output_fail(job->output, errno);
+        trace->id |= 1;
+        trace->info = describe(process, window);
+        builder_start_trace(&evl->builder, trace);
+    }
+}
+
+static uint32_t name_id(struct evl *evl, struct built_trace *trace, const struct evlog_name *name)
+{
+    struct map_entry *entry = map_find(&evl->name_ids, (uintptr_t)name, trace->id);
+
+    if (entry)
+        return (uint32_t)entry->number;
+    entry = evlog_map_put(&evl->name_ids, (uintptr_t)name, trace->id);
+    if (!entry) {
+        output_fail(evl->job.output, ENOMEM);
+        return 0;
+    }
+    entry->number = builder_add_name(
+        &evl->builder, trace, (struct block_name){span_of(name->text), span_of(name->layout)});
+    return (uint32_t)entry->number;
+}
+
+static int64_t time_of(const struct evlog_event *event)
+{
+    return event->time_ns - event->thread->process->offset_ns;
+}
+
+static void add_word(struct evl *evl, const struct evlog_event *event, uint32_t tag, int64_t word)
+{
+    builder_add_row(&evl->builder, event->thread->user, time_of(event), tag,
+                    (struct span){(const uint8_t *)&word, sizeof word});
+}
+
+static void add_program_event(struct evl *evl, const struct evlog_event *event)
+{
+    struct built_stream *stream = event->thread->user;
+    enum row_kind kind = (enum row_kind)event->kind;
+    uint32_t name = kind == ROW_MEMORY ? 0 : name_id(evl, stream->trace, event->name);
+    struct span payload = {event->payload, kind == ROW_END ? 0 : event->size};
+
+    if (event->flags & EVLOG_IMPLIED)
+        add_word(evl, event, row_tag(ROW_MARK, 0), event->flags);
+    if (payload.size < row_least_size(kind))
+        add_word(evl, event, row_tag(kind, name), event->value);
+    else
+        builder_add_row(&evl->builder, stream, time_of(event), row_tag(kind, name), payload);
+}
+
+static void add_loss(struct evl *evl, const struct evlog_event *event)
+{
+    struct built_stream *stream = event->thread->user;
+
+    for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++) {
+        if (event->value > 0 && strcmp(event->name->text, loss_name(reason)) == 0) {
+            builder_add_loss(&evl->builder, stream, time_of(event), reason, (uint64_t)event->value);
+            return;
+        }
+    }
+    add_word(evl, event, row_tag(ROW_MARK, name_id(evl, stream->trace, event->name)),
+             EVLOG_MISSING);
+}
+
+static void add_event(struct evl *evl, const struct evlog_event *event)
+{
+    struct built_stream *stream = event->thread->user;
+
+    if (event->kind <= EVLOG_MEMORY) {
+        add_program_event(evl, event);
+    } else if (event->kind == EVLOG_CPU) {
+        stream->trace->info.flags |= TRACE_CPU_TIME;
+        add_word(evl, event, row_tag(ROW_CPU, 0), event->value);
+    } else if (event->kind == EVLOG_LOST) {
+        add_loss(evl, event);
+    } else if (event->kind == EVLOG_THREAD_START) {
+        add_word(evl, event, row_tag(ROW_THREAD_START, 0), event->value);
+    } else if (event->kind == EVLOG_THREAD_END) {
+        if (event->flags & EVLOG_CUT_OFF)
+            add_word(evl, event, row_tag(ROW_MARK, 0), EVLOG_CUT_OFF);
+        builder_end_stream(&evl->builder, stream, time_of(event), true);
+        event->thread->user = NULL;
+    }
+}
+
+/* Starts the thread's stream, or brings its name and its date up to date. */
+static bool follow_thread(struct evl *evl, const struct evlog_event *event)
+{
+    struct evlog_thread *thread = event->thread;
+    struct span name = span_of(thread->name);
+
+    if (!thread->user)
+        thread->user = builder_start_stream(&evl->builder, &evl->traces[thread->process->index],
+                                            thread->tid, name, time_of(event));
+
+    struct built_stream *stream = thread->user;
+    if (!stream)
+        return false;
+    if (name.size != stream->after.name_size || memcmp(name.data, stream->after.name, name.size))
+        builder_add_row(&evl->builder, stream, time_of(event), row_tag(ROW_THREAD_NAME, 0), name);
+    if (thread->date_offset_ns != EVLOG_UNKNOWN &&
+        thread->date_offset_ns + thread->process->offset_ns != stream->start_date_ns) {
+        builder_flush(&evl->builder, stream);
+        stream->start_date_ns = thread->date_offset_ns + thread->process->offset_ns;
+    }
+    return true;
+}
+
+static void add(void *state, const struct evlog_event *events, size_t count)
+{
+    struct evl *evl = state;
+
+    for (size_t i = 0; i < count && !evl->job.output->error; i++)
+        if ((i && events[i].thread == events[i - 1].thread) || follow_thread(evl, &events[i]))
+            add_event(evl, &events[i]);
+}
+
+static void finish(void *state)
+{
+    static const enum trace_ending endings[] = {
+        [EVLOG_COMPLETE] = ENDING_CLOSED,     [EVLOG_LIVE] = ENDING_LIVE,
+        [EVLOG_RECOVERED] = ENDING_RECOVERED, [EVLOG_TRUNCATED] = ENDING_TRUNCATED,
+        [EVLOG_DAMAGED] = ENDING_DAMAGED,
+    };
+    struct evl *evl = state;
+    const struct evlog_overview *window = evlog_reader_overview(evl->job.reader);
+
+    for (size_t i = 0; i < evl->trace_count; i++) {
+        const struct evlog_process *process = evlog_reader_process(evl->job.reader, i);
+        struct built_trace *trace = &evl->traces[i];
+        bool is_whole = process->start_ns >= window->from_ns && process->end_ns <= window->to_ns;
+
+        trace->info.ending = endings[process->status];
+        trace->info.end_ns = clamp(process->end_ns, window) - process->offset_ns;
+        trace->info.cpu_ns = is_whole ? or_minus_one(process->cpu_ns) : -1;
+        if (trace->id)
+            builder_end_trace(&evl->builder, trace);
+    }
+}
+
+static void release(void *state)
+{
+    struct evl *evl = state;
+
+    for (size_t i = 0; i < evl->trace_count; i++)
+        evlog_buffer_free(&evl->traces[i].names);
+    free(evl->traces);
+    evlog_map_free(&evl->name_ids);
+    builder_free(&evl->builder);
+}
+
+const struct exporter evl_exporter = {
+    .name = "evl",
+    .help = "one trace file that stands alone (.evl)",
+    .extensions = {".evl"},
+    .is_binary = true,
+    .read_flags = EVLOG_READ_CPU,
+    .state_size = sizeof(struct evl),
+    .start = start,
+    .add = add,
+    .finish = finish,
+    .release = release,
+};

@@ -1,0 +1,51 @@
+/* An output format of evlog-convert. A new one is a file like its neighbours and a row in main.c.
+ */
+#ifndef EVLOG_TOOLS_CONVERT_EXPORTER_H
+#define EVLOG_TOOLS_CONVERT_EXPORTER_H
+
+#include "common/output.h"
+
+#include <evlog/reader.h>
+
+enum weight {
+    WEIGHT_DEFAULT,
+    WEIGHT_CPU,
+    WEIGHT_ELAPSED,
+    WEIGHT_BYTES
+};
+
+struct settings {
+    enum weight weight;
+    bool per_thread;
+    uint64_t batch; /* spans a line, or 0 for all */
+};
+
+struct job {
+    const struct settings *settings;
+    struct evlog_reader *reader;
+    struct output *output;
+};
+
+/* An exporter appends to the job's output, drains it as it goes, and fails through output_fail().
+ */
+struct exporter {
+    const char *name;
+    const char *help;
+    const char *extensions[5];
+    bool is_binary;
+    unsigned read_flags;
+
+    size_t state_size; /* the state starts zeroed */
+    void (*start)(void *state, const struct job *job);
+    void (*add)(void *state, const struct evlog_event *events, size_t count);
+    void (*finish)(void *state); /* after the last event, if all went well; may be NULL */
+    void (*release)(void *state);
+};
+
+extern const struct exporter evl_exporter;
+extern const struct exporter perfetto_exporter;
+extern const struct exporter chrome_exporter;
+extern const struct exporter folded_exporter;
+extern const struct exporter otlp_exporter;
+
+#endif

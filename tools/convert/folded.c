@@ -1,0 +1,161 @@
+/* Folded stacks, as flame graph tools read them: "request;parse 4600". */
+#include "analysis/summary.h"
+#include "common/escape.h"
+#include "common/number.h"
+#include "convert/exporter.h"
+
+#include <errno.h>
+
+struct folded {
+    struct job job;
+    struct analysis *analysis;
+    enum weight weight;
+    struct buffer stack; /* the frames so far, each with a semicolon after it */
+    struct buffer ends;  /* of size_t: where the stack ends before the frame of each depth */
+    bool wrote;
+};
+
+static void start(void *state, const struct job *job)
+{
+    const struct summary_options options = {.thread_trees = job->settings->per_thread};
+    struct folded *folded = state;
+
+    folded->job = *job;
+    folded->analysis = evlog_analysis_new(evlog_reader_overview(job->reader), &options);
+    if (!folded->analysis)
+        output_fail(job->output, ENOMEM);
+}
+
+static void add(void *state, const struct evlog_event *events, size_t count)
+{
+    struct folded *folded = state;
+
+    if (evlog_analysis_add(folded->analysis, events, count) < 0)
+        output_fail(folded->job.output, ENOMEM);
+}
+
+/* A semicolon would split the frame, and a number after a space would pass for a second weight. */
+static void push_frame(struct buffer *stack, const char *name)
+{
+    size_t start = stack->size;
+
+    if (!*name)
+        name = "(no name)";
+    append_escaped(stack, ESCAPE_TERMINAL, name, strlen(name));
+
+    bool in_last_number = true;
+    for (size_t i = stack->size; i-- > start;) {
+        char *character = &stack->data[i];
+
+        if (*character == ';')
+            *character = ':';
+        else if (*character == ' ' && in_last_number)
+            *character = '_';
+        in_last_number &= strchr("0123456789.", *character) != NULL;
+    }
+    append_char(stack, ';');
+}
+
+static int64_t weight_of(const struct phase *phase, enum weight weight)
+{
+    if (weight == WEIGHT_BYTES)
+        return (int64_t)phase->self_alloc_bytes;
+    return weight == WEIGHT_CPU ? phase->self_cpu_ns : phase->self_ns;
+}
+
+static void write_stack(struct folded *folded, const struct phase *phase)
+{
+    struct output *output = folded->job.output;
+    int64_t weight = weight_of(phase, folded->weight);
+
+    push_frame(&folded->stack, phase->name ? phase->name->text : "(no phase)");
+    if (folded->stack.failed || weight <= 0)
+        return;
+    buffer_append(&output->buffer, folded->stack.data, folded->stack.size - 1);
+    append_char(&output->buffer, ' ');
+    append_integer(&output->buffer, weight);
+    append_char(&output->buffer, '\n');
+    output_drain(output);
+    folded->wrote = true;
+}
+
+/* Writes a tree under the frames that are on the stack. */
+static void write_tree(struct folded *folded, const phase_rows *tree, const struct phase *no_phase)
+{
+    size_t base = folded->stack.size;
+
+    folded->ends.size = 0;
+    buffer_append(&folded->ends, &base, sizeof base);
+    for (size_t i = 0; i < tree->count && !folded->ends.failed; i++) {
+        size_t depth = tree->at[i]->depth;
+
+        folded->stack.size = BUFFER_ITEMS(&folded->ends, size_t)[depth];
+        write_stack(folded, tree->at[i]);
+        folded->ends.size = (depth + 1) * sizeof(size_t);
+        buffer_append(&folded->ends, &folded->stack.size, sizeof(size_t));
+    }
+    folded->stack.size = base;
+    write_stack(folded, no_phase);
+}
+
+static enum weight choose_weight(enum weight asked, const struct summary *summary)
+{
+    if (asked != WEIGHT_DEFAULT)
+        return asked;
+    if (summary->cpu_ns != EVLOG_UNKNOWN)
+        return WEIGHT_CPU;
+    report("the input has no CPU times, so the stacks are by elapsed time");
+    return WEIGHT_ELAPSED;
+}
+
+static void finish(void *state)
+{
+    static const char *const measures[] = {
+        [WEIGHT_CPU] = "CPU time",
+        [WEIGHT_ELAPSED] = "elapsed time",
+        [WEIGHT_BYTES] = "allocations",
+    };
+    struct folded *folded = state;
+    const struct summary *summary = evlog_analysis_finish(folded->analysis);
+
+    if (!summary) {
+        output_fail(folded->job.output, ENOMEM);
+        return;
+    }
+    folded->weight = choose_weight(folded->job.settings->weight, summary);
+    if (!folded->job.settings->per_thread)
+        write_tree(folded, &summary->tree, &summary->no_phase);
+    for (size_t i = 0; folded->job.settings->per_thread && i < summary->threads.count; i++) {
+        const struct thread_summary *thread = summary->threads.at[i];
+
+        folded->stack.size = 0;
+        push_frame(&folded->stack, thread->name);
+        write_tree(folded, &thread->tree, &thread->no_phase);
+    }
+    if (folded->stack.failed || folded->ends.failed)
+        output_fail(folded->job.output, ENOMEM);
+    else if (!folded->wrote)
+        report("there are no stacks, since what was read has no %s", measures[folded->weight]);
+}
+
+static void release(void *state)
+{
+    struct folded *folded = state;
+
+    if (folded->analysis)
+        evlog_analysis_free(folded->analysis);
+    evlog_buffer_free(&folded->stack);
+    evlog_buffer_free(&folded->ends);
+}
+
+const struct exporter folded_exporter = {
+    .name = "folded",
+    .help = "stacks for flame graph tools (.folded)",
+    .extensions = {".folded", ".collapsed"},
+    .read_flags = SUMMARY_READ_FLAGS,
+    .state_size = sizeof(struct folded),
+    .start = start,
+    .add = add,
+    .finish = finish,
+    .release = release,
+};

@@ -1,0 +1,228 @@
+/* evlog-convert: cuts, merges and seals traces, and exports them for other tools. */
+#include "common/input.h"
+#include "convert/exporter.h"
+#include "format/quantity.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+
+static const struct exporter *const exporters[] = {
+    &evl_exporter, &perfetto_exporter, &chrome_exporter, &folded_exporter, &otlp_exporter,
+};
+
+#define EXPORTER_COUNT (sizeof exporters / sizeof(struct exporter *))
+
+static const char *take_weight(void *context, const char *value)
+{
+    struct settings *settings = context;
+
+    if (is_word(value, "cpu"))
+        settings->weight = WEIGHT_CPU;
+    else if (is_word(value, "elapsed"))
+        settings->weight = WEIGHT_ELAPSED;
+    else if (is_word(value, "bytes"))
+        settings->weight = WEIGHT_BYTES;
+    else
+        return "cpu, elapsed or bytes";
+    return NULL;
+}
+
+static const char *take_per_thread(void *context, const char *value)
+{
+    (void)value;
+    ((struct settings *)context)->per_thread = true;
+    return NULL;
+}
+
+static const char *take_batch(void *context, const char *value)
+{
+    char *end;
+    long long count = strtoll(value, &end, 10);
+
+    ((struct settings *)context)->batch = (uint64_t)count;
+    return count > 0 && is_word(end, "") ? NULL : "a number of spans, such as 1000";
+}
+
+static const struct tool_option options[] = {
+    {
+        .name = "weight",
+        .argument = "WHAT",
+        .help = "folded: cpu (the default), elapsed or bytes",
+        .take = take_weight,
+    },
+    {
+        .name = "per-thread",
+        .help = "folded: start each stack with its thread's name",
+        .take = take_per_thread,
+    },
+    {
+        .name = "batch",
+        .argument = "COUNT",
+        .help = "otlp: one request a line, of up to COUNT spans",
+        .take = take_batch,
+    },
+    {0},
+};
+
+static struct tool_format formats[EXPORTER_COUNT + 1];
+
+static const struct tool tool = {
+    .name = "evlog-convert",
+    .usage = "[OPTION]... FILE... -o OUT",
+    .about = "Cuts, merges and seals traces and GHC eventlogs, or exports them for other\n"
+             "tools. The format goes by OUT's extension, unless --format is given.\n"
+             "The FILE '-' is standard input.\n",
+    .examples = "  evlog-convert trace.evl -o trace.pftrace           open it in Perfetto\n"
+                "  evlog-convert trace.evl -o sealed.evl              one file after a crash\n"
+                "  evlog-convert --from 2s --to 3s trace.evl -o cut.evl\n"
+                "  evlog-convert trace.evl trace.*.evl -o all.evl     merge processes\n"
+                "  evlog-convert --format folded trace.evl | flamegraph.pl > flames.svg\n",
+    .formats = formats,
+    .options = options,
+};
+
+/* The longest extension wins, as ".otlp.json" does over ".json". */
+static const struct exporter *exporter_for_path(const char *path)
+{
+    const struct exporter *found = NULL;
+    size_t path_size = strlen(path);
+    size_t longest = 0;
+
+    for (size_t i = 0; i < EXPORTER_COUNT; i++) {
+        for (const char *const *extension = exporters[i]->extensions; *extension; extension++) {
+            size_t size = strlen(*extension);
+
+            if (size > longest && size <= path_size &&
+                strcasecmp(path + path_size - size, *extension) == 0) {
+                found = exporters[i];
+                longest = size;
+            }
+        }
+    }
+    return found;
+}
+
+/* Returns NULL after it has reported a mistake. */
+static const struct exporter *choose_exporter(const struct command *command,
+                                              const struct settings *settings)
+{
+    const struct exporter *exporter = command->format_given ? exporters[command->format]
+                                      : command->output     ? exporter_for_path(command->output)
+                                                            : NULL;
+
+    if (!exporter && command->output)
+        report_usage("the name '%s' does not tell the format; give --format", command->output);
+    else if (!exporter)
+        report_usage("give -o OUT, or --format to write to standard output");
+    else if ((settings->weight || settings->per_thread) && exporter != &folded_exporter)
+        report_usage("--weight and --per-thread are for the format folded, not %s", exporter->name);
+    else if (settings->batch && exporter != &otlp_exporter)
+        report_usage("--batch is for the format otlp, not %s", exporter->name);
+    else
+        return exporter;
+    return NULL;
+}
+
+static bool names_begin_or_end(const char *kinds)
+{
+    for (size_t size; *kinds; kinds += size ? size : 1) {
+        size = strcspn(kinds, ", \t");
+
+        bool is_plural = size && strchr("sS", kinds[size - 1]);
+        struct span word = {(const uint8_t *)kinds, size - is_plural};
+        if (evlog_is_word(word, "begin") || evlog_is_word(word, "end"))
+            return true;
+    }
+    return false;
+}
+
+/* Every format holds whole phases, so a filter for one of their two events takes both. */
+static void keep_phases_whole(struct command *command)
+{
+    size_t count = BUFFER_COUNT(&command->filters, struct command_filter);
+    const struct command_filter both = {"kind", "phase"};
+
+    for (size_t i = 0; i < count; i++) {
+        struct command_filter filter = BUFFER_ITEMS(&command->filters, struct command_filter)[i];
+
+        if (strcmp(filter.key, "kind") == 0 && names_begin_or_end(filter.value))
+            buffer_append(&command->filters, &both, sizeof both);
+    }
+}
+
+static enum status export_events(const struct exporter *exporter, const struct job *job,
+                                 struct input *input)
+{
+    void *state = calloc(1, exporter->state_size);
+    const struct evlog_event *events;
+    int count;
+
+    if (!state)
+        return report_no_memory();
+    exporter->start(state, job);
+    while (output_drain(job->output) && (count = input_next(input, &events)) > 0)
+        exporter->add(state, events, (size_t)count);
+    if (input->ended && exporter->finish)
+        exporter->finish(state);
+    exporter->release(state);
+    free(state);
+    return input_finish(input);
+}
+
+static enum status convert(const struct exporter *exporter, const struct job *job,
+                           struct input *input, bool filtered)
+{
+    if (exporter->is_binary && job->output->is_terminal)
+        return report_usage("the format %s is not for a terminal; give -o OUT", exporter->name);
+    if (exporter != &evl_exporter || filtered)
+        return export_events(exporter, job, input);
+
+    int result = evlog_reader_seal(input->reader, job->output->fd);
+    if (result == -ENOTSUP)
+        return export_events(exporter, job, input);
+    if (result == -EPIPE)
+        return STATUS_DONE;
+    if (result < 0)
+        return report_failure("%s", evlog_reader_error(input->reader));
+    input->ended = true;
+    return input_finish(input);
+}
+
+static enum status run(struct command *command, const struct settings *settings)
+{
+    const struct exporter *exporter = choose_exporter(command, settings);
+    struct output output;
+    struct input input;
+
+    if (!exporter)
+        return STATUS_USAGE;
+    keep_phases_whole(command);
+
+    enum status status = input_open(&input, command, command->operands, command->operand_count,
+                                    exporter->read_flags);
+    if (!status)
+        status = output_open(&output, command);
+    if (!status) {
+        const struct job job = {settings, input.reader, &output};
+
+        input.shows_progress &= !output.is_terminal;
+        status = output_close(&output, convert(exporter, &job, &input, command->filters.size));
+    }
+    input_close(&input);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = {0};
+    struct command command;
+    enum status status;
+
+    for (size_t i = 0; i < EXPORTER_COUNT; i++)
+        formats[i] = (struct tool_format){exporters[i]->name, exporters[i]->help};
+    if (command_parse(&command, &tool, &settings, argc, argv, &status))
+        status = run(&command, &settings);
+    command_free(&command);
+    return (int)status;
+}

@@ -1,0 +1,75 @@
+/*
+ * Lays events out as trace viewers want them: slices, instants and readings on tracks. Perfetto's
+ * and Chrome's formats are two spellings of this.
+ */
+#ifndef EVLOG_TOOLS_CONVERT_TRACKS_H
+#define EVLOG_TOOLS_CONVERT_TRACKS_H
+
+#include "common/details.h"
+#include "common/per_thread.h"
+#include "convert/exporter.h"
+
+enum track_kind {
+    TRACK_PROCESS,
+    TRACK_THREAD,
+    TRACK_WAITS,  /* a thread's calls and waits for locks, which need not nest with its phases */
+    TRACK_COUNTER /* of a process */
+};
+
+struct track {
+    enum track_kind kind;
+    uint64_t id; /* counts up from 1 */
+    uint64_t parent_id;
+    uint32_t pid; /* as shown, which differs from the real one if that was taken */
+    uint32_t tid;
+};
+
+enum mark_kind {
+    MARK_BEGIN,
+    MARK_END,
+    MARK_INSTANT,
+    MARK_READING
+};
+
+struct mark {
+    enum mark_kind kind;
+    const struct track *track;
+    int64_t time_ns;
+    const char *category;
+    const struct evlog_name *name;
+    int64_t reading;
+
+    /* An arrow joins the instants of one flow. */
+    uint64_t flow_id; /* or 0 */
+    bool flow_starts;
+    bool flow_ends;
+
+    struct detail details[MAX_SHOWN_DETAILS + 1];
+    size_t detail_count;
+};
+
+struct track_format {
+    /* Comes before the track's marks, and again if a thread's name changes. */
+    void (*declare)(void *state, const struct track *track, const char *name);
+    void (*write)(void *state, const struct mark *mark);
+};
+
+/* The first member of a format's state, so that the calls below serve as the exporter's. */
+struct tracks {
+    const struct track_format *format;
+    struct output *output;
+    struct per_thread threads;
+    struct map processes;  /* from a process's index to its track */
+    struct map counters;   /* from a process's and a name's index to the track's id */
+    struct map ids_in_use; /* each pid with 0, and with the tid of each thread that is alive */
+    struct map flows;      /* of the tasks that are open */
+    uint64_t last_id;
+    uint32_t spare_ids; /* taken so far */
+    struct mark mark;
+};
+
+void tracks_start(struct tracks *tracks, const struct job *job, const struct track_format *format);
+void tracks_add(void *state, const struct evlog_event *events, size_t count);
+void tracks_release(void *state);
+
+#endif
