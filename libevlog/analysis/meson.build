@@ -18,3 +18,4 @@ analysis_sources = files(
   'threads.c',
   'tree.c',
 )
+subdir('zoom')

@@ -1,6 +1,7 @@
 /* evlog-summary: reads traces through the analyses, and renders the numbers. */
 #include "common/input.h"
 #include "format/quantity.h"
+#include "summary/html/html.h"
 #include "summary/json_report.h"
 #include "summary/settings.h"
 #include "summary/words.h"
@@ -40,6 +41,8 @@ static enum status analyse(struct run *run, const struct summary_options *option
         if (evlog_analysis_add(run->analysis, events, (size_t)count) < 0)
             return report_no_memory();
         if (has_ghc && evlog_ghc_analysis_add(&report->ghc, events, (size_t)count) < 0)
+            return report_no_memory();
+        if (report && report->html && html_add(report->html, events, (size_t)count) < 0)
             return report_no_memory();
     }
     if (count < 0)
@@ -89,6 +92,9 @@ static void render(const struct report *report, const struct command *command,
         render_json(&json, report);
         json_end_line(&json);
         break;
+    case FORMAT_HTML:
+        html_render(report, command);
+        break;
     }
 }
 
@@ -118,6 +124,8 @@ static enum status read_all(struct report *report, struct run *run, struct run *
 
     if (!status && baseline_path)
         status = input_open(&baseline->input, command, &baseline_path, 1, SUMMARY_READ_FLAGS);
+    if (!status && command->format == FORMAT_HTML && !(report->html = html_new(run->input.reader)))
+        status = report_no_memory();
     if (!status)
         status = analyse(run, report->options, report);
     if (!status && baseline_path)
@@ -157,6 +165,7 @@ static int summarize(const struct command *command, const struct settings *setti
 
     findings_free(&report);
     evlog_ghc_analysis_free(&report.ghc);
+    html_free(report.html);
     free(report.comparison.changes);
     run_free(&baseline);
     run_free(&run);

@@ -16,3 +16,6 @@ summary_sources = files(
   'text/timeline.c',
   'words.c',
 )
+
+subdir('html')
+summary_sources += html_sources

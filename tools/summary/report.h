@@ -14,12 +14,15 @@ struct finding {
     char *text;       /* a sentence with untrusted names in it */
 };
 
+struct html;
+
 struct report {
     struct output *output; /* a rendering drains it as it goes */
     const struct evlog_reader *reader;
     const struct summary *summary;
     const struct summary_options *options;
     struct ghc_analysis ghc;
+    struct html *html;         /* NULL for the other formats */
     const char *baseline_path; /* NULL with no baseline */
     struct comparison comparison;
     double fail_above; /* in percent; negative if not asked for */

@@ -130,6 +130,7 @@ static const char *take_fail_above(void *settings, const char *value)
 static const struct tool_format formats[] = {
     {"text", "findings, timelines and tables"},
     {"json", "the same numbers, in full, as one object"},
+    {"html", "one page with a zoomable timeline and the tables"},
     {0},
 };
 
@@ -182,6 +183,7 @@ const struct tool summary_tool = {
                 "  evlog-summary trace.evl --sort max --top 5\n"
                 "  evlog-summary trace.evl --overhead 'gc*'\n"
                 "  evlog-summary new.evl --baseline old.evl --fail-above 10%\n"
+                "  evlog-summary trace.evl --format html -o report.html\n"
                 "  evlog-summary trace.evl --format json | jq '.phases[0]'\n",
     .statuses = "  4  a figure grew by more than --fail-above\n",
     .formats = formats,

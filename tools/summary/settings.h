@@ -8,6 +8,7 @@
 enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
+    FORMAT_HTML,
 };
 
 struct settings {

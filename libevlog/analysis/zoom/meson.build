@@ -1,0 +1,8 @@
+analysis_sources += files(
+  'budget.c',
+  'lane.c',
+  'series.c',
+  'slowest.c',
+  'track.c',
+  'zoom.c',
+)

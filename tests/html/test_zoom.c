@@ -1,0 +1,259 @@
+/* The zoomable timeline's analysis, on events made here: what must survive any grain. */
+#include "analysis/zoom/zoom.h"
+
+#include <check.h>
+#include <stdlib.h>
+
+#define NAMES 40
+#define THREADS 3000
+
+static struct zoom zoom;
+static struct evlog_process process;
+static struct evlog_thread threads[THREADS];
+static struct evlog_name names[NAMES];
+static uint64_t seed;
+
+static int64_t random_below(int64_t limit)
+{
+    seed = seed * 6364136223846793005U + 1442695040888963407U;
+    return (int64_t)(seed >> 33) % limit;
+}
+
+static char *describe(void *context, const struct evlog_event *event)
+{
+    (void)context;
+    return event->kind <= EVLOG_BEGIN && event->size
+               ? strndup((const char *)event->payload, event->size)
+               : NULL;
+}
+
+static void start(size_t budget, int64_t length_ns)
+{
+    zoom = (struct zoom){.options = {length_ns, budget, describe, NULL}};
+    for (uint32_t i = 0; i < NAMES; i++)
+        names[i] = (struct evlog_name){.text = "name", .index = i};
+    for (uint32_t i = 0; i < THREADS; i++)
+        threads[i] = (struct evlog_thread){.process = &process, .name = "t", .tid = i, .index = i};
+}
+
+static void finish(void)
+{
+    evlog_zoom_free(&zoom);
+}
+
+static void feed(struct evlog_event event)
+{
+    event.thread = event.thread ? event.thread : &threads[0];
+    event.name = event.name ? event.name : &names[0];
+    if (evlog_zoom_add(&zoom, &event, 1) < 0 || zoom_weight(&zoom) > zoom.options.budget)
+        ck_abort_msg("failed, or over the budget");
+}
+
+static void add(size_t thread, int64_t time, enum evlog_kind kind, size_t name, int64_t value)
+{
+    feed((struct evlog_event){time, value, &threads[thread], &names[name], .kind = kind});
+}
+
+static void add_phase(size_t thread, int64_t time, int64_t duration, size_t name)
+{
+    add(thread, time, EVLOG_BEGIN, name, 0);
+    add(thread, time + duration, EVLOG_END, name, duration);
+}
+
+static const struct track_span *spans_of(size_t lane, size_t track)
+{
+    return BUFFER_ITEMS(&zoom.lanes.items[lane]->tracks[track], struct track_span);
+}
+
+static size_t count_of(size_t lane, size_t track)
+{
+    return BUFFER_COUNT(&zoom.lanes.items[lane]->tracks[track], struct track_span);
+}
+
+static void check_span(const struct track_span *span, int64_t start_ns, int64_t end_ns,
+                       uint32_t flags)
+{
+    ck_assert_int_eq(span->start_ns, start_ns);
+    ck_assert_int_eq(span->end_ns, end_ns);
+    ck_assert_uint_eq(span->flags, flags);
+    ck_assert_uint_eq(span->count, 1);
+}
+
+/* With the larger budgets names stay apart; with the smaller, only the sum over names holds. */
+START_TEST(counts_and_sums_survive_any_budget)
+{
+    size_t name_count = _i % 2 ? NAMES : 5;
+    int64_t counts[NAMES] = {0}, sums[NAMES] = {0}, longest[NAMES] = {0}, time = 0;
+
+    seed = (uint64_t)_i;
+    start((size_t)300 << _i, 200000000);
+    for (int i = 0; i < 20000; i++) {
+        size_t name = (size_t)random_below((int64_t)name_count);
+        int64_t duration = random_below((int64_t)2 << random_below(17));
+
+        add_phase(0, time, duration, name);
+        time += duration + random_below(300);
+        counts[name]++;
+        sums[name] += duration;
+        longest[name] = duration > longest[name] ? duration : longest[name];
+    }
+
+    const struct track_span *spans = spans_of(0, TRACK_PHASES);
+    bool mixed = false;
+    for (size_t i = 0; i < count_of(0, TRACK_PHASES); i++) {
+        ck_assert(!i || spans[i - 1].start_ns <= spans[i].start_ns);
+        ck_assert_int_le(spans[i].busy_ns, spans[i].end_ns - spans[i].start_ns);
+        counts[spans[i].name] -= (int64_t)spans[i].count;
+        sums[spans[i].name] -= spans[i].busy_ns;
+        mixed |= (spans[i].flags & SPAN_MIXED) != 0;
+    }
+    ck_assert(!mixed || name_count == NAMES || _i < 8);
+
+    int64_t count_left = 0, sum_left = 0;
+    for (uint32_t name = 0; name < name_count; name++) {
+        ck_assert(mixed || (!counts[name] && !sums[name]));
+        count_left += counts[name];
+        sum_left += sums[name];
+        ck_assert_int_eq(slowest_find(&zoom.slowest, SLOWEST_PHASE, name)->items[0].span.busy_ns,
+                         longest[name]);
+    }
+    ck_assert(!count_left && !sum_left);
+    ck_assert_uint_eq(zoom_weight(&zoom), count_of(0, TRACK_PHASES) * SPAN_WEIGHT);
+}
+END_TEST
+
+START_TEST(a_quiet_thread_and_a_rare_name_stay_exact)
+{
+    start(100000, 10000000);
+    add_phase(1, 0, 3, 1);
+    add_phase(1, 4, 3, 1);
+    for (int64_t time = 0; time < 10000000; time += 100) {
+        bool rare = time == 4000100;
+
+        feed((struct evlog_event){time, .name = &names[rare ? 2 : 1], .kind = EVLOG_MESSAGE,
+                                  .payload = (const uint8_t *)"why", .size = 3});
+    }
+    ck_assert_uint_eq(count_of(0, TRACK_PHASES), 2);
+    ck_assert_uint_lt(count_of(1, TRACK_MARKS), 4000);
+
+    const struct track_span *mark = spans_of(1, TRACK_MARKS);
+    while (mark->name != 2)
+        mark++;
+    check_span(mark, 4000100, 4000100, 0);
+    ck_assert_str_eq(mark->note, "why");
+}
+END_TEST
+
+START_TEST(a_series_keeps_its_extremes_and_last_value)
+{
+    start(2000, 100000);
+    for (int64_t time = 0; time < 100000; time++)
+        add(0, time, EVLOG_COUNTER, 1, time == 777 ? INT64_MAX : time == 778 ? INT64_MIN : time);
+
+    const struct buffer *list = &zoom.series.items[0].points;
+    const struct point *points = BUFFER_ITEMS(list, struct point);
+    ck_assert_int_eq(points[0].max, INT64_MAX);
+    ck_assert_int_eq(points[0].min, INT64_MIN);
+    ck_assert_int_eq(points[0].last, points[1].time_ns - 1);
+    ck_assert_int_eq(points[BUFFER_COUNT(list, struct point) - 1].last, 99999);
+}
+END_TEST
+
+START_TEST(time_off_the_cpu_lies_at_the_end_of_its_stretch)
+{
+    start(SIZE_MAX, 1000000);
+    add(0, 0, EVLOG_CPU, 0, 500);
+    add(0, 100000, EVLOG_CPU, 0, 30500);
+    add(0, 200000, EVLOG_CPU, 0, 130600);
+    add(0, 210000, EVLOG_LOST, 1, 7);
+    add(0, 900000, EVLOG_CPU, 0, 140000);
+    ck_assert_uint_eq(count_of(0, TRACK_OFF_CPU), 1);
+    check_span(spans_of(0, TRACK_OFF_CPU), 30000, 100000, 0);
+}
+END_TEST
+
+START_TEST(nothing_is_timed_across_a_gap)
+{
+    start(SIZE_MAX, 1000);
+    add(0, 10, EVLOG_CALL_BEGIN, 1, 0);
+    add(0, 20, EVLOG_LOCK_WAIT, 2, 0x10);
+    add(0, 50, EVLOG_LOST, 3, 7);
+    add(0, 90, EVLOG_LOCK_ACQUIRED, 2, 0x10);
+    add(0, 95, EVLOG_CALL_END, 0, 0);
+    check_span(spans_of(0, TRACK_GAPS), 20, 90, 0);
+    check_span(spans_of(0, TRACK_CALLS), 10, 20, SPAN_OPEN_END);
+    check_span(spans_of(0, TRACK_LOCKS), 20, 20, SPAN_OPEN_END);
+    ck_assert_ptr_null(slowest_find(&zoom.slowest, SLOWEST_CALL, 1));
+    ck_assert_ptr_null(slowest_find(&zoom.slowest, SLOWEST_LOCK, 2));
+}
+END_TEST
+
+START_TEST(calls_that_never_end_hide_no_later_one)
+{
+    start(SIZE_MAX, 1000);
+    for (int64_t time = 0; time < 30; time++)
+        add(0, time, EVLOG_CALL_BEGIN, 1, 0);
+    add(0, 100, EVLOG_CALL_BEGIN, 2, 0);
+    add(0, 150, EVLOG_CALL_END, 2, 11);
+    add(0, 200, EVLOG_THREAD_END, 0, 0);
+    ck_assert_uint_eq(count_of(0, TRACK_INNER_CALLS), 1);
+    check_span(spans_of(0, TRACK_INNER_CALLS), 100, 150, SPAN_FAILED);
+    check_span(spans_of(0, TRACK_CALLS), 0, 200, SPAN_OPEN_END);
+}
+END_TEST
+
+START_TEST(short_threads_take_turns_in_a_lane)
+{
+    start(100000, 1000000);
+    for (int64_t i = 0; i < 100000; i++) {
+        threads[0].index = (uint64_t)i;
+        add(0, i * 10, EVLOG_THREAD_START, 0, 0);
+        add_phase(0, i * 10, 5, 1);
+        add(0, i * 10 + 7, EVLOG_THREAD_END, 0, 0);
+    }
+    ck_assert_uint_eq(zoom.lanes.count, OWN_LANES + 1);
+    ck_assert_uint_eq(zoom.threads.count, 0);
+
+    uint64_t lives = 0;
+    for (size_t i = 0; i < count_of(OWN_LANES, TRACK_THREADS); i++)
+        lives += spans_of(OWN_LANES, TRACK_THREADS)[i].count;
+    ck_assert_uint_eq(lives, 100000 - OWN_LANES);
+}
+END_TEST
+
+/* In loose order, a thread may be over before an earlier one is seen. */
+START_TEST(threads_alive_at_once_share_no_lane)
+{
+    start(SIZE_MAX, 1000);
+    for (size_t i = 0; i < THREADS; i++) {
+        add(i, 0, EVLOG_THREAD_START, 0, 0);
+        add(i, 1000, EVLOG_THREAD_END, 0, 0);
+    }
+    ck_assert_uint_eq(zoom.lanes.count, MAX_LANES);
+    ck_assert_uint_eq(zoom.lanes.hidden_threads, THREADS - MAX_LANES);
+}
+END_TEST
+
+int main(void)
+{
+    Suite *suite = suite_create("zoom");
+    TCase *cases = tcase_create("zoom");
+
+    tcase_set_timeout(cases, 120);
+    tcase_add_checked_fixture(cases, NULL, finish);
+    tcase_add_loop_test(cases, counts_and_sums_survive_any_budget, 0, 13);
+    tcase_add_test(cases, a_quiet_thread_and_a_rare_name_stay_exact);
+    tcase_add_test(cases, a_series_keeps_its_extremes_and_last_value);
+    tcase_add_test(cases, time_off_the_cpu_lies_at_the_end_of_its_stretch);
+    tcase_add_test(cases, nothing_is_timed_across_a_gap);
+    tcase_add_test(cases, calls_that_never_end_hide_no_later_one);
+    tcase_add_test(cases, short_threads_take_turns_in_a_lane);
+    tcase_add_test(cases, threads_alive_at_once_share_no_lane);
+    suite_add_tcase(suite, cases);
+
+    SRunner *runner = srunner_create(suite);
+    srunner_run_all(runner, CK_ENV);
+    int failed = srunner_ntests_failed(runner);
+    srunner_free(runner);
+    return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}

@@ -1,0 +1,16 @@
+/* The members of the page's data. page/types.js has their shape. */
+#ifndef EVLOG_SUMMARY_HTML_DATA_H
+#define EVLOG_SUMMARY_HTML_DATA_H
+
+#include "analysis/zoom/zoom.h"
+#include "common/json.h"
+#include "summary/report.h"
+
+/* "summary", "row_counts" and "slowest", with at most that many rows to a table. */
+void write_tables(struct json *json, const struct report *report, const struct zoom *zoom,
+                  size_t rows);
+
+/* "timeline". */
+void write_timeline(struct json *json, const struct zoom *zoom);
+
+#endif

@@ -1,0 +1,147 @@
+#include "summary/html/html.h"
+
+#include "summary/html/data.h"
+#include "summary/html/note.h"
+#include "summary/html/template.h"
+
+#include <stdlib.h>
+
+/* A page stays small enough to attach to a report, and to open at once. */
+#define MAX_PAGE_SIZE 19000000
+#define MAX_TABLES_SIZE 4000000
+#define MAX_TABLE_ROWS 2000
+
+/* The timeline's weight is an estimate. Its rendering is measured too. */
+#define TIMELINE_BUDGET 15000000
+
+struct html {
+    struct zoom zoom;
+    struct buffer scratch;
+};
+
+struct html *html_new(const struct evlog_reader *reader)
+{
+    const struct evlog_overview *overview = evlog_reader_overview(reader);
+    struct html *html = calloc(1, sizeof *html);
+
+    if (html)
+        html->zoom.options = (struct zoom_options){
+            .length_ns = overview->to_ns - overview->from_ns,
+            .budget = TIMELINE_BUDGET,
+            .describe = note_event,
+            .context = &html->scratch,
+        };
+    return html;
+}
+
+int html_add(struct html *html, const struct evlog_event *events, size_t count)
+{
+    return evlog_zoom_add(&html->zoom, events, count);
+}
+
+/* Appends a space and a word, which a shell reads back as the same bytes. */
+static void append_word(struct buffer *line, const char *word)
+{
+    static const char plain[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_./-";
+    size_t size = strlen(word);
+    bool is_text = is_printable(word, size) && !strpbrk(word, "\t\r\n");
+
+    append_text(line, " ");
+    if (size && strspn(word, plain) == size) {
+        append_text(line, word);
+        return;
+    }
+    append_text(line, is_text ? "'" : "$'");
+    for (const char *at = word; *at; at++) {
+        if (!is_text && !strchr(plain, *at))
+            evlog_buffer_printf(line, "\\x%02x", (unsigned char)*at);
+        else if (*at == '\'')
+            append_text(line, "'\\''");
+        else
+            append_char(line, *at);
+    }
+    append_text(line, "'");
+}
+
+/* What follows the time window in a command that reads the same events. */
+static void write_arguments(struct json *json, const struct command *command)
+{
+    struct buffer line = {0};
+
+    for (size_t i = 0; i < BUFFER_COUNT(&command->filters, struct command_filter); i++) {
+        struct command_filter filter = BUFFER_ITEMS(&command->filters, struct command_filter)[i];
+
+        if (strcmp(filter.key, "from") != 0 && strcmp(filter.key, "to") != 0) {
+            evlog_buffer_printf(&line, " --%s", filter.key);
+            append_word(&line, filter.value);
+        }
+    }
+    for (size_t i = 0; i < command->operand_count; i++) {
+        if (command->operands[i][0] == '-' && command->operands[i][1]) {
+            append_text(&line, " --");
+            break;
+        }
+    }
+    for (size_t i = 0; i < command->operand_count; i++)
+        append_word(&line, command->operands[i]);
+    json_text(json, "arguments", line.data, line.size);
+    json->buffer->failed |= line.failed;
+    evlog_buffer_free(&line);
+}
+
+static void write_tables_to_fit(struct json *json, const struct report *report,
+                                const struct zoom *zoom)
+{
+    struct json start = *json;
+    size_t size = json->buffer->size;
+
+    for (size_t rows = MAX_TABLE_ROWS;; rows /= 2) {
+        write_tables(json, report, zoom, rows);
+        if (json->buffer->size - size <= MAX_TABLES_SIZE || !rows)
+            return;
+        *json = start;
+        json->buffer->size = size;
+    }
+}
+
+static void write_timeline_to_fit(struct json *json, struct zoom *zoom, size_t limit)
+{
+    struct json start = *json;
+    size_t size = json->buffer->size;
+
+    for (bool can_shrink = true;;) {
+        write_timeline(json, zoom);
+        if (json->buffer->size <= limit || !can_shrink)
+            return;
+        can_shrink = evlog_zoom_shrink(zoom, zoom_weight(zoom) / 4 * 3) && zoom_weight(zoom);
+        *json = start;
+        json->buffer->size = size;
+    }
+}
+
+void html_render(const struct report *report, const struct command *command)
+{
+    struct html *html = report->html;
+    struct buffer *out = &report->output->buffer;
+    struct json json = {.buffer = out, .in_html = true};
+    size_t limit = out->size + MAX_PAGE_SIZE - strlen(page_after_data);
+
+    append_text(out, page_before_data);
+    json_begin_object(&json, NULL);
+    write_arguments(&json, command);
+    write_tables_to_fit(&json, report, &html->zoom);
+    write_timeline_to_fit(&json, &html->zoom, limit);
+    json_end_object(&json);
+    append_text(out, page_after_data);
+    out->failed |= html->zoom.failed || html->scratch.failed;
+}
+
+void html_free(struct html *html)
+{
+    if (!html)
+        return;
+    evlog_zoom_free(&html->zoom);
+    evlog_buffer_free(&html->scratch);
+    free(html);
+}

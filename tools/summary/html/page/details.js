@@ -1,0 +1,236 @@
+// What is under the pointer, and the words for it in the tooltip and beside the tables.
+'use strict';
+
+const POINTER_SLACK = 4;
+const MOST_NAMES_LISTED = 8;
+
+/** @param {Span} span */
+function hasDuration(span) {
+    return !(span.flags & (Flag.OPEN_START | Flag.OPEN_END));
+}
+
+/**
+ * @param {number} track
+ * @param {Span} span
+ */
+function kindOf(track, span) {
+    if (track === Track.MARKS) {
+        return span.flags & Flag.TASK ? 'task' : span.flags & Flag.TEXT ? 'text' : 'message';
+    }
+    return ['thread', 'off the CPU', 'events lost', 'lock wait', 'call', 'call'][track] || 'phase';
+}
+
+/**
+ * @param {string} colour
+ * @param {string} title
+ * @param {string} kind
+ * @param {Fact[]} facts
+ */
+function card(colour, title, kind, facts) {
+    const heading = title ? [title.slice(0, 400), element('small', '', kind)] : [kind];
+
+    return [element('h2', '', swatch(colour), ...heading), factList(facts)];
+}
+
+/**
+ * @param {Lane} lane
+ * @param {number} time
+ */
+function threadAt(lane, time) {
+    const [life] = spansBetween(lane, Track.THREADS, time, time);
+
+    if (lane.threadCount > 1) {
+        return life?.note || `one of ${formatPlural(life?.count || lane.threadCount, 'thread')}`;
+    }
+    return `${lane.name} (${lane.tid})`;
+}
+
+/**
+ * The time off the CPU inside a span, unless a group blurs it.
+ * @param {Item} item
+ */
+function offCpuInside({ lane, span }) {
+    let total = 0;
+
+    for (const off of spansBetween(lane, Track.OFF_CPU, span.start, span.end)) {
+        if (off.count > 1 && (off.start < span.start || off.end > span.end)) {
+            return null;
+        }
+        total += Math.min(off.busy, Math.min(off.end, span.end) - Math.max(off.start, span.start));
+    }
+    return total;
+}
+
+/**
+ * @param {Item} item
+ * @returns {Fact[]}
+ */
+function durationFacts(item) {
+    const { lane, track, span } = item;
+    const duration = formatDuration(span.busy);
+    const off = lane.hasCpu && track >= Track.LOCKS ? offCpuInside(item) : null;
+
+    if (track === Track.MARKS) {
+        return [];
+    }
+    if (!hasDuration(span)) {
+        const edge = span.flags & Flag.OPEN_END ? 'unclosed' : 'began in a gap';
+
+        return [['Duration', `unknown: ${edge}; seen for ${duration}`]];
+    }
+    /** @type {Fact[]} */
+    const facts = [['Duration', duration + (span.flags & Flag.CLIPPED ? ' in the window' : '')]];
+
+    return off ? [...facts, ['Off CPU', formatDuration(off)]] : facts;
+}
+
+/**
+ * @param {Item} item
+ * @param {Fact[]} [more]
+ */
+function describeItem(item, more = []) {
+    const { lane, track, span } = item;
+    const facts = [...more, ...durationFacts(item)];
+
+    if (span.count > 1) {
+        return describeMany(lane, track, [span]);
+    }
+    if (span.note && track !== Track.THREADS) {
+        facts.push(['Details', span.note]);
+    }
+    facts.push([track === Track.MARKS ? 'Time' : 'Start', formatTime(span.start, 1)],
+        ['Thread', threadAt(lane, span.start)]);
+    return card(spanColour(track, span), span.name.text, kindOf(track, span), facts);
+}
+
+/**
+ * @param {Lane} lane
+ * @param {number} track
+ * @param {Span[]} spans in order
+ */
+function describeMany(lane, track, spans) {
+    /** @type {Map<string, {span: Span, count: number, busy: number}>} */
+    const totals = new Map();
+
+    for (const span of spans) {
+        const text = `${span.name.label}${span.flags & Flag.MIXED ? ' and others' : ''}`;
+        const total = totals.get(text) || { span, count: 0, busy: 0 };
+
+        totals.set(text, { span, count: total.count + span.count, busy: total.busy + span.busy });
+    }
+    const ranked = [...totals].sort(([, a], [, b]) => b.busy - a.busy || b.count - a.count);
+    const { start } = spans[0];
+    const length = spans.reduce((end, span) => Math.max(end, span.end), start) - start;
+    /** @type {Fact[]} */
+    const facts = ranked.slice(0, MOST_NAMES_LISTED).map(([text, { span, count, busy }]) => [
+        element('span', '', swatch(spanColour(track, span)), text || kindOf(track, span)),
+        `${formatCount(count)}×${track === Track.MARKS ? '' : `, ${formatDuration(busy)} in all`}`,
+    ]);
+
+    if (ranked.length > MOST_NAMES_LISTED) {
+        facts.push(['and', formatPlural(ranked.length - MOST_NAMES_LISTED, 'more name')]);
+    }
+    facts.push(['Start', formatTime(start, 1)], ['Thread', threadAt(lane, start)]);
+
+    const count = formatCount(ranked.reduce((sum, [, total]) => sum + total.count, 0));
+    const hint = spans.some((span) => span.count > 1) ? 'aggregated' : 'zoom in to see each';
+
+    return [
+        element('h2', '', `${count} in ${formatDuration(length)}`, element('small', '', hint)),
+        factList(facts),
+    ];
+}
+
+/**
+ * @param {Plot} plot
+ * @param {number} x
+ */
+function describePlot(plot, x) {
+    const format = plot.inBytes ? formatSize : formatCount;
+    const width = byId('plot').clientWidth;
+    /** @type {Fact[]} */
+    const facts = plot.series.map((series) => {
+        const { min, max } = readingsAt(series, x, width) || { min: null, max: null };
+
+        return [
+            plot.inBytes ? element('span', '', swatch(series.colour), series.title) : 'Value',
+            min === max ? format(max) : `${format(min)} to ${format(max)}`,
+        ];
+    });
+
+    facts.push(['Time', formatTime(timeAt(x), timeAt(1) - timeAt(0))]);
+    return card(plot.series[0].colour, plot.title, plot.inBytes ? '' : 'counter', facts);
+}
+
+/**
+ * The spans in a pixel, or failing that, the nearest one beside it.
+ * @param {Lane} lane
+ * @param {number} track
+ * @param {number} x
+ */
+function spansAt(lane, track, x) {
+    const time = timeAt(x + 0.5);
+    const pixel = timeAt(1) - timeAt(0);
+    const within = spansBetween(lane, track, time - pixel / 2, time + pixel / 2);
+    const wide = lane.kept.filter((item) => item.track === track).map((item) => item.span)
+        .concat(within)
+        .find((span) => span.count === 1 && span.busy >= NARROWEST_BOX * pixel &&
+            span.start <= time && time <= span.end);
+    const distance = (/** @type {Span} */ span) => Math.max(span.start - time, time - span.end);
+
+    if (wide || within.length) {
+        return wide ? [wide] : within;
+    }
+    return spansBetween(lane, track, time - POINTER_SLACK * pixel, time + POINTER_SLACK * pixel)
+        .sort((a, b) => distance(a) - distance(b)).slice(0, 1);
+}
+
+/**
+ * @param {Position} position on the plot
+ * @returns {{item: Item | null, content: Content[]} | null}
+ */
+function pick({ x, y }) {
+    const down = y + byId('scroller').scrollTop;
+    const band = bands[firstWhere(bands, (other) => other.top + other.height > down)];
+
+    if (!band?.lane) {
+        return band?.plot ? { item: null, content: describePlot(band.plot, x) } : null;
+    }
+    const { lane } = band;
+    const tracks = band.rows
+        .filter((row) => down - band.top >= row.top && down - band.top <= row.top + row.height)
+        .map((row) => row.track).reverse();
+
+    for (const track of [...tracks, Track.GAPS]) {
+        const spans = spansAt(lane, track, x);
+
+        if (spans.length) {
+            const span = spans.reduce((most, other) => (other.busy > most.busy ? other : most));
+            const item = { lane, track, span };
+
+            return {
+                item,
+                content: spans.length > 1 ? describeMany(lane, track, spans) : describeItem(item),
+            };
+        }
+    }
+    return null;
+}
+
+/**
+ * @param {Content[] | undefined} content nothing hides it
+ * @param {{clientX: number, clientY: number}} [pointer]
+ */
+function showTooltip(content, pointer = { clientX: 0, clientY: 0 }) {
+    const tooltip = byId('tooltip');
+    const beside = (/** @type {number[]} */ ...[at, size, limit]) =>
+        `${Math.max(at + 16 + size > limit ? at - 12 - size : at + 16, 0)}px`;
+
+    tooltip.hidden = !content;
+    if (content) {
+        fill(tooltip, ...content);
+        tooltip.style.left = '0';
+        tooltip.style.left = beside(pointer.clientX, tooltip.offsetWidth, innerWidth);
+        tooltip.style.top = beside(pointer.clientY, tooltip.offsetHeight, innerHeight);
+    }
+}

@@ -1,0 +1,10 @@
+// Starts the page. The scripts before this one share its scope.
+'use strict';
+
+startTheme(redraw);
+showHeader();
+startLayout();
+startTimeline();
+startSearch();
+startControls();
+startDrawer();
