@@ -236,7 +236,8 @@ static void start_stream(struct stream *stream, struct chunk *chunk)
     self->epoch = session->epoch;
     self->generation = session->generation;
     self->cpu_time = session->options.cpu_time;
-    self->cpu_due = self->waits = self->has_dropped = false;
+    self->cpu_due = self->waits = false;
+    self->has_dropped = false;
     self->excess_depth = 0;
     memset(self->announced, 0, sizeof self->announced);
     evlog_clock_update(&session->clock, evlog_clock_read(session->clock.view.counter));
