@@ -48,6 +48,23 @@ int evlog_claim_new(int folder, const char *name)
     return fd;
 }
 
+bool evlog_claim_is_named(int fd, int folder, const char *name)
+{
+    struct stat opened, named;
+
+    return !SYSTEM(fstat, fd, &opened) && !SYSTEM(newfstatat, folder, name, &named, 0) &&
+           opened.st_ino == named.st_ino && opened.st_dev == named.st_dev;
+}
+
+bool evlog_claim_is_stream(const char *path)
+{
+    struct stat status;
+
+    /* A file with no name, as behind /dev/stdout, has no folder for the trace's other files. */
+    return !SYSTEM(newfstatat, AT_FDCWD, path, &status, 0) &&
+           (!S_ISREG(status.st_mode) || !status.st_nlink);
+}
+
 static struct span read_at(int fd, uint8_t *to, size_t size, off_t offset)
 {
     long got = SYSTEM(pread64, fd, to, size, offset);
@@ -127,8 +144,7 @@ struct move {
     uint64_t trace_id;
 };
 
-/* The id of the trace that a file starts with, or 0. */
-static uint64_t trace_id_of(int folder, const char *name)
+uint64_t evlog_claim_trace_id(int folder, const char *name)
 {
     uint8_t bytes[RECORD_MAX_HEADER];
     int fd = evlog_system_open(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
@@ -144,7 +160,7 @@ static void move_part(void *context, uint64_t number)
     const struct move *move = context;
     char from[LONG_NAME_SIZE], to[LONG_NAME_SIZE];
 
-    if (trace_id_of(move->folder, evlog_claim_name(from, move->from, ".", number)) !=
+    if (evlog_claim_trace_id(move->folder, evlog_claim_name(from, move->from, ".", number)) !=
         move->trace_id)
         return;
     if (move->to)
@@ -157,7 +173,7 @@ static void move_part(void *context, uint64_t number)
 /* Moves or removes the earlier parts of a flight recorder's trace. */
 static void move_parts(int folder, const char *from, const char *to)
 {
-    struct move move = {folder, from, to, trace_id_of(folder, from)};
+    struct move move = {folder, from, to, evlog_claim_trace_id(folder, from)};
     char prefix[LONG_NAME_SIZE];
 
     if (move.trace_id)
@@ -229,15 +245,15 @@ static int refuse_in_use(const struct place *place, struct failure *failure)
 static int claim_named(struct place *place, bool has_pid, const struct trace_info *me,
                        struct failure *failure)
 {
-    struct stat opened, named;
+    struct stat opened;
 
     place->fd = evlog_system_open(place->folder, place->name, O_RDWR | O_CREAT);
     if (place->fd < 0)
         return evlog_fail_on(failure, place->fd, "create", place->path);
     if (!take_lock(place->fd))
         return refuse_in_use(place, failure);
-    if (SYSTEM(fstat, place->fd, &opened) ||
-        SYSTEM(newfstatat, place->folder, place->name, &named, 0) || opened.st_ino != named.st_ino)
+    if (!evlog_claim_is_named(place->fd, place->folder, place->name) ||
+        SYSTEM(fstat, place->fd, &opened))
         return -EAGAIN;
     if (!opened.st_size) {
         long error = opened.st_mode & 077 ? SYSTEM(fchmod, place->fd, 0600) : 0;
@@ -261,9 +277,12 @@ static int claim_named(struct place *place, bool has_pid, const struct trace_inf
     return error ? evlog_fail_on(failure, error, "move aside the earlier", place->path) : -EAGAIN;
 }
 
-static int claim_stream(struct place *place, bool is_fifo, enum claim_mode mode,
-                        struct failure *failure)
+static int claim_stream(struct place *place, enum claim_mode mode, struct failure *failure)
 {
+    struct stat status;
+    bool is_fifo =
+        !SYSTEM(newfstatat, AT_FDCWD, place->path, &status, 0) && S_ISFIFO(status.st_mode);
+
     place->is_stream = true;
     place->fd =
         evlog_system_open(AT_FDCWD, place->path, O_WRONLY | (mode == CLAIM_ASKED ? 0 : O_NONBLOCK));
@@ -274,7 +293,7 @@ static int claim_stream(struct place *place, bool is_fifo, enum claim_mode mode,
     if (is_fifo && !take_lock(place->fd))
         return refuse_in_use(place, failure);
     /* So that a write shows its progress, and an exit can tell slow from stuck. */
-    SYSTEM(fcntl, place->fd, F_SETFL, (long)O_NONBLOCK);
+    SYSTEM(fcntl, place->fd, F_SETFL, (long)(O_NONBLOCK | O_APPEND));
     return 0;
 }
 
@@ -308,6 +327,9 @@ static int open_folder(struct place *place)
 
         if (size <= 0)
             break;
+        /* The kernel refuses to follow another user's link in a shared folder, and so must this. */
+        if (SYSTEM(newfstatat, AT_FDCWD, place->path, &(struct stat){0}, 0) == -EACCES)
+            return -EACCES;
         if (kept + (size_t)size >= PATH_MAX)
             return -ENAMETOOLONG;
         *(char *)mempcpy(place->path + kept, folder, (size_t)size) = 0;
@@ -323,15 +345,14 @@ static int open_folder(struct place *place)
 int evlog_claim(struct place *place, const char *pattern, enum claim_mode mode,
                 const struct trace_info *me, struct failure *failure)
 {
-    struct stat status;
     bool has_pid = false;
 
     *place = (struct place){.fd = -1, .folder = -1};
     if (!expand(place->path, pattern, &has_pid))
         return evlog_fail_on(failure, -ENAMETOOLONG, "create", pattern);
-    if (!SYSTEM(newfstatat, AT_FDCWD, place->path, &status, 0) && !S_ISREG(status.st_mode))
+    if (evlog_claim_is_stream(place->path))
         return mode == CLAIM_BESIDE ? refuse_in_use(place, failure)
-                                    : claim_stream(place, S_ISFIFO(status.st_mode), mode, failure);
+                                    : claim_stream(place, mode, failure);
 
     int error = open_folder(place);
     if (error)

@@ -32,6 +32,15 @@ int evlog_claim(struct place *place, const char *pattern, enum claim_mode mode,
 /* Creates an empty, locked file. Fails with -EEXIST if there is one. */
 int evlog_claim_new(int folder, const char *name);
 
+/* Whether the name still leads to the open file. Someone may have removed or replaced it. */
+bool evlog_claim_is_named(int fd, int folder, const char *name);
+
+/* Whether the path leads to something that can only be written to, such as a FIFO. */
+bool evlog_claim_is_stream(const char *path);
+
+/* The id of the trace that a file starts with, or 0. */
+uint64_t evlog_claim_trace_id(int folder, const char *name);
+
 /* Removes a file if it is empty or starts as a trace or a live file does. */
 void evlog_claim_remove_ours(int folder, const char *name);
 

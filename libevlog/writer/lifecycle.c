@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
-#include <sys/stat.h>
 
 /* Tells the programs that this one runs that the path in EVLOG is taken, even once it has ended. */
 #define PARENT_VARIABLE "EVLOG_PARENT"
@@ -89,7 +88,6 @@ static int open_from_environment(const char *path, struct failure *failure)
     struct heritage *heritage = &evlog_heritage;
     const char *parent = parent_path(path);
     struct guard guard;
-    struct stat status;
     int error = read_options(&heritage->options, NULL, failure);
 
     if (error || (error = make_absolute(heritage->path, parent ? parent : path, true, failure)))
@@ -98,7 +96,7 @@ static int open_from_environment(const char *path, struct failure *failure)
     if (!parent && __libc_single_threaded)
         setenv(PARENT_VARIABLE, heritage->path, 1);
 
-    bool is_stream = !stat(heritage->path, &status) && !S_ISREG(status.st_mode);
+    bool is_stream = evlog_claim_is_stream(heritage->path);
     if (parent && is_stream)
         return 0;
     evlog_lock(&guard);
@@ -139,8 +137,12 @@ __attribute__((constructor(101))) void evlog_prepare(void)
 static int open_locked(struct guard *guard, const char *path, const struct options *options,
                        struct failure *failure)
 {
-    while (evlog_process.state == STATE_CLOSING)
+    while (evlog_process.state == STATE_CLOSING) {
+        if (evlog_process.session->exiting)
+            return evlog_fail_with(failure, -ESHUTDOWN,
+                                   "the process is exiting, and has closed its trace");
         evlog_wait(guard, &evlog_process.changed, FOREVER);
+    }
 
     enum process_state state = evlog_process.state;
     bool adopts = state != STATE_IDLE && evlog_heritage.adoptable;
@@ -236,8 +238,7 @@ __attribute__((destructor(101))) static void close_at_exit(void)
     int error = 0;
 
     evlog_lock(&guard);
-    /* Not in a child of vfork(), which shares all of this with its parent. */
-    if (has_trace() && evlog_process.session->output.info.pid == (uint32_t)getpid())
+    if (has_trace() && evlog_process.pid == getpid())
         error = evlog_session_close(&guard, true, &failure);
     evlog_unlock(&guard);
     if (error)

@@ -171,7 +171,8 @@ static void remove_oldest_part(struct output *output)
     char name[LONG_NAME_SIZE];
 
     evlog_claim_name(name, output->place.name, ".", output->parts[0].number);
-    SYSTEM(unlinkat, output->place.folder, name, 0);
+    if (evlog_claim_trace_id(output->place.folder, name) == output->trace_id)
+        SYSTEM(unlinkat, output->place.folder, name, 0);
     memmove(output->parts, output->parts + 1, --output->part_count * sizeof *output->parts);
 }
 
@@ -202,14 +203,57 @@ static long number_part(struct output *output, char *numbered)
             error = SYSTEM(renameat2, place->folder, place->name, place->folder, numbered,
                            RENAME_NOREPLACE);
     }
-    /* Someone has removed the file, so there is nothing to keep. */
-    return error == -ENOENT ? 0 : error;
+    output->last_number -= error != 0;
+    return error;
+}
+
+static void unnumber_part(struct output *output, const char *numbered)
+{
+    const struct place *place = &output->place;
+
+    if (SYSTEM(renameat2, place->folder, numbered, place->folder, place->name, RENAME_NOREPLACE) &&
+        evlog_claim_is_named(place->fd, place->folder, place->name))
+        SYSTEM(unlinkat, place->folder, numbered, 0);
+    output->last_number--;
+}
+
+/* A reader who finds the next part must find this one ended, whenever the writer is killed. */
+static long hand_over_name(struct output *output, const char *next)
+{
+    const struct place *place = &output->place;
+    char numbered[LONG_NAME_SIZE];
+    uint64_t size = output->size;
+
+    /* Someone has taken the file away. Whatever has its name now is not this trace's to replace. */
+    if (!evlog_claim_is_named(place->fd, place->folder, place->name)) {
+        long error =
+            SYSTEM(renameat2, place->folder, next, place->folder, place->name, RENAME_NOREPLACE);
+
+        if (!error) {
+            append_info(output, ENDING_CONTINUED, 0);
+            output->last_number++;
+        }
+        return error;
+    }
+
+    long error = number_part(output, numbered);
+    if (error)
+        return error;
+    error = output->broken ? 0 : append_info(output, ENDING_CONTINUED, 0);
+    if (!error)
+        error = SYSTEM(renameat2, place->folder, next, place->folder, place->name, 0);
+    if (error) {
+        unnumber_part(output, numbered);
+        output->size = size;
+        cut_to_size(output);
+    }
+    return error;
 }
 
 static int rotate(struct output *output)
 {
     struct place *place = &output->place;
-    char next[LONG_NAME_SIZE], numbered[LONG_NAME_SIZE];
+    char next[LONG_NAME_SIZE];
     uint8_t bytes[RECORD_MAX_HEADER];
     struct span start = put_info(output, bytes, ENDING_NONE, output->info.part + 1);
     size_t done;
@@ -219,17 +263,11 @@ static int rotate(struct output *output)
         return fd;
 
     long error = write_all(output, fd, start, &done);
-    if (!error)
-        error = number_part(output, numbered);
-    if (!error && (error = SYSTEM(renameat2, place->folder, next, place->folder, place->name, 0)))
-        SYSTEM(renameat2, place->folder, numbered, place->folder, next, 0);
-    if (error) {
+    if (error || (error = hand_over_name(output, next))) {
         SYSTEM(unlinkat, place->folder, next, 0);
         evlog_system_close(&fd);
         return (int)error;
     }
-
-    append_info(output, ENDING_CONTINUED, 0);
     cut_to_size(output);
     evlog_system_close(&place->fd);
     output->parts[output->part_count].number = output->last_number;
@@ -290,7 +328,7 @@ int evlog_output_end(struct output *output)
 
 void evlog_output_remove_live(struct output *output)
 {
-    if (output->live_fd >= 0)
+    if (evlog_claim_is_named(output->live_fd, output->live_folder, output->live_name))
         SYSTEM(unlinkat, output->live_folder, output->live_name, 0);
     evlog_system_close(&output->live_fd);
 }

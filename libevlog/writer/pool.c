@@ -23,23 +23,36 @@ void evlog_pool_prefault(struct chunk_header *header, size_t from, size_t to)
 }
 
 /* Writing the zeros makes the file system find room now, and not at a store, with a SIGBUS. */
-static void *map_from_file(struct pool *pool)
+static bool extend_file(const struct pool *pool)
 {
     static uint8_t zeros[SEGMENT_SIZE];
-    long written = 0;
 
-    for (size_t done = 0; done<SEGMENT_SIZE; done += written> 0 ? (size_t)written : 0) {
-        written = SYSTEM(pwrite64, pool->fd, zeros, SEGMENT_SIZE - done, pool->file_size + done);
-        if (written <= 0 && written != -EINTR) {
-            SYSTEM(ftruncate, pool->fd, pool->file_size);
-            return NULL;
-        }
+    /* The size first and in one step, so that a kill never leaves a part of a segment. */
+    if (SYSTEM(ftruncate, pool->fd, pool->file_size + SEGMENT_SIZE))
+        return false;
+    for (size_t done = 0; done < SEGMENT_SIZE;) {
+        long written =
+            SYSTEM(pwrite64, pool->fd, zeros, SEGMENT_SIZE - done, pool->file_size + done);
+
+        if (written > 0)
+            done += (size_t)written;
+        else if (written != -EINTR)
+            return false;
     }
+    return true;
+}
 
-    void *segment = mmap(NULL, SEGMENT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, pool->fd,
-                         (off_t)pool->file_size);
-    if (segment == MAP_FAILED)
+static void *map_from_file(struct pool *pool)
+{
+    void *segment = MAP_FAILED;
+
+    if (extend_file(pool))
+        segment = mmap(NULL, SEGMENT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, pool->fd,
+                       (off_t)pool->file_size);
+    if (segment == MAP_FAILED) {
+        SYSTEM(ftruncate, pool->fd, pool->file_size);
         return NULL;
+    }
     pool->file_size += SEGMENT_SIZE;
     return segment;
 }
@@ -116,6 +129,11 @@ void evlog_pool_give(struct pool *pool, struct chunk *chunk)
     pool->free[class] = chunk;
     pool->free_count[class]++;
     pool->wanted[class] = class == SMALL && pool->wanted[class] && pool->free_count[class] == 1;
+    /* The growth that a thread waits for may now never come. */
+    if (pool->short_since) {
+        pool->short_since = 0;
+        wake(&evlog_process.changed);
+    }
 }
 
 void evlog_pool_grow(struct pool *pool)
@@ -134,6 +152,7 @@ void evlog_pool_grow(struct pool *pool)
 
     evlog_lock(NULL);
     pool->growing = pool->wanted[class] = false;
+    pool->short_since = 0;
     if (segment)
         add_segment(pool, (uint8_t *)segment, class, 0);
     else

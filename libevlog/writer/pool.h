@@ -37,7 +37,8 @@ struct pool {
     unsigned large_count;
     bool wanted[CHUNK_CLASSES];
     bool growing;
-    uint64_t failures; /* of growth */
+    uint64_t failures;   /* of growth */
+    int64_t short_since; /* when a thread began to wait for growth, or 0 */
 
     struct chunk *names; /* where the next name goes */
     size_t chunk_count;

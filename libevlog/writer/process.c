@@ -14,6 +14,7 @@ void evlog_process_prepare(void)
 {
     /* This catches _Fork() and clone(), which run no fork handler. */
     madvise(&evlog_process, sizeof evlog_process, MADV_WIPEONFORK);
+    evlog_process.pid = getpid();
 }
 
 void evlog_process_become(enum process_state state, bool active)
@@ -36,6 +37,8 @@ void evlog_lock(struct guard *guard)
     evlog_mutex_lock(&evlog_process.mutex);
     if (!evlog_process.awake) {
         evlog_process.awake = true;
+        if (!evlog_process.pid)
+            evlog_process.pid = getpid();
         evlog_heritage.generation++;
         evlog_process_become(evlog_heritage.passed_on ? STATE_PENDING : STATE_IDLE,
                              evlog_heritage.passed_on);
@@ -56,6 +59,9 @@ void evlog_wait(struct guard *guard, struct condition *condition, int64_t timeou
 {
     uint32_t joined = evlog_condition_join(condition);
 
+    /* If a signal handler forks before the sleep, nothing in the child will ever end it. */
+    if (guard && timeout_ns == FOREVER)
+        timeout_ns = SECOND;
     evlog_unlock(guard);
     evlog_condition_sleep(condition, joined, timeout_ns);
     if (guard)

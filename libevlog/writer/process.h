@@ -35,6 +35,7 @@ struct process {
     _Alignas(LARGEST_PAGE) _Atomic uint64_t epoch;
 
     _Alignas(128) struct mutex mutex;
+    pid_t pid;          /* not that of a child of vfork(), which shares all of this */
     bool awake;         /* false until the first lock, also the first after a fork */
     bool main_has_left; /* by pthread_exit() */
     enum process_state state;

@@ -6,11 +6,9 @@
 
 #include <sched.h>
 
-/* How long a thread that may drop waits for the live file to grow. */
-#define GROWTH_PATIENCE (100 * MILLISECOND)
-
 /* How long an exit waits for an output that takes nothing. */
 #define EXIT_PATIENCE (5 * SECOND)
+#define EXIT_LOOK (100 * MILLISECOND)
 
 /* False in a child that a signal handler forked during a wait: no worker will ever answer. */
 static bool is_ours(const struct session *session)
@@ -26,20 +24,22 @@ void evlog_session_release(struct session *session)
     evlog_pages_free(session, sizeof *session);
 }
 
-bool evlog_session_await_growth(struct session *session, struct guard *guard)
+bool evlog_session_await_growth(struct session *session, struct guard *guard, int64_t patience_ns)
 {
-    uint64_t failures = session->pool.failures;
+    struct pool *pool = &session->pool;
+    uint64_t failures = pool->failures;
     bool hurries = session->options.drop && session_is_open(session);
-    int64_t start = clock_ns(CLOCK_MONOTONIC);
+    int64_t now = clock_ns(CLOCK_MONOTONIC);
 
+    if (!pool->short_since)
+        pool->short_since = now;
+
+    int64_t left = pool->short_since + patience_ns - now;
     evlog_workers_call(session);
-    if (hurries && session->growth_is_late)
+    if (hurries && left <= 0)
         return false;
-    evlog_wait(guard, &evlog_process.changed, hurries ? GROWTH_PATIENCE : FOREVER);
-    if (hurries && clock_ns(CLOCK_MONOTONIC) - start >= GROWTH_PATIENCE &&
-        (session->pool.growing || pool_wants_growth(&session->pool)))
-        session->growth_is_late = true;
-    return session->pool.failures == failures && !session->closing && is_ours(session);
+    evlog_wait(guard, &evlog_process.changed, hurries ? left : FOREVER);
+    return pool->failures == failures && !session->closing && is_ours(session);
 }
 
 bool evlog_session_name_room(struct guard *guard, size_t size)
@@ -54,7 +54,8 @@ bool evlog_session_name_room(struct guard *guard, size_t size)
         }
         session->users++;
 
-        bool refused = !evlog_session_await_growth(session, guard) && session_is_open(session);
+        bool refused = !evlog_session_await_growth(session, guard, FIRST_CHUNK_PATIENCE) &&
+                       session_is_open(session);
         evlog_session_release(session);
         if (refused)
             return false;
@@ -115,7 +116,7 @@ static bool furnish(struct session *session, struct guard *guard)
     while (session->names_saved < evlog_names_count()) {
         if (evlog_pool_name_room(&session->pool, MAX_NAME_SIZE + MAX_LAYOUT_SIZE))
             evlog_pool_save_name(&session->pool, ++session->names_saved);
-        else if (!evlog_session_await_growth(session, guard))
+        else if (!evlog_session_await_growth(session, guard, FIRST_CHUNK_PATIENCE))
             return false;
     }
     return true;
@@ -148,17 +149,19 @@ static void begin_close(struct session *session)
 static bool await_finish(struct session *session, struct guard *guard, bool at_exit)
 {
     uint64_t progress = session->output.progress;
-    int64_t since = clock_ns(CLOCK_MONOTONIC);
+    int64_t waited = 0;
 
-    while (!session->finished && is_ours(session)) {
-        evlog_wait(guard, &evlog_process.changed, at_exit ? EXIT_PATIENCE / 50 : FOREVER);
+    while (!session->finished && is_ours(session) && !(at_exit && waited >= EXIT_PATIENCE)) {
+        int64_t start = clock_ns(CLOCK_MONOTONIC);
 
-        int64_t now = clock_ns(CLOCK_MONOTONIC);
+        evlog_wait(guard, &evlog_process.changed, at_exit ? EXIT_LOOK : FOREVER);
+
+        /* Time in which the whole process was stopped is not the output's fault. */
+        int64_t slept = clock_ns(CLOCK_MONOTONIC) - start;
+        waited += slept < EXIT_LOOK ? slept : EXIT_LOOK;
         if (session->output.progress != progress) {
             progress = session->output.progress;
-            since = now;
-        } else if (at_exit && now - since >= EXIT_PATIENCE) {
-            break;
+            waited = 0;
         }
     }
     return session->finished;
@@ -232,8 +235,10 @@ int evlog_session_close(struct guard *guard, bool at_exit, struct failure *failu
     bool leads = evlog_process.state == STATE_OPEN;
 
     session->users++;
-    if (leads)
+    if (leads) {
+        session->exiting = at_exit;
         begin_close(session);
+    }
 
     bool finished = await_finish(session, guard, at_exit);
     int error = session->failure.error;

@@ -21,6 +21,10 @@
 #define MAX_WORKERS 64
 #define MAX_EARLY_THREADS 4096
 
+/* A thread without a first chunk has nowhere to count its losses, so it waits longer. */
+#define NEXT_CHUNK_PATIENCE (100 * MILLISECOND)
+#define FIRST_CHUNK_PATIENCE (2 * SECOND)
+
 struct open_phase {
     uint64_t key; /* of its literal; anything else matches no literal */
     uint64_t raw; /* the raw clock at its begin */
@@ -77,11 +81,12 @@ struct session {
     enum claim_mode mode;
     struct options options;
     char path[PATH_MAX];
-    unsigned worker_limit;
+    unsigned worker_limit; /* of those that compress; one more only grows the pool */
 
     unsigned users; /* streams, and calls in progress; the last one frees it */
     bool started;   /* the first worker has made the files, or set `failure` */
     bool closing;
+    bool exiting;                 /* exit() has closed it, and nothing will take it apart */
     bool finished;                /* the files are closed */
     struct failure failure;       /* of the start, or of the first write that failed */
     struct failure flush_failure; /* of a write since the last evlog_flush() */
@@ -92,10 +97,10 @@ struct session {
     unsigned stream_count; /* that have not ended */
     unsigned gone_count;   /* of those, how many have no thread */
     unsigned exits;        /* since the last look for threads that have ended */
+    unsigned full_look_at; /* the `stream_count` at which that look takes in every thread */
     uint64_t backlog;
     struct stream *queue;
     struct stream *queue_end;
-    bool growth_is_late; /* so threads that may drop do not wait for it again */
 
     uint64_t flushes_begun;
     bool flush_wanted;      /* another, once the one in progress is done */
@@ -106,7 +111,7 @@ struct session {
     struct condition tick;
     unsigned worker_count;
     unsigned workers_running;
-    struct worker workers[MAX_WORKERS];
+    struct worker workers[MAX_WORKERS + 1];
 
     struct trace_clock_state clock;
     struct output output;
@@ -139,8 +144,11 @@ int evlog_session_close(struct guard *guard, bool at_exit, struct failure *failu
 int evlog_session_flush(struct guard *guard, struct failure *failure);
 void evlog_session_release(struct session *session);
 
-/* Waits for the pool to grow. Returns false if it will not, in time or at all. */
-bool evlog_session_await_growth(struct session *session, struct guard *guard);
+/*
+ * Waits for the pool to grow. Returns false if it will not. With on-full=drop that is also once it
+ * has been short for `patience_ns`.
+ */
+bool evlog_session_await_growth(struct session *session, struct guard *guard, int64_t patience_ns);
 
 /* Waits until the open trace, if there is one, can save a name and layout of this size. */
 bool evlog_session_name_room(struct guard *guard, size_t size);

@@ -6,6 +6,7 @@
 #define EVLOG_WRITER_SYSTEM_H
 
 #include "format/bytes.h"
+#include "writer/counter.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -21,21 +22,6 @@ static inline long system_result(long result)
 }
 
 #define SYSTEM(name, ...) system_result(syscall(SYS_##name, __VA_ARGS__))
-
-/* The cycle counter. Only for where evlog_system_has_counter() says so. */
-static inline uint64_t counter_read(void)
-{
-#if defined(__x86_64__)
-    return __builtin_ia32_rdtsc();
-#elif defined(__aarch64__)
-    uint64_t ticks;
-
-    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
-#else
-    return 0;
-#endif
-}
 
 /* Gives -1 if the clock cannot be read. */
 static inline int64_t clock_ns(clockid_t clock)

@@ -130,6 +130,8 @@ static bool must_wait(const struct stream *stream)
 static struct chunk *take_chunk(struct session *session, struct guard *guard,
                                 enum chunk_class class, bool needs_large)
 {
+    int64_t patience = evlog_self.stream ? NEXT_CHUNK_PATIENCE : FIRST_CHUNK_PATIENCE;
+
     for (;;) {
         struct chunk *chunk = evlog_pool_take(&session->pool, class);
 
@@ -137,7 +139,8 @@ static struct chunk *take_chunk(struct session *session, struct guard *guard,
             chunk = evlog_pool_take(&session->pool, SMALL);
         if (chunk && pool_wants_growth(&session->pool))
             evlog_workers_call(session);
-        if (chunk || !evlog_session_await_growth(session, guard) || !session_is_open(session))
+        if (chunk || !evlog_session_await_growth(session, guard, patience) ||
+            !session_is_open(session))
             return chunk;
     }
 }
@@ -161,9 +164,9 @@ static enum extension extend(struct guard *guard, size_t need)
     stream->small_fills += stream->small_fills < FILLS_WHEN_MANY;
     struct chunk *chunk = take_chunk(session, guard, class_for(stream, needs_large), needs_large);
     if (!chunk)
-        return !session_is_open(session) ? TRACE_CLOSED
-               : session->growth_is_late ? NO_ROOM
-                                         : NO_MEMORY;
+        return !session_is_open(session)   ? TRACE_CLOSED
+               : session->pool.short_since ? NO_ROOM
+                                           : NO_MEMORY;
     evlog_thread_follow_clock();
     hold_chunk(chunk);
 
@@ -213,12 +216,17 @@ static int64_t cpu_so_far(struct session *session, uint32_t tid)
 /* Keeps the number of unwritten streams bounded while threads come and go. */
 static bool make_way(struct session *session, struct guard *guard)
 {
-    if (session->exits >= REAP_BATCH) {
+    /* A thread whose first event comes after its destructors ends without a word. */
+    bool looks_at_all = session->stream_count >= session->full_look_at + MOST_GONE;
+
+    if (looks_at_all || session->exits >= REAP_BATCH) {
         session->exits = 0;
-        evlog_streams_reap(false);
-        if (session->queue)
-            evlog_workers_call(session);
+        evlog_streams_reap(looks_at_all);
     }
+    if (looks_at_all)
+        session->full_look_at = 2 * (session->stream_count - session->gone_count);
+    if (session->gone_count >= REAP_BATCH)
+        evlog_workers_call(session);
     if (session->options.drop)
         return session->gone_count < MOST_GONE_WHEN_DROPPING;
     while (session->gone_count >= MOST_GONE && session_is_open(session))
@@ -296,9 +304,14 @@ static __attribute__((noinline)) bool attach(void)
     int64_t cpu_ns = 0;
 
     evlog_lock(&guard);
-    await_open(&guard);
+
+    /* What a child of vfork() started or joined would end at its exec, under its parent's feet. */
+    bool may_join = evlog_process.pid == getpid();
+    if (may_join)
+        await_open(&guard);
     let_go();
-    if (evlog_process.state != STATE_OPEN) {
+    if (!may_join || evlog_process.state != STATE_OPEN) {
+        self->early_drops = 0;
         evlog_unlock(&guard);
         return false;
     }
@@ -329,15 +342,34 @@ static __attribute__((noinline)) bool attach(void)
     return joined;
 }
 
+/* For a signal handler that has interrupted an event. */
+static __attribute__((noinline)) void drop_reentered(void)
+{
+    struct thread *self = &evlog_self;
+    struct guard guard;
+
+    if (is_attached()) {
+        evlog_thread_drop(LOSS_REENTERED, 1);
+    } else if (!self->stream || self->generation != evlog_heritage.generation) {
+        /* The thread is about to join, and will then count it. */
+        self->early_drops += !self->muted;
+    } else {
+        /* The event belongs to an earlier trace, and the thread may never join this one. */
+        evlog_lock(&guard);
+        if (evlog_process.state == STATE_OPEN)
+            evlog_stream_lose_strays(evlog_process.session, LOSS_REENTERED, 1);
+        else if (self->generation != evlog_heritage.generation)
+            self->early_drops++;
+        evlog_unlock(&guard);
+    }
+}
+
 bool evlog_thread_enter(void)
 {
     struct thread *self = &evlog_self;
 
     if (UNLIKELY(self->pass == PASS_BUSY)) {
-        if (is_attached())
-            evlog_thread_drop(LOSS_REENTERED, 1);
-        else
-            self->early_drops++;
+        drop_reentered();
         return false;
     }
     self->pass = PASS_BUSY;
@@ -421,8 +453,12 @@ static void on_fork_in_child(void)
         SYSTEM(mmap, (uint8_t *)self->chunk - before, before + self->chunk_size,
                PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L);
     }
-    memset(&evlog_process, 0, offsetof(struct process, changed) + sizeof evlog_process.changed);
-    __atomic_store_n(&evlog_active_, evlog_heritage.passed_on, __ATOMIC_RELAXED);
+    /* An event in an earlier fork handler may have started the child's trace already. */
+    if (evlog_process.pid != getpid()) {
+        memset(&evlog_process, 0, offsetof(struct process, changed) + sizeof evlog_process.changed);
+        evlog_process.pid = getpid();
+        __atomic_store_n(&evlog_active_, evlog_heritage.passed_on, __ATOMIC_RELAXED);
+    }
     errno = saved;
 }
 

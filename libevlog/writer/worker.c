@@ -4,7 +4,8 @@
  *
  * Starting a thread may wait for the host's allocator, whose holder may be waiting for a buffer. So
  * the first worker never starts one while there is work: one more always stands by, and starts the
- * next stand-by when it is first called.
+ * next stand-by when it is first called. The last stand-by only grows the pool, so that a new
+ * thread gets its first chunk however long the others take over their blocks.
  */
 #include "writer/session.h"
 #include "writer/thread.h"
@@ -14,14 +15,22 @@
 
 int evlog_spawn(pthread_t *thread, void *(*run)(void *), void *argument)
 {
+    bool muted = evlog_self.muted;
     sigset_t all, before;
 
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
+    evlog_thread_mute(true);
 
     int error = pthread_create(thread, NULL, run, argument);
+    evlog_thread_mute(muted);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return -error;
+}
+
+static bool compresses(const struct worker *worker)
+{
+    return worker < worker->session->workers + worker->session->worker_limit;
 }
 
 void evlog_workers_call(struct session *session)
@@ -29,7 +38,7 @@ void evlog_workers_call(struct session *session)
     /* The lowest first, so that a light load keeps to one encoder and its warm cache. */
     for (struct worker *worker = session->workers;
          worker < session->workers + session->worker_count; worker++) {
-        if (worker->idle) {
+        if (worker->idle && (compresses(worker) || pool_wants_growth(&session->pool))) {
             worker->idle = false;
             wake(&worker->called);
             return;
@@ -100,7 +109,7 @@ static void finish_trace(struct session *session, bool began)
 
 static void add_standby(struct session *session)
 {
-    if (session->closing || session->worker_count == session->worker_limit)
+    if (session->closing || session->worker_count > session->worker_limit)
         return;
 
     struct worker *worker = &session->workers[session->worker_count++];
@@ -138,16 +147,16 @@ static void work(struct worker *worker, struct block_encoder **encoder)
 
     for (;;) {
         bool grows = pool_wants_growth(&session->pool) && !session->closing;
+        bool serves = session->queue && compresses(worker);
 
         if (session->closing && !session->queue && session->stream_count <= 1)
             return;
-        if (stands_by && session->queue) {
+        if (grows) {
+            evlog_pool_grow(&session->pool);
+        } else if (serves && stands_by) {
             stands_by = false;
             add_standby(session);
-        } else if (grows) {
-            evlog_pool_grow(&session->pool);
-            session->growth_is_late = false;
-        } else if (session->queue) {
+        } else if (serves) {
             serve_next(session, encoder);
         } else {
             worker->idle = true;
@@ -167,14 +176,14 @@ static void lead(struct worker *worker, struct block_encoder **encoder)
     bool began = start_trace(session, &failure) == 0;
 
     evlog_lock(NULL);
-    session->started = true;
-    if (!began)
-        session->failure = failure;
-    wake(&evlog_process.changed);
-    if (began) {
+    if (began)
         add_standby(session);
+    else
+        session->failure = failure;
+    session->started = true;
+    wake(&evlog_process.changed);
+    if (began)
         work(worker, encoder);
-    }
     while (session->workers_running > 1) {
         for (size_t i = 1; i < session->worker_count; i++)
             wake(&session->workers[i].called);
