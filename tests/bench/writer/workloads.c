@@ -1,0 +1,211 @@
+/*
+ * A tracer's header defines tracing_start(), tracing_stop() and these, where `id` is a small number
+ * for tracers that have no names:
+ *
+ *   TRACE_BEGIN(id, name)  TRACE_END(id, name)  TRACE_BYTES(id, name, data, size)
+ *   TRACE_PAIR(id, name, first, second)         a message of two 64-bit values
+ */
+#include "workloads.h"
+
+#include "timing.h"
+#include TRACER
+
+#include <stdio.h>
+#include <string.h>
+
+#define POOL_SIZE (4 << 20)
+#define LARGEST_PIECE 4096
+
+/* Larger than any tracer's window, so that what is taken from them in turn does not repeat. */
+static uint8_t noise[POOL_SIZE + LARGEST_PIECE];
+static char prose[POOL_SIZE + LARGEST_PIECE];
+static uint8_t constant[LARGEST_PIECE];
+
+static inline uint64_t next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return *state;
+}
+
+static size_t counter(struct progress *progress)
+{
+    uint64_t sum = 0;
+
+    for (int i = 0; i < BURST; i++)
+        sum += read_counter();
+    progress->serial += sum;
+    return BURST;
+}
+
+#define EMPTY_PHASE(id, name) \
+    TRACE_BEGIN(id, name);    \
+    TRACE_END(id, name)
+
+static size_t phases(struct progress *progress)
+{
+    (void)progress;
+    for (int i = 0; i < BURST / 16; i++) {
+        EMPTY_PHASE(0, "accept");
+        EMPTY_PHASE(1, "read");
+        EMPTY_PHASE(2, "parse");
+        EMPTY_PHASE(3, "route");
+        EMPTY_PHASE(4, "query");
+        EMPTY_PHASE(5, "render");
+        EMPTY_PHASE(6, "write");
+        EMPTY_PHASE(7, "close");
+    }
+    return BURST;
+}
+
+static size_t messages(struct progress *progress)
+{
+    uint64_t serial = progress->serial, random = progress->random;
+
+    for (int i = 0; i < BURST; i++) {
+        uint64_t value = next_random(&random) >> 52;
+
+        TRACE_PAIR(0, "sample", serial, value);
+        serial++;
+    }
+    progress->serial = serial;
+    progress->random = random;
+    return BURST;
+}
+
+/* Takes from a few nanoseconds to a microsecond, and mostly little. */
+static void work(struct progress *progress)
+{
+    uint64_t choice = next_random(&progress->random), state = progress->serial;
+
+    for (uint64_t left = (choice >> 54) >> (choice >> 40 & 7); left; left--)
+        state = (state ^ state >> 29) * 0x9e3779b97f4a7c15U + 1;
+    progress->serial = state;
+}
+
+static size_t nested(struct progress *progress)
+{
+    size_t events = 0;
+
+    while (events < BURST) {
+        uint64_t queries = next_random(&progress->random) >> 62;
+
+        TRACE_BEGIN(0, "request");
+        TRACE_BEGIN(1, "parse");
+        work(progress);
+        TRACE_END(1, "parse");
+        for (uint64_t i = 0; i < queries; i++) {
+            TRACE_BEGIN(2, "query");
+            TRACE_BEGIN(3, "plan");
+            work(progress);
+            TRACE_END(3, "plan");
+            work(progress);
+            TRACE_END(2, "query");
+        }
+        TRACE_BEGIN(4, "render");
+        work(progress);
+        TRACE_END(4, "render");
+        TRACE_END(0, "request");
+        events += 6 + 4 * queries;
+    }
+    return events;
+}
+
+/* 34 bytes of payload an event on average, of which 10 are noise and 15 are text. */
+static size_t mixed(struct progress *progress)
+{
+    for (int i = 0; i < BURST; i++) {
+        uint64_t choice = next_random(&progress->random) >> 32, share = choice >> 26;
+        uint64_t place = progress->serial % POOL_SIZE;
+        uint32_t state = choice & 7;
+
+        if (share < 24) {
+            TRACE_PAIR(0, "packet", 64 + (choice & 1023), 3 + (choice >> 10 & 15));
+        } else if (share < 36) {
+            TRACE_BYTES(1, "state", &state, sizeof state);
+        } else if (share < 52) {
+            TRACE_BYTES(2, "log", prose + place, 28 + (choice & 63));
+            progress->serial += 28 + (choice & 63);
+        } else if (share < 63) {
+            TRACE_BYTES(3, "digest", noise + place, 32);
+            progress->serial += 32;
+        } else {
+            TRACE_BYTES(4, "ciphertext", noise + place, 300);
+            progress->serial += 300;
+        }
+    }
+    return BURST;
+}
+
+static size_t sized(struct progress *progress)
+{
+    size_t size = progress->size < LARGEST_PIECE ? progress->size : LARGEST_PIECE;
+
+    for (int i = 0; i < BURST; i++)
+        TRACE_BYTES(0, "bulk", constant, size);
+    return BURST;
+}
+
+#ifdef EVLOG_H
+static char made_names[8][16];
+
+static size_t made_name(struct progress *progress)
+{
+    (void)progress;
+    for (int i = 0; i < BURST / 2; i++) {
+        evlog_begin(made_names[i % 8]);
+        evlog_end(made_names[i % 8]);
+    }
+    return BURST;
+}
+
+static size_t text(struct progress *progress)
+{
+    uint64_t random = progress->random;
+
+    for (int i = 0; i < BURST; i++)
+        evlog_printf("request %d took %d us", i, (int)(next_random(&random) >> 52));
+    progress->random = random;
+    return BURST;
+}
+#endif
+
+static void fill_pools(void)
+{
+    static const char *const verbs[] = {"GET", "GET", "POST", "DELETE"};
+    static const char *const things[] = {"users", "orders", "invoices", "search"};
+    uint64_t random = 1;
+
+    for (size_t i = 0; i < sizeof noise; i++)
+        noise[i] = (uint8_t)(next_random(&random) >> 56);
+    for (size_t at = 0; at < POOL_SIZE + LARGEST_PIECE / 2;) {
+        unsigned choice = (unsigned)(next_random(&random) >> 32);
+
+        at += (size_t)snprintf(prose + at, sizeof prose - at,
+                               "%s /api/v2/%s/%u from 10.0.%u.%u status=%d ", verbs[choice & 3],
+                               things[choice >> 2 & 3], choice >> 4 & 4095, choice >> 16 & 3,
+                               choice >> 18 & 255, choice >> 28 ? 200 : 404);
+    }
+}
+
+const struct workload *workload_prepare(const char *name)
+{
+    static const struct workload all[] = {
+        {"counter", counter},     {"phases", phases}, {"messages", messages},
+        {"nested", nested},       {"mixed", mixed},   {"sized", sized},
+#ifdef EVLOG_H
+        {"made-name", made_name}, {"text", text},
+#endif
+    };
+
+#ifdef EVLOG_H
+    for (int i = 0; i < 8; i++)
+        snprintf(made_names[i], sizeof made_names[i], "stage number %d", i);
+#endif
+    memset(constant, 'x', sizeof constant);
+    if (!strcmp(name, "mixed"))
+        fill_pools();
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        if (!strcmp(all[i].name, name))
+            return &all[i];
+    return NULL;
+}
