@@ -48,7 +48,7 @@ struct block_input {
     const struct anchor *anchors;
     size_t anchor_count;
     int64_t start_date_ns; /* the date of time 0, by the latest reading; -1 if not known */
-    unsigned grain_bits;   /* this many low bits of a tick are noise and may be rounded away */
+    uint16_t grain;        /* fewer ticks than this are noise, and may be rounded away */
 
     struct loss_totals losses[LOSS_REASONS];
     uint64_t before_tick; /* when the losses before and after the rows began */

@@ -52,6 +52,11 @@ ZSTD_CCtx *evlog_body_compressor(int level)
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_contentSizeFlag, 0);
     }
+    /* In planes, a short match is chance, and costs more time and bytes than its literals. */
+    if (zstd && level <= 1) {
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, 7);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, 12);
+    }
     return zstd;
 }
 

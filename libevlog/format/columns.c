@@ -79,24 +79,19 @@ static void put_payload_planes(struct body *body, const struct table *table,
             const uint8_t *column = table->rows + 8 * word;
             const size_t end = tile + TILE < count ? tile + TILE : count;
             uint64_t first = load64(column + offsets[0]), changes = varying[word];
+            uint64_t *words = scratch->words + word * count;
 
 #pragma GCC unroll 4
             for (size_t i = tile; i < end; i++)
-                changes |= load64(column + offsets[i]) ^ first;
+                changes |= (words[i] = load64(column + offsets[i])) ^ first;
             varying[word] = changes;
         }
     }
     for (size_t word = 0; word < word_count; word++) {
-        const uint8_t *column = table->rows + 8 * word;
-        struct values values = {scratch->words, count, 8, load64(column + offsets[0]),
-                                varying[word]};
+        const uint64_t *words = scratch->words + word * count;
 
-        if (values.varying) {
-#pragma GCC unroll 4
-            for (size_t i = 0; i < count; i++)
-                scratch->words[i] = load64(column + offsets[i]);
-        }
-        put_planes(body, values, word + 1 < word_count ? 8 : shape->size - 8 * word, scratch);
+        put_planes(body, (struct values){words, count, 8, words[0], varying[word]},
+                   word + 1 < word_count ? 8 : shape->size - 8 * word, scratch);
     }
 }
 
@@ -129,7 +124,7 @@ static void put_whole_payloads(struct body *body, const struct table *table,
 void evlog_columns_put(struct body *body, const struct table *table, struct column_scratch *scratch)
 {
     struct values shapes = {table->row_shapes, table->row_count, 2, 0, table->shape_count - 1};
-    struct values deltas = {table->deltas, table->row_count, 4, 0, ROW_MAX_DELTA};
+    struct values deltas = {table->deltas, table->row_count, 4, 0, table->delta_bits};
 
     shapes.varying |= shapes.varying >> 8;
     put_planes(body, shapes, 2, scratch);

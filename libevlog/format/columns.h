@@ -14,7 +14,7 @@
 struct column_scratch {
     uint8_t plane[BLOCK_MAX_ROWS + PLANE_SLACK];
     uint8_t packing[2 * PLANE_BOUND(BLOCK_MAX_ROWS)];
-    uint64_t words[BLOCK_MAX_ROWS / 2 + PLANE_SLACK];
+    uint64_t words[BLOCK_MAX_ROW_BYTES / 8 + PLANE_SLACK];
 };
 
 /* Sets the form of each shape whose payloads are better stored as planes. */

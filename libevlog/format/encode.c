@@ -326,7 +326,7 @@ int evlog_block_encode(struct block_encoder *encoder, const struct block_input *
     take_bytes(&rows, input->skip);
     if (!evlog_anchors_sound(input->anchors, input->anchor_count) ||
         !catch_up(&encoder->state, input) ||
-        !evlog_table_fill(table, take_bytes(&rows, cursor_left(&rows)), input->grain_bits))
+        !evlog_table_fill(table, take_bytes(&rows, cursor_left(&rows)), input->grain))
         return -EBADMSG;
     output->events = table->event_count;
 

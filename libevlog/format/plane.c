@@ -5,7 +5,8 @@
 /* The first byte of a plane: the bits that a value takes, and this flag. */
 #define MODE_DIFFERENCE 0x80
 
-#define SAMPLES 256
+#define LEAST_SAMPLES 64
+#define MOST_SAMPLES 256
 #define EACH_BYTE 0x0101010101010101
 
 typedef uint8_t byte_vector __attribute__((vector_size(16), aligned(1), may_alias));
@@ -91,37 +92,28 @@ void evlog_plane_split(uint8_t *plane, const void *values, size_t count, size_t 
     evlog_plane_split_portable(plane, values, count, value_size, index);
 }
 
-/* The sum of n log2(n) over a histogram, in sixteenths: the higher, the lower its entropy. */
-static unsigned orderliness(const uint16_t *histogram)
-{
-    unsigned sum = 0;
-
-    for (size_t i = 0; i < 256; i++) {
-        unsigned n = histogram[i] | !histogram[i];
-        unsigned whole = 31 - (unsigned)__builtin_clz(n);
-
-        sum += n * (16 * whole + (n << 4 >> whole) - 16);
-    }
-    return sum;
-}
-
 /* Finds the fewest bits, and a base, that hold all but about one in a hundred samples. */
 static void choose_bits(struct mode *mode, const uint16_t *histogram, unsigned samples)
 {
-    for (unsigned bits = 0; bits < 8; bits = bits ? bits * 2 : 1) {
+    unsigned outliers = samples / 80, common = 0;
+
+    /* A value that is too common to be left out lies in every window that will do. */
+    while (common < 256 && histogram[common] <= outliers)
+        common++;
+    for (unsigned bits = 0; bits < 8 && common < 256; bits = bits ? bits * 2 : 1) {
         unsigned window = 1U << bits, inside = 0, most = 0;
 
         for (unsigned i = 0; i < window; i++)
-            inside += histogram[i];
-        for (unsigned base = 0; base < 256; base++) {
+            inside += histogram[(common + i) & 255];
+        for (unsigned base = common; base != common - window; base--) {
             if (inside > most) {
                 most = inside;
                 mode->base = (uint8_t)base;
             }
-            inside += histogram[(base + window) & 255];
-            inside -= histogram[base];
+            inside += histogram[(base - 1) & 255];
+            inside -= histogram[(base - 1 + window) & 255];
         }
-        if (samples - most <= samples / 80) {
+        if (samples - most <= outliers) {
             mode->bits = bits;
             return;
         }
@@ -132,18 +124,22 @@ static void choose_bits(struct mode *mode, const uint16_t *histogram, unsigned s
 static struct mode choose_mode(const uint8_t *plane, size_t count)
 {
     uint16_t plain[256] = {0}, differences[256] = {0};
+    size_t wanted = count / 32 < LEAST_SAMPLES ? LEAST_SAMPLES : count / 32;
+    unsigned samples = (unsigned)(count - 1 < wanted ? count - 1 : wanted);
     struct mode mode = {.bits = 8};
-    unsigned samples = count - 1 < SAMPLES ? (unsigned)count - 1 : SAMPLES;
+    /* Pairs of samples that are equal: the more there are, the lower the entropy. */
+    unsigned plain_pairs = 0, difference_pairs = 0;
 
+    samples = samples < MOST_SAMPLES ? samples : MOST_SAMPLES;
     for (uint32_t i = 0; i < samples; i++) {
         /* Steps of the golden ratio, which no period in the data can keep time with. */
-        size_t at = 1 + (samples < SAMPLES ? i : (uint64_t)(i * 0x9e3779b9) * (count - 1) >> 32);
+        size_t at = 1 + (samples == count - 1 ? i : (uint64_t)(i * 0x9e3779b9) * (count - 1) >> 32);
 
-        plain[plane[at]]++;
-        differences[(uint8_t)(plane[at] - plane[at - 1])]++;
+        plain_pairs += plain[plane[at]]++;
+        difference_pairs += differences[(uint8_t)(plane[at] - plane[at - 1])]++;
     }
-    /* Differences must save a quarter of a bit a byte, or they are likely the sample's luck. */
-    mode.difference = orderliness(differences) > orderliness(plain) + samples * 4;
+    /* Differences must save a quarter of a bit a byte, and more than the sample's luck would. */
+    mode.difference = difference_pairs > plain_pairs + plain_pairs / 5 + samples / 8;
     choose_bits(&mode, mode.difference ? differences : plain, samples);
     return mode;
 }

@@ -6,6 +6,9 @@
 #define KEY_MASK (((uint64_t)1 << KEY_BITS) - 1)
 #define GOLDEN 0x9e3779b1U
 
+/* The rows are in another core's cache, and the CPU's own read-ahead stops at each page. */
+#define READ_AHEAD 4096
+
 /* A slot's key is a tag with one of these. */
 enum slot_use {
     SLOT_EMPTY_SHAPE = 1 << 23,
@@ -40,6 +43,11 @@ static uint32_t recent_slot(uint64_t head)
     return (uint32_t)head * GOLDEN >> (32 - TABLE_RECENT_BITS);
 }
 
+static bool same_key(uint64_t a, uint64_t b)
+{
+    return !((a ^ b) << (64 - KEY_BITS));
+}
+
 /* Returns the head's entry for `recent`, or 0 if the head is malformed. */
 static __attribute__((noinline)) uint64_t find_shape(struct table *table, uint64_t head)
 {
@@ -59,47 +67,63 @@ static __attribute__((noinline)) uint64_t find_shape(struct table *table, uint64
 }
 
 /*
- * Fills the shapes, the runs, and the deltas in units of 2^shift ticks. The sum is what is rounded,
- * so the error never grows. The next row's place depends on a branch and not on a load, for speed.
+ * Fills the shapes, the runs, and the deltas in ticks. Among rows of one size, the next row's place
+ * depends on a branch and not on a load, for speed.
  */
-static bool scan(struct table *table, struct span rows, unsigned shift)
+static bool scan(struct table *restrict table, struct span rows)
 {
-    uint64_t ticks = 0, units = 0;
     size_t count = 0, offset = 0;
 
     while (offset < rows.size) {
         uint64_t head = load64(rows.data + offset), entry = table->recent[recent_slot(head)];
 
-        if (__builtin_expect(((entry ^ head) & KEY_MASK) != 0, 0) &&
-            !(entry = find_shape(table, head)))
+        if (__builtin_expect(!same_key(entry, head), 0) && !(entry = find_shape(table, head)))
             return false;
 
         uint16_t shape = (uint16_t)(entry >> KEY_BITS);
-        size_t first = count, start = offset, length = ROW_HEAD_SIZE;
-        bool has_payload = __builtin_expect(head_size(head) != 0, 0);
-
-        if (has_payload)
-            length = row_length(head_size(head));
-        do {
-            ticks += head_delta(head);
+        __builtin_prefetch(rows.data + offset + READ_AHEAD);
+        if (__builtin_expect(!head_size(head), 1)) {
             table->row_shapes[count] = shape;
-            table->deltas[count++] = (uint32_t)((ticks >> shift) - units);
-            units = ticks >> shift;
-            offset += length;
-        } while (has_payload && offset < rows.size &&
-                 !(((head = load64(rows.data + offset)) ^ entry) & KEY_MASK));
-        if (has_payload) {
-            if (offset > rows.size)
-                return false;
-            table->runs[table->run_count++] =
-                (struct table_run){shape, (uint16_t)(count - first), (uint32_t)start};
-            table->shapes[shape].count += (uint32_t)(count - first);
+            table->deltas[count++] = head_delta(head);
+            offset += ROW_HEAD_SIZE;
+            continue;
         }
+
+        size_t first = count, start = offset, length = row_length(head_size(head));
+        do {
+            table->row_shapes[count] = shape;
+            table->deltas[count++] = head_delta(head);
+            offset += length;
+            __builtin_prefetch(rows.data + offset + READ_AHEAD);
+        } while (offset < rows.size && same_key(head = load64(rows.data + offset), entry));
+        table->runs[table->run_count++] =
+            (struct table_run){shape, (uint16_t)(count - first), (uint32_t)start};
+        table->shapes[shape].count += (uint32_t)(count - first);
     }
     table->row_count = (uint32_t)count;
-    table->unit = (uint64_t)1 << shift;
+    return offset == rows.size;
+}
+
+/* It is the running sum that is rounded down, so the error never grows. */
+static void round_deltas(struct table *table, uint32_t unit)
+{
+    /* Multiplying by this is an exact division, for any sum that a block can reach. */
+    const uint64_t inverse = ((uint64_t)1 << 63) / unit + 1;
+    const size_t count = table->row_count;
+    uint64_t ticks = 0, units = 0;
+    uint32_t bits = 0;
+
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint64_t before = units;
+
+        ticks += 2 * (uint64_t)table->deltas[i];
+        units = (uint64_t)((uint128)ticks * inverse >> 64);
+        bits |= table->deltas[i] = (uint32_t)(units - before);
+    }
+    table->unit = unit;
     table->units = units;
-    return true;
+    table->delta_bits = bits;
 }
 
 static void list_payloads(struct table *table)
@@ -124,54 +148,7 @@ static void list_payloads(struct table *table)
     }
 }
 
-static uint32_t common_divisor(uint32_t a, uint32_t b)
-{
-    while (b) {
-        uint32_t rest = a % b;
-
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
-/* Some counters advance in steps of many ticks. The first rows show whether this one seems to. */
-static uint32_t guess_step(struct span rows)
-{
-    uint32_t step = 0;
-
-    for (size_t offset = 0, seen = 0; offset < rows.size && seen < 32 && step != 1; seen++) {
-        uint64_t head = load64(rows.data + offset);
-
-        step = common_divisor(head_delta(head), step);
-        offset += row_length(head_size(head));
-    }
-    return step;
-}
-
-/* Divides the deltas by the step, or else by as much of it as they all share. */
-static void divide_deltas(struct table *table, uint32_t step)
-{
-    /* Multiplying by this and shifting is an exact division for anything of 24 bits. */
-    uint64_t inverse = ((uint64_t)1 << 48) / step + 1;
-
-    for (size_t i = 0; i < table->row_count; i++) {
-        uint32_t delta = table->deltas[i];
-
-        if ((uint32_t)((uint128)delta * inverse >> 48) * step != delta) {
-            step = common_divisor(delta, step);
-            if (step == 1)
-                return;
-            inverse = ((uint64_t)1 << 48) / step + 1;
-        }
-    }
-    for (size_t i = 0; i < table->row_count; i++)
-        table->deltas[i] = (uint32_t)((uint128)table->deltas[i] * inverse >> 48);
-    table->unit = step;
-    table->units /= step;
-}
-
-bool evlog_table_fill(struct table *table, struct span rows, unsigned grain_bits)
+bool evlog_table_fill(struct table *table, struct span rows, uint32_t grain)
 {
     while (table->slot_count)
         table->slots[table->used_slots[--table->slot_count]] = 0;
@@ -183,12 +160,9 @@ bool evlog_table_fill(struct table *table, struct span rows, unsigned grain_bits
     if (rows.size % 8 || rows.size > BLOCK_MAX_ROW_BYTES)
         return false;
 
-    uint32_t step = guess_step(rows);
-    bool stepped = step > 1U << grain_bits;
-    if (!scan(table, rows, stepped ? 0 : grain_bits))
+    if (!scan(table, rows))
         return false;
-    if (stepped)
-        divide_deltas(table, step);
+    round_deltas(table, grain ? grain : 1);
     list_payloads(table);
     return true;
 }

@@ -42,8 +42,9 @@ struct table {
     uint32_t run_count;
     uint32_t slot_count;
 
-    uint64_t unit;  /* ticks in each unit of the deltas */
-    uint64_t units; /* the sum of the deltas */
+    uint64_t unit;       /* ticks in each unit of the deltas */
+    uint64_t units;      /* the sum of the deltas */
+    uint32_t delta_bits; /* those that are set in any of them */
 
     /* The low 40 bits of a head that came by lately, under its shape. */
     uint64_t recent[1 << TABLE_RECENT_BITS];
@@ -61,7 +62,7 @@ struct table {
 };
 
 /* `table` is zeroed or has been filled before. Returns false if the rows are malformed. */
-bool evlog_table_fill(struct table *table, struct span rows, unsigned grain_bits);
+bool evlog_table_fill(struct table *table, struct span rows, uint32_t grain);
 
 /* The index of a name's id, from 1, which is added if it is new. Id 0 gives 0. */
 uint32_t evlog_table_name(struct table *table, uint32_t id);

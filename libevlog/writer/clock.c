@@ -17,6 +17,10 @@
  * below this is noise, which would cost more to store than all the rest of a phase event.
  */
 #define GRAIN_NS 4.0
+#define MOST_GRAIN 1024
+
+/* Some counters move many ticks at a time. What seems a longer step than this is not believed. */
+#define LONGEST_STEP_NS 100.0
 
 struct reading evlog_clock_read(bool counter)
 {
@@ -99,12 +103,30 @@ static void note_date(struct trace_clock_state *clock)
         clock->header->start_date_ns = date;
 }
 
+/* The greatest common divisor of some uneven waits. Two reads within a step may differ by one. */
+static uint64_t measure_step(void)
+{
+    uint64_t step = 0, before = counter_read();
+
+    for (unsigned wait = 0; wait < 24 && step != 1; wait++) {
+        for (volatile unsigned spin = 0; spin < 300 + 13 * wait; spin++)
+            ;
+
+        uint64_t now = counter_read();
+        for (uint64_t other = now - before, rest; other; step = other, other = rest)
+            rest = step % other;
+        before = now;
+    }
+    return step ? step : 1;
+}
+
 void evlog_clock_start(struct trace_clock_state *clock, struct live_header *header, bool counter,
                        struct reading start, struct reading now)
 {
     *clock = (struct trace_clock_state){
         .view = {.counter = counter, .ticks_per_ns = 1, .rate_error = 1, .latest = now},
         .start_ns = start.ns,
+        .step = counter ? measure_step() : 1,
         .base = start,
         .header = header,
     };
@@ -154,11 +176,15 @@ size_t evlog_clock_anchors(const struct trace_clock_state *clock, struct anchor 
     return count;
 }
 
-unsigned evlog_clock_grain_bits(const struct clock_view *view)
+uint16_t evlog_clock_grain(const struct trace_clock_state *clock)
 {
-    unsigned bits = 0;
+    double per_ns = clock->view.ticks_per_ns;
+    uint64_t step = (double)clock->step <= LONGEST_STEP_NS * per_ns ? clock->step : 1;
+    double steps = clock->view.counter ? GRAIN_NS * per_ns / (double)step : 1;
+    uint16_t grain = (uint16_t)(step <= MOST_GRAIN ? step : 1);
 
-    while (view->counter && bits < 8 && (double)(2U << bits) <= GRAIN_NS * view->ticks_per_ns)
-        bits++;
-    return bits;
+    /* Only by doubling, so that an estimate of the rate that wavers does not move it. */
+    for (; steps >= 2 && grain <= MOST_GRAIN / 2; steps /= 2)
+        grain *= 2;
+    return grain;
 }

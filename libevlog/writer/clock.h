@@ -29,6 +29,7 @@ struct clock_view {
 struct trace_clock_state {
     struct clock_view view;
     int64_t start_ns;
+    uint64_t step;       /* the ticks by which the raw clock moves at a time */
     struct reading base; /* from which the rate is next measured */
     int64_t rate_span_ns;
     struct live_header *header; /* holds the anchors */
@@ -59,7 +60,7 @@ void evlog_clock_update(struct trace_clock_state *clock, struct reading now);
 /* Copies the anchors, oldest first, and returns how many there are. */
 size_t evlog_clock_anchors(const struct trace_clock_state *clock, struct anchor *anchors);
 
-/* How many low bits of a tick are not worth storing. */
-unsigned evlog_clock_grain_bits(const struct clock_view *view);
+/* The fewest ticks that are worth storing. */
+uint16_t evlog_clock_grain(const struct trace_clock_state *clock);
 
 #endif

@@ -71,7 +71,7 @@ static void prepare(struct job *job, struct stream *stream)
         .anchors = job->anchors,
         .anchor_count = evlog_clock_anchors(&session->clock, job->anchors),
         .start_date_ns = session->pool.header->start_date_ns,
-        .grain_bits = evlog_clock_grain_bits(&session->clock.view),
+        .grain = evlog_clock_grain(&session->clock),
         .seen_tick = last ? header->seen_tick : 0,
         .seen_cpu_ns = header->seen_cpu_ns,
         .find_name = evlog_names_for_block,

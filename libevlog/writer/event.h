@@ -23,6 +23,7 @@ ALWAYS_INLINE void copy_small(uint8_t *to, const uint8_t *from, size_t size)
         memcpy(to, from, 8);
         memcpy(to + size - 8, from + size - 8, 8);
     } else if (size > 32) {
+        claim_ahead(to + 32);
         memcpy(to, from, 32);
         memcpy(to + size - 32, from + size - 32, 32);
     } else if (size > 16) {

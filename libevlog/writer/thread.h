@@ -56,8 +56,7 @@ enum edge {
     CLOSING_EDGE
 };
 
-/* Begins an event on the fast path. Returns false, having done nothing, if it needs the slow one.
- */
+/* Begins an event. Returns false, having done nothing, if that needs the slow path. */
 ALWAYS_INLINE bool thread_try_enter(uint64_t *pass)
 {
     *pass = atomic_load_explicit(&evlog_process.epoch, memory_order_relaxed);
@@ -74,6 +73,20 @@ ALWAYS_INLINE void thread_leave(uint64_t pass)
     evlog_self.pass = pass;
 }
 
+/*
+ * A worker was the last to read a chunk. From a far core, each line takes as long as twenty events
+ * to come back, so it is asked for well before the store that needs it.
+ */
+ALWAYS_INLINE void claim_ahead(const uint8_t *address)
+{
+#ifdef __x86_64__
+    /* Compilers emit this only for a named CPU. One that lacks it takes it for a no-op. */
+    __asm__ volatile("prefetchw 2048(%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address + 2048, 1);
+#endif
+}
+
 /* A row that has its head and awaits its payload. */
 struct row {
     uint8_t *payload;
@@ -87,6 +100,7 @@ ALWAYS_INLINE void row_start(struct row *row, uint32_t tag, size_t size, uint64_
 
     *row = (struct row){head + ROW_HEAD_SIZE, evlog_self.chunk, evlog_self.used + row_length(size)};
     store64(head, row_head(tag, size, delta));
+    claim_ahead(head);
 }
 
 /* Returns false, having written nothing, if the row needs evlog_thread_row(). */

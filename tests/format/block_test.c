@@ -133,9 +133,9 @@ START_TEST(random_rows_come_back)
             break;
 
     struct block_input input = input_of_rows();
-    input.grain_bits = _i % 2 ? 3 : 0;
+    input.grain = (uint16_t)(_i % 2 ? 2 + below(60) : 1);
     round_trip(&input, &block);
-    expect_same_rows(&block, _i % 2 ? 7 : 0);
+    expect_same_rows(&block, input.grain - 1);
     evlog_block_release(&block);
 }
 END_TEST
@@ -152,6 +152,7 @@ START_TEST(a_counter_and_twelve_random_bits_take_little_more_than_those_bits)
     } while (add_row(ROW_MESSAGE, 1, 26, message, sizeof message));
 
     struct block_input input = input_of_rows();
+    input.grain = 26;
     ck_assert_uint_lt(round_trip(&input, &block), message[0] * 155 / 100);
     expect_same_rows(&block, 0);
     evlog_block_release(&block);
