@@ -164,7 +164,7 @@ static enum evlog_status status_of_ending(const struct trace *trace)
     if (trace->in_use)
         return EVLOG_LIVE;
     if (trace->live)
-        return evlog_live_is_damaged(trace->live) ? EVLOG_DAMAGED : EVLOG_RECOVERED;
+        return evlog_live_status(trace->live);
     return trace->ending == ENDING_CONTINUED ? EVLOG_COMPLETE : EVLOG_TRUNCATED;
 }
 
@@ -232,8 +232,8 @@ static void place(struct catalog *catalog, struct trace *trace)
     int64_t first_ns = first && (first->has_start || trace->aged) ? first->first_ns : 0;
 
     trace->placed = true;
-    trace->process.offset_ns = trace->offset_ns = evlog_catalog_offset(catalog, &trace->process);
-    trace->process.start_ns = trace->offset_ns + earlier(first_ns, trace->last_ns);
+    trace->process.offset_ns = evlog_catalog_offset(catalog, &trace->process);
+    trace->process.start_ns = trace->process.offset_ns + earlier(first_ns, trace->last_ns);
 }
 
 void evlog_trace_settle(struct catalog *catalog, struct trace *trace)
@@ -243,7 +243,7 @@ void evlog_trace_settle(struct catalog *catalog, struct trace *trace)
 
     if (!trace->placed)
         place(catalog, trace);
-    trace->process.end_ns = trace->offset_ns + trace->last_ns;
+    trace->process.end_ns = trace->process.offset_ns + trace->last_ns;
     trace->process.status = status_of(trace);
     for (size_t i = BUFFER_COUNT(&trace->regions, struct region); i--;) {
         regions[i].earliest_ns = earliest_ns = earlier(earliest_ns, regions[i].earliest_ns);
@@ -289,8 +289,11 @@ static void explain_ending(struct buffer *text, const struct trace *trace)
     else if (status == EVLOG_LIVE)
         evlog_buffer_printf(text, "; it is still being written");
     else if (trace->live)
-        evlog_buffer_printf(text, "; it was never closed, and its last events come from its %s",
-                            status == EVLOG_DAMAGED ? "damaged live file" : "live file");
+        evlog_buffer_printf(text,
+                            "; it was never closed, and its last events come from its live file%s",
+                            status == EVLOG_DAMAGED     ? ", which is damaged"
+                            : status == EVLOG_TRUNCATED ? ", which lacks some of them"
+                                                        : "");
     else
         evlog_buffer_printf(text, "; it has %s, and %s, so its last events may be missing",
                             trace->has_blocks ? "no end record" : "only a header",

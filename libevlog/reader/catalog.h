@@ -43,8 +43,7 @@ struct trace {
     uint64_t id;
     struct trace_info info; /* its spans are the process's strings */
     bool described;         /* by a start or an end record */
-    bool placed;            /* `offset_ns` is set */
-    int64_t offset_ns;      /* added to a time of the trace gives a time of the reader */
+    bool placed; /* the process's `offset_ns` is set, which turns its times into the reader's */
     int64_t last_ns;
     bool has_blocks;
     bool has_aliases;

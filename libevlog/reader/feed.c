@@ -24,7 +24,7 @@ static int64_t horizon(const struct trace *trace)
 {
     const struct region *region = current_region(trace);
 
-    return trace->offset_ns +
+    return trace->process.offset_ns +
            (region ? earlier(region->earliest_ns, trace->last_ns) : trace->last_ns);
 }
 
@@ -101,8 +101,8 @@ static void add_block(struct feed *feed, struct trace *trace, const struct block
     if (!stream)
         return;
 
-    int64_t time_ns = later(trace->offset_ns + block_time(info), stream->floor_ns);
-    stream->floor_ns = later(trace->offset_ns + info->last_ns, time_ns);
+    int64_t time_ns = later(trace->process.offset_ns + block_time(info), stream->floor_ns);
+    stream->floor_ns = later(trace->process.offset_ns + info->last_ns, time_ns);
 
     bool too_early = feed->skipping && stream->floor_ns < feed->from_ns;
     if (too_early && stream->first)
@@ -190,8 +190,8 @@ void evlog_feed_skip(struct feed *feed)
         {
             const struct arrival *first = stream->first;
 
-            if (first && later(trace->offset_ns + first->place.info.last_ns, first->turn.time_ns) <
-                             feed->from_ns)
+            if (first && later(trace->process.offset_ns + first->place.info.last_ns,
+                               first->turn.time_ns) < feed->from_ns)
                 evlog_heap_push(catalog->context, &feed->arrivals, first->turn);
         }
     }

@@ -161,6 +161,14 @@ static void find_live_file(struct context *context, struct input *input)
         evlog_live_open(context, input->trace, input->live_path);
 }
 
+static bool names_a_live_file(struct span path)
+{
+    size_t size = strlen(LIVE_SUFFIX);
+
+    return path.size > size && !memchr(path.data, 0, path.size) &&
+           memcmp(path.data + path.size - size, LIVE_SUFFIX, size) == 0;
+}
+
 static int open_trace(struct inputs *inputs, struct input *input, const struct record *first)
 {
     struct context *context = inputs->catalog->context;
@@ -171,7 +179,7 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
         return context->failure;
     input->has_parts = !has_start || first->trace.flags & TRACE_PARTS;
     input->part = has_start ? first->trace.part : 0;
-    if (has_start && first->trace.live_path.size)
+    if (has_start && names_a_live_file(first->trace.live_path))
         input->live_path =
             evlog_copy_text(context, first->trace.live_path.data, first->trace.live_path.size);
     if (input->path && input->has_parts)
@@ -224,7 +232,9 @@ static struct input *new_input(struct inputs *inputs, const char *label, bool is
 int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_path)
 {
     struct catalog *catalog = inputs->catalog;
-    struct input *input = new_input(inputs, label, is_path);
+    /* A pattern like trace.evl* names the live file too. */
+    bool is_known = evlog_live_is_in_catalog(catalog, fd);
+    struct input *input = is_known ? NULL : new_input(inputs, label, is_path);
     const struct source_type *type;
     struct record first;
     struct file opened;

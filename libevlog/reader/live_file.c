@@ -35,6 +35,7 @@ struct live {
     uint32_t pid;
     bool in_use;
     bool damaged;
+    bool partial; /* some of the writer's buffers are not in it */
     unsigned rounds;
 
     struct buffer chunks; /* of rows, by stream and position */
@@ -121,9 +122,22 @@ void evlog_live_free(struct live *live)
     evlog_release(live->context, live);
 }
 
-bool evlog_live_is_damaged(const struct live *live)
+enum evlog_status evlog_live_status(const struct live *live)
 {
-    return live->damaged;
+    return live->damaged ? EVLOG_DAMAGED : live->partial ? EVLOG_TRUNCATED : EVLOG_RECOVERED;
+}
+
+bool evlog_live_is_in_catalog(const struct catalog *catalog, int fd)
+{
+    uint8_t header[offsetof(struct live_header, anchors)];
+
+    if (evlog_read_at(fd, header, sizeof header, 0) < sizeof header ||
+        memcmp(header, LIVE_MAGIC, LIVE_MAGIC_SIZE) != 0)
+        return false;
+
+    const struct map_entry *entry =
+        map_find(&catalog->by_id, load64(HEADER_FIELD(header, trace_id)), 0);
+    return entry && ((const struct trace *)entry->pointer)->live;
 }
 
 /* While the writer is at work, what looks wrong was caught in the middle of a change. */
@@ -474,11 +488,24 @@ static void add_stream(struct catalog *catalog, struct trace *trace, struct chun
     }
 }
 
+/* A stream holds a chunk until its last block is in the trace. */
+static bool lacks_chunks(const struct live *live)
+{
+    uint8_t flags[4] = {0};
+
+    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&live->reached, entry));)
+        if (entry->number != STREAM_ENDED && !map_find(&live->present, entry->key[0], 0))
+            return true;
+    evlog_read_at(live->fd, flags, sizeof flags, offsetof(struct live_header, flags));
+    return load32(flags) & LIVE_PARTIAL;
+}
+
 void evlog_live_add_blocks(struct catalog *catalog, struct trace *trace)
 {
     struct chunk *chunks = BUFFER_ITEMS(&trace->live->chunks, struct chunk);
     size_t count = BUFFER_COUNT(&trace->live->chunks, struct chunk);
 
+    trace->live->partial = !trace->live->in_use && lacks_chunks(trace->live);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && chunks[end].stream == chunks[first].stream)
             end++;

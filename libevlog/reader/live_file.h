@@ -20,6 +20,10 @@ void evlog_live_note(struct live *live, const struct block_info *info, bool fres
 /* Adds to the trace the copied blocks that it lacks. */
 void evlog_live_add_blocks(struct catalog *catalog, struct trace *trace);
 
-bool evlog_live_is_damaged(const struct live *live);
+/* Of a trace whose writer has died: recovered, truncated or damaged. */
+enum evlog_status evlog_live_status(const struct live *live);
+
+/* Whether the open file is the live file of one of the catalog's traces. */
+bool evlog_live_is_in_catalog(const struct catalog *catalog, int fd);
 
 #endif

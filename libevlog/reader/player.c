@@ -25,7 +25,7 @@ struct lane *evlog_player_load(struct lanes *lanes, struct feed *feed,
         lane->player = evlog_allocate(lanes->context, sizeof *lane->player);
     if (!sound || !lane || !lane->player ||
         !evlog_run_prepare(feed->runs, arrival->run, trace,
-                           arrival->turn.time_ns - trace->offset_ns)) {
+                           arrival->turn.time_ns - trace->process.offset_ns)) {
         evlog_run_retire(feed->runs, arrival->run);
         sound = false;
     }
@@ -39,7 +39,8 @@ struct lane *evlog_player_load(struct lanes *lanes, struct feed *feed,
     player->place = arrival->place;
     player->run = sound ? arrival->run : NULL;
     player->first_ns = arrival->turn.time_ns;
-    player->last_ns = later(trace->offset_ns + arrival->place.info.last_ns, player->first_ns);
+    player->last_ns =
+        later(trace->process.offset_ns + arrival->place.info.last_ns, player->first_ns);
     return lane;
 }
 
@@ -86,7 +87,8 @@ static void adopt_skipped_phases(struct lanes *lanes, struct lane *lane, const s
 
     for (uint32_t i = 0; i < run->block.open_count; i++) {
         const struct block_phase *phase = &run->block.open_phases[i];
-        int64_t begin_ns = earlier(trace->offset_ns + phase->begin_ns, lane->player->first_ns);
+        int64_t begin_ns =
+            earlier(trace->process.offset_ns + phase->begin_ns, lane->player->first_ns);
         bool known = phase->begin_ns >= 0 && begin_ns >= trace->process.start_ns;
 
         evlog_lane_push(lanes, lane,
@@ -126,7 +128,7 @@ static void start_stream(struct lanes *lanes, struct lane *lane, const struct ru
 static void note_block_end(struct lane *lane, const struct block *block)
 {
     struct player *player = lane->player;
-    int64_t offset_ns = player->stream->trace->offset_ns;
+    int64_t offset_ns = player->stream->trace->process.offset_ns;
     int64_t rows_end_ns = block->row_count ? block->row_times[block->row_count - 1] : 0;
     int64_t losses_ns = offset_ns + later(earlier(block->after_ns, player->last_ns), rows_end_ns);
 
@@ -244,7 +246,8 @@ static void next_run(struct feed *feed, struct player *player)
     else if (result < 0 || player->run->block.row_count != player->row_count)
         evlog_fail(feed->catalog->context, -ESTALE, "%s: changed while it was being read",
                    player->place.file->label);
-    else if (evlog_run_prepare(feed->runs, player->run, trace, player->first_ns - trace->offset_ns))
+    else if (evlog_run_prepare(feed->runs, player->run, trace,
+                               player->first_ns - trace->process.offset_ns))
         while (player->run->at < row)
             run_take(player->run);
 }
@@ -254,7 +257,7 @@ static int64_t play_rows(struct lanes *lanes, struct feed *feed, struct lane *la
                          struct limits limits)
 {
     struct run *run = lane->player->run;
-    int64_t offset_ns = lane->player->stream->trace->offset_ns;
+    int64_t offset_ns = lane->player->stream->trace->process.offset_ns;
 
     if (!lane->next_flags)
         evlog_play_rows(lanes, lane, run,
@@ -330,7 +333,8 @@ static int64_t next_time(const struct player *player)
         return player->first_ns;
     if (!run)
         return has_losses_after(player) ? player->losses_ns : player->last_ns;
-    return player->stream->trace->offset_ns + run->row_times[smaller(run->at, run->count - 1)];
+    return player->stream->trace->process.offset_ns +
+           run->row_times[smaller(run->at, run->count - 1)];
 }
 
 int64_t evlog_player_play(struct lanes *lanes, struct feed *feed, struct lane *lane,
@@ -415,7 +419,7 @@ int64_t evlog_player_cpu_at(struct feed *feed, const struct lane *lane, int64_t 
     if (!player || !lane->thread.tid || lane->cpu_ns < 0)
         return -1;
 
-    int64_t offset_ns = player->stream->trace->offset_ns;
+    int64_t offset_ns = player->stream->trace->process.offset_ns;
     if (player->stage != STAGE_IDLE)
         next = find_reading(feed, &player->place, time_ns - offset_ns);
     for (int i = 0; next.cpu_ns < 0 && i < MAX_CPU_SEARCH; i++) {

@@ -275,6 +275,7 @@ const char *evlog_reader_remark(const struct evlog_reader *reader, size_t index)
 int evlog_reader_seal(struct evlog_reader *reader, int fd)
 {
     struct context *context = &reader->context;
+    const struct evlog_event *events;
 
     if (context->failure || reader->state != READER_STARTED || reader->filter.is_set)
         return evlog_fail(context, -EINVAL,
@@ -288,5 +289,11 @@ int evlog_reader_seal(struct evlog_reader *reader, int fd)
             return -ENOTSUP;
         }
     }
-    return evlog_seal(&reader->catalog, fd) < 0 ? context->failure : finish(reader);
+
+    /* Only reading shows every gap and loss. */
+    reader->flags = EVLOG_READ_LOOSE_ORDER;
+    if (evlog_seal_records(&reader->catalog, fd) == 0)
+        while (evlog_reader_next(reader, &events) > 0)
+            continue;
+    return evlog_seal_ends(&reader->catalog, fd);
 }

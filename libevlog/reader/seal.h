@@ -5,6 +5,9 @@
 #include "reader/catalog.h"
 
 /* For a catalog none of whose regions has been read. */
-int evlog_seal(struct catalog *catalog, int fd);
+int evlog_seal_records(struct catalog *catalog, int fd);
+
+/* Once the events have been read, says what state each trace that is not complete was in. */
+int evlog_seal_ends(struct catalog *catalog, int fd);
 
 #endif

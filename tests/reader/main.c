@@ -123,6 +123,7 @@ int main(void)
     add_input_tests(suite);
     add_damage_tests(suite);
     add_limit_tests(suite);
+    add_writer_tests(suite);
 
     SRunner *runner = srunner_create(suite);
     srunner_run_all(runner, CK_ENV);

@@ -140,6 +140,34 @@ START_TEST(damaged_at_every_byte)
 }
 END_TEST
 
+START_TEST(sealing_keeps_what_was_dropped_and_when_damage_began)
+{
+    struct craft craft = craft_new(8);
+    struct craft_stream stream = craft_stream(&craft, 3, "three");
+    struct evlog_reader *reader;
+    int fd = open("sealed.evl", O_WRONLY | O_CREAT | O_EXCL, 0600);
+
+    craft_start(&craft);
+    craft_row(&stream, 1, ROW_LOSS, NULL, (uint64_t[]){LOSS_FULL, 9}, 16);
+    craft_block(&stream, 0);
+    craft_rows(&stream, "5 .damaged");
+    craft_block(&stream, 0);
+    craft.bytes.data[craft.bytes.size - 1] ^= 1;
+    craft_rows(&stream, "9 .m");
+    craft_block(&stream, BLOCK_LAST);
+    craft_end(&craft, ENDING_CLOSED, 10);
+    craft_save(&craft, "t.evl");
+
+    reader = open_reader(LIST("t.evl"), NULL);
+    ck_assert(evlog_reader_start(reader, 0) == 0 && evlog_reader_seal(reader, fd) == 0);
+    ck_assert_uint_eq(evlog_reader_overview(reader)->dropped, 9);
+    evlog_reader_free(reader);
+    close(fd);
+    ck_assert_str_eq(read_path("sealed.evl", NULL).events,
+                     "1:3(lost)buffers full=9 5:3(lost)missing from the file/M 9:3.m ");
+}
+END_TEST
+
 START_TEST(a_cut_trace_and_a_whole_one_read_as_two)
 {
     struct craft other = craft_new(8);
@@ -221,6 +249,7 @@ void add_damage_tests(Suite *suite)
     tcase_add_checked_fixture(tests, write_sample, free_sample);
     tcase_add_test(tests, cut_at_every_byte);
     tcase_add_loop_test(tests, damaged_at_every_byte, 0, 2);
+    tcase_add_test(tests, sealing_keeps_what_was_dropped_and_when_damage_began);
     tcase_add_test(tests, a_cut_trace_and_a_whole_one_read_as_two);
     tcase_add_test(tests, a_cut_copy_beside_the_whole_adds_nothing);
     tcase_add_loop_test(tests, a_trace_within_a_payload_is_never_read, 0, 2);
