@@ -135,6 +135,10 @@ void evlog_decoder_free(struct block_decoder *decoder);
  */
 int evlog_block_decode(struct block_decoder *decoder, const struct record *record,
                        const uint8_t *body, struct block *block);
+
+/* The same, but faster: the block gets its names and its shapes' kinds, and none of its rows. */
+int evlog_block_decode_names(struct block_decoder *decoder, const struct record *record,
+                             const uint8_t *body, struct block *block);
 void evlog_block_release(struct block *block);
 
 #endif

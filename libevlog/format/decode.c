@@ -345,8 +345,8 @@ static bool place_rows(struct block_decoder *decoder, const struct block *block,
     return true;
 }
 
-int evlog_block_decode(struct block_decoder *decoder, const struct record *record,
-                       const uint8_t *body, struct block *block)
+static int decode(struct block_decoder *decoder, const struct record *record, const uint8_t *body,
+                  struct block *block, bool with_rows)
 {
     const struct block_info *info = &record->block;
     struct arrays arrays;
@@ -380,6 +380,8 @@ int evlog_block_decode(struct block_decoder *decoder, const struct record *recor
     take_lists(&preamble, decoder, block, &arrays);
     if (preamble.failed)
         return -EBADMSG;
+    if (!with_rows)
+        return 0;
 
     if (block->row_count) {
         take_row_shapes(&columns, decoder, arrays.row_shapes, block->row_count);
@@ -388,4 +390,16 @@ int evlog_block_decode(struct block_decoder *decoder, const struct record *recor
     }
     take_payloads(&columns, decoder, block, &arrays);
     return columns.failed || !place_rows(decoder, block, &arrays, info) ? -EBADMSG : 0;
+}
+
+int evlog_block_decode(struct block_decoder *decoder, const struct record *record,
+                       const uint8_t *body, struct block *block)
+{
+    return decode(decoder, record, body, block, true);
+}
+
+int evlog_block_decode_names(struct block_decoder *decoder, const struct record *record,
+                             const uint8_t *body, struct block *block)
+{
+    return decode(decoder, record, body, block, false);
 }

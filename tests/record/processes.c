@@ -142,6 +142,21 @@ static void become_daemon(void)
     CHECK(system("echo done") == 0); /* NOLINT(cert-env33-c) */
 }
 
+static void brood(void)
+{
+    TIMES(50)
+    {
+        pid_t pid = fork();
+
+        if (pid == 0) {
+            count(1);
+            (turn % 2 ? exit : _exit)(0);
+        }
+        await_success(pid);
+    }
+    wait_for_input();
+}
+
 static void show_descriptors(void)
 {
     for (int fd = 0; fd < 1024; fd++)
@@ -155,6 +170,7 @@ int main(int argc, char **argv)
         {"count", count_ten},
         {"family", family},
         {"spin", spin_and_leave},
+        {"brood", brood},
         {"crash", crash},
         {"wait", wait_for_input},
         {"count-signals", count_signals},

@@ -41,6 +41,13 @@ class Tree(ProcessTest):
                     PROCESSES, status=7)
         self.assert_counted(30)
 
+    def test_ended_processes_give_their_disk_space_back_during_the_run(self):
+        recorder = self.start_ready("brood")
+        parts, = self.folder.glob("trace.evl.parts-*")
+        self.wait_until(lambda: sum(name.endswith(".live") for name in os.listdir(parts)) < 20)
+        recorder.communicate(b"\n", TIMEOUT)
+        self.assert_counted(60)
+
     def test_a_daemon_is_waited_for(self):
         recorder = self.start_ready("daemon")
         self.assertIn(b"still run", recorder.stderr.readline())
@@ -78,6 +85,11 @@ class Signals(ProcessTest):
                 self.record(PROCESSES, "crash", int(number), status=-number)
                 self.assert_counted(11, "recovered")
                 (self.folder / "trace.evl").unlink()
+
+    def test_a_crash_is_kept_from_later_runs_though_its_children_came_after(self):
+        self.record("sh", "-c", '"$0" count; kill -9 $$', PROCESSES, status=-9)
+        self.record("true")
+        self.assertEqual(self.files(), ["trace.evl", "trace.evl.crash-1"])
 
     def test_ctrl_c_on_a_terminal(self):
         master, slave = pty.openpty()
@@ -132,6 +144,8 @@ class Transparency(ProcessTest):
     def test_descriptors(self):
         self.assert_same(PROCESSES, "descriptors")
         self.assert_same(PROCESSES, "descriptors", preexec_fn=lambda: os.close(0))
+        self.record(PROCESSES, "count", preexec_fn=lambda: os.closerange(0, 3))
+        self.assertEqual(tries(self.whole_summary()), {"tally": (10, 0)})
 
     def test_ignored_and_blocked_signals(self):
         def change_signals():

@@ -67,6 +67,11 @@ class Files(RecordTest):
         self.assertEqual(recorder.wait(TIMEOUT), 0)
         self.assertEqual(self.files(), [f"run-{recorder.pid}.evl"])
 
+    def test_a_percent_sign_in_the_folder(self):
+        (self.folder / "100%p").mkdir()
+        self.record(PROCESSES, "family", cwd=self.folder / "100%p")
+        self.assertEqual(self.count("100%p/trace.evl"), 60)
+
     def test_a_fifo(self):
         os.mkfifo(self.folder / "pipe")
         copier = self.start("sh", "-c", "cat pipe > copy.evl")

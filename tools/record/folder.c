@@ -1,6 +1,8 @@
 #include "record/folder.h"
 
+#include "common/overwrite.h"
 #include "common/report.h"
+#include "format/live.h"
 #include "record/program.h"
 #include "record/protocol.h"
 #include "writer/claim.h"
@@ -8,11 +10,16 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define TRACE_NAME "process.evl"
+
+/* By then the other threads of a process that is leaving have stopped too. */
+#define NOTE_AGE_NS 100000000
 
 static bool starts_with(const char *text, const char *start)
 {
@@ -87,39 +94,68 @@ static bool read_note(const struct folder *folder, const char *name, char target
     return length > 0;
 }
 
+/* A flight recorder lets go of a part that it has renamed. */
+static bool is_let_go(const struct folder *folder, const char *name, int fd, off_t *size)
+{
+    struct flock lock = {.l_type = F_RDLCK};
+    struct stat opened;
+    struct stat named;
+
+    if (fcntl(fd, F_OFD_GETLK, &lock) < 0 || lock.l_type != F_UNLCK || fstat(fd, &opened) < 0 ||
+        fstatat(folder->fd, name, &named, 0) < 0)
+        return false;
+    *size = opened.st_size;
+    return is_same_file(&opened, &named);
+}
+
 /* A process that was killed as it opened its trace leaves a file with nothing to read. */
 static bool describe_trace(const struct folder *folder, const char *name, struct found_trace *trace)
 {
     uint8_t header[RECORD_MAX_HEADER];
     struct record start;
+    struct buffer live_path = {0};
     int fd = openat(folder->fd, name, O_RDONLY | O_CLOEXEC);
     ssize_t size = fd < 0 ? 0 : read(fd, header, sizeof header);
 
+    trace->has_ended = size > 0 && is_let_go(folder, name, fd, &trace->size);
     if (fd >= 0)
         close(fd);
     if (size <= 0 || evlog_record_parse(&start, (struct span){header, (size_t)size}) < 0 ||
-        start.type != RECORD_START)
+        start.type != RECORD_START || !(trace->path = path_in(folder, name)))
         return false;
-    trace->path = path_in(folder, name);
     trace->pid = start.trace.pid;
     trace->start_monotonic_ns = start.trace.start_monotonic_ns;
     if (start.trace.live_path.size)
-        trace->live_path =
-            strndup((const char *)start.trace.live_path.data, start.trace.live_path.size);
-    return trace->path != NULL;
+        evlog_buffer_printf(&live_path, "%.*s", (int)start.trace.live_path.size,
+                            (const char *)start.trace.live_path.data);
+    else
+        evlog_buffer_printf(&live_path, "%s" LIVE_SUFFIX, trace->path);
+    trace->live_path = live_path.data;
+    trace->is_unfinished = !live_path.data || access(live_path.data, F_OK) == 0;
+    return true;
 }
 
-static bool describe(const struct folder *folder, const char *name, struct found_trace *trace)
+static bool describe(const struct folder *folder, const char *name, int64_t newest_note_ns,
+                     struct found_trace *trace)
 {
     const char *extension = strrchr(name, '.');
     char pid[PATH_MAX];
 
     if (starts_with(name, LEFT_NOTE) && read_note(folder, name, pid)) {
         trace->pid = (uint32_t)strtoul(pid, NULL, 10);
-        trace->start_monotonic_ns = strtoll(name + strlen(LEFT_NOTE), NULL, 10);
-        return true;
+        trace->start_monotonic_ns = trace->left_ns = strtoll(name + strlen(LEFT_NOTE), NULL, 10);
+        return trace->left_ns <= newest_note_ns;
     }
-    return extension && strcmp(extension, ".evl") == 0 && describe_trace(folder, name, trace);
+    return extension && strcmp(extension, ".evl") == 0 && strcmp(name, GATHERED_NAME) != 0 &&
+           describe_trace(folder, name, trace);
+}
+
+static void remove_note(const struct folder *folder, int64_t left_ns)
+{
+    char name[sizeof LEFT_NOTE + 24];
+
+    snprintf(name, sizeof name, LEFT_NOTE "%" PRId64, left_ns);
+    unlinkat(folder->fd, name, 0);
 }
 
 /* Notes come last. */
@@ -129,6 +165,8 @@ static int by_start(const void *first, const void *second)
 
     if (!a->path != !b->path)
         return a->path ? -1 : 1;
+    if (a->is_unfinished != b->is_unfinished)
+        return a->is_unfinished ? 1 : -1;
     return (a->start_monotonic_ns > b->start_monotonic_ns) -
            (a->start_monotonic_ns < b->start_monotonic_ns);
 }
@@ -144,7 +182,7 @@ static int by_process(const void *first, const void *second)
 }
 
 /* A note is about the latest trace of its pid before it. */
-static void apply_notes(struct buffer *traces)
+static void apply_notes(const struct folder *folder, struct buffer *traces)
 {
     struct found_trace *all = BUFFER_ITEMS(traces, struct found_trace);
     size_t count = BUFFER_COUNT(traces, struct found_trace);
@@ -152,16 +190,26 @@ static void apply_notes(struct buffer *traces)
     if (!count)
         return;
     qsort(all, count, sizeof *all, by_process);
-    for (size_t i = 0; i + 1 < count; i++)
-        all[i].has_left = !all[i + 1].path && all[i + 1].pid == all[i].pid;
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].path)
+            continue;
+        if (i > 0 && all[i - 1].path && all[i - 1].pid == all[i].pid) {
+            all[i - 1].left_ns = all[i].left_ns;
+            all[i - 1].is_unfinished = false;
+        } else {
+            remove_note(folder, all[i].left_ns);
+        }
+    }
     qsort(all, count, sizeof *all, by_start);
     while (count && !all[count - 1].path)
         count--;
     traces->size = count * sizeof *all;
 }
 
-bool folder_find_traces(const struct folder *folder, struct buffer *traces)
+bool folder_find_traces(const struct folder *folder, bool is_running, struct buffer *traces)
 {
+    /* The listing may miss a new trace, but not one whose note is older than the listing. */
+    int64_t newest_note_ns = is_running ? monotonic_ns() - NOTE_AGE_NS : INT64_MAX;
     DIR *entries = opendir(folder->path);
 
     if (!entries) {
@@ -171,14 +219,24 @@ bool folder_find_traces(const struct folder *folder, struct buffer *traces)
     for (const struct dirent *entry; (entry = readdir(entries));) {
         struct found_trace trace = {0};
 
-        if (describe(folder, entry->d_name, &trace))
+        if (describe(folder, entry->d_name, newest_note_ns, &trace))
             buffer_append(traces, &trace, sizeof trace);
     }
     closedir(entries);
-    apply_notes(traces);
+    apply_notes(folder, traces);
     if (traces->failed)
         report_no_memory();
     return !traces->failed;
+}
+
+/* The trace goes last, since another may then take its name. */
+void folder_remove_trace(const struct folder *folder, const struct found_trace *trace)
+{
+    if (trace->live_path)
+        unlink(trace->live_path);
+    if (trace->left_ns)
+        remove_note(folder, trace->left_ns);
+    unlink(trace->path);
 }
 
 void folder_free_traces(struct buffer *traces)

@@ -5,6 +5,8 @@
 #include "format/record.h"
 #include "support/buffer.h"
 
+#include <sys/types.h>
+
 struct folder {
     char *path; /* absolute */
     int fd;
@@ -12,13 +14,19 @@ struct folder {
     int claim_fd;
 };
 
+/* The file for the traces that have been taken out of the folder. */
+#define GATHERED_NAME "gathered.evl"
+
 /* One process's trace. */
 struct found_trace {
-    char *path;      /* NULL for a note that the process left by _exit() or exec */
-    char *live_path; /* if it is not beside the trace */
+    char *path; /* NULL for a note that the process left by _exit() or exec */
+    char *live_path;
     uint32_t pid;
     int64_t start_monotonic_ns;
-    bool has_left; /* the process ended by choice, whether or not it closed the trace */
+    int64_t left_ns; /* the number of the note that is about it, or 0 */
+    off_t size;
+    bool has_ended;     /* no process writes it any more */
+    bool is_unfinished; /* it is open, and not by choice: its process has crashed, or still runs */
 };
 
 /* Makes the folder, with a name that starts with `prefix`. Returns false after a reported failure.
@@ -31,8 +39,13 @@ bool folder_export(const struct folder *folder, const char *library);
 /* Tells the processes that still run to record no more. */
 void folder_stop(const struct folder *folder);
 
-/* Lists the traces, as struct found_trace, in the order of their starts. */
-bool folder_find_traces(const struct folder *folder, struct buffer *traces);
+/*
+ * Lists the traces, as struct found_trace, in the order of their starts. Unfinished ones come last,
+ * since a file's end is what tells a later run to keep it. While the command `is_running`, the
+ * newest notes are left out. Notes about no trace are removed.
+ */
+bool folder_find_traces(const struct folder *folder, bool is_running, struct buffer *traces);
+void folder_remove_trace(const struct folder *folder, const struct found_trace *trace);
 void folder_free_traces(struct buffer *traces);
 
 /* Says which programs, of those that the processes ran, could not be recorded. */

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -146,58 +147,68 @@ struct recording {
     char library[PATH_MAX];
     struct trace_file file;
     struct folder folder;
+    struct join join;
     struct tree tree;
 };
 
-static void report_outcome(const struct recording *recording, const struct join_totals *totals)
+static void report_outcome(const struct recording *recording)
 {
     const char *path = recording->file.place.path;
+    size_t processes = recording->join.pids.count;
+    struct stat file;
 
     if (recording->tree.is_left_running)
         report("stopped recording processes that still run");
-    if (totals->has_losses)
+    if (recording->join.copier.has_losses)
         report("some events were dropped; evlog-summary %s tells where and why", path);
     /* Anywhere else, stderr is the command's own. */
     if (!isatty(STDERR_FILENO))
         return;
-    report("wrote %s (%s, %s process%s); see it with evlog-summary %s", path,
-           human_size(totals->bytes).text, human_count(totals->processes).text,
-           totals->processes == 1 ? "" : "es", path);
-    if (totals->processes && (groups_of(recording->settings) & GROUP_FILES))
+    if (!recording->file.place.is_stream && stat(path, &file) == 0)
+        report("wrote %s (%s, %s process%s); see it with evlog-summary %s", path,
+               human_size((uint64_t)file.st_size).text, human_count(processes).text,
+               processes == 1 ? "" : "es", path);
+    if (processes && (groups_of(recording->settings) & GROUP_FILES))
         report("reads and writes inside stdio (fread, printf) are not among its calls");
 }
 
 static bool finish(struct recording *recording)
 {
     struct output *output = &recording->file.output;
-    struct join_totals totals;
     bool is_done;
 
     folder_stop(&recording->folder);
-    is_done = join_traces(&recording->folder, basename(recording->program),
-                          (uint32_t)recording->tree.pid, output, &totals);
+    is_done = join_finish(&recording->join, basename(recording->program),
+                          (uint32_t)recording->tree.pid, output);
     is_done = output_close(output, STATUS_DONE) == STATUS_DONE && is_done;
     if (!is_done) {
         report("the traces of the processes are kept: evlog-convert %s/*.evl -o FILE joins them",
                recording->folder.path);
     } else if (!recording->settings->is_quiet) {
         folder_report_unseen(&recording->folder, recording->program);
-        report_outcome(recording, &totals);
+        report_outcome(recording);
     }
+    join_close(&recording->join);
     folder_close(&recording->folder, !is_done);
     return is_done;
+}
+
+static void gather(void *join)
+{
+    join_gather(join);
 }
 
 static bool start(struct recording *recording)
 {
     struct folder *folder = &recording->folder;
 
-    if (!tree_become_keeper(&recording->tree) ||
+    if (!tree_become_keeper(&recording->tree, gather, &recording->join) ||
         !folder_make(folder, recording->file.folder_prefix, groups_of(recording->settings)))
         return false;
-    if (folder_export(folder, recording->library) &&
+    if (join_open(&recording->join, folder) && folder_export(folder, recording->library) &&
         tree_start(&recording->tree, recording->program, recording->arguments))
         return true;
+    join_close(&recording->join);
     folder_close(folder, false);
     return false;
 }

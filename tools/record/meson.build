@@ -30,6 +30,7 @@ endforeach
 
 record_args = ['-DINSTALLED_PRELOAD_FOLDER="@0@"'.format('/'.join(up + down))]
 record_sources = files(
+  'copier.c',
   'folder.c',
   'join.c',
   'library.c',

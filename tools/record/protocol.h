@@ -7,6 +7,9 @@
 #ifndef EVLOG_RECORD_PROTOCOL_H
 #define EVLOG_RECORD_PROTOCOL_H
 
+#include <stdint.h>
+#include <time.h>
+
 #define FOLDER_VARIABLE "EVLOG_RECORD"
 
 enum group {
@@ -33,6 +36,15 @@ enum group {
  */
 #define LEFT_NOTE "left."    /* when the process whose pid is its target called _exit() or exec */
 #define PROGRAM_NOTE "runs." /* a hash of its target, a program that some process started */
+
+/* The clock of the notes. */
+static inline int64_t monotonic_ns(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
 
 /*
  * The preload library knows no symbols. It names a lock by places, each of which is PLACE_MARK, the

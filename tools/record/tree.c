@@ -1,6 +1,7 @@
 #include "record/tree.h"
 
 #include "common/report.h"
+#include "record/protocol.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +14,10 @@
 /* From the front to the keeper, with the number of the signal that the front got. */
 #define RELAY SIGRTMAX
 
-/* How long the command's leftovers have to end before the user hears of them. */
-static const struct timespec grace = {.tv_sec = 1};
+#define CHORE_PERIOD_NS 500000000
+
+/* The periods that the command's leftovers have to end before the user hears of them. */
+#define GRACE_PERIODS 3
 
 /* A signal to a process group reaches its members one by one. */
 static const struct timespec group_delay = {.tv_nsec = 10000000};
@@ -82,12 +85,12 @@ static _Noreturn void be_front(pid_t keeper)
     exit_like(wait_status);
 }
 
-bool tree_become_keeper(struct tree *tree)
+bool tree_become_keeper(struct tree *tree, void (*chore)(void *context), void *context)
 {
     const sigset_t caught = caught_signals();
     pid_t keeper;
 
-    *tree = (struct tree){.front = getpid()};
+    *tree = (struct tree){.chore = chore, .context = context, .front = getpid()};
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &tree->first_child_action);
     sigprocmask(SIG_BLOCK, &caught, &tree->first_mask);
     keeper = fork();
@@ -127,6 +130,7 @@ bool tree_start(struct tree *tree, const char *path, char **arguments)
         _exit(report_not_run(path, errno));
     }
     let_go_of_input_and_output();
+    tree->chore_due_ns = monotonic_ns() + CHORE_PERIOD_NS;
     return true;
 }
 
@@ -141,17 +145,23 @@ static bool asks_to_stop(int number)
            number == SIGKILL;
 }
 
-/* Returns the signal that the front got, 0 if a child has changed, or -1 after the timeout. */
-static int next_signal(const struct tree *tree, const struct timespec *timeout)
+/* Returns the signal that the front got, 0 if a child has changed, or -1 after the chore. */
+static int next_signal(struct tree *tree)
 {
+    struct timespec timeout = {.tv_nsec = tree->chore_due_ns - monotonic_ns()};
     siginfo_t info;
     sigset_t set;
 
+    if (timeout.tv_nsec <= 0) {
+        tree->chore(tree->context);
+        tree->chore_due_ns = monotonic_ns() + CHORE_PERIOD_NS;
+        return -1;
+    }
     sigemptyset(&set);
     sigaddset(&set, SIGCHLD);
     sigaddset(&set, RELAY);
-    if (sigtimedwait(&set, &info, timeout) < 0)
-        return errno == EAGAIN ? -1 : 0;
+    if (sigtimedwait(&set, &info, &timeout) < 0)
+        return 0;
     if (info.si_signo == SIGCHLD)
         return 0;
     if (info.si_code == SI_QUEUE)
@@ -188,7 +198,7 @@ static void wait_for_command(struct tree *tree)
     bool has_ended = false;
 
     while ((tree->is_left_running = reap(tree, &has_ended)) && !has_ended) {
-        int number = next_signal(tree, NULL);
+        int number = next_signal(tree);
 
         if (number <= 0)
             continue;
@@ -198,27 +208,28 @@ static void wait_for_command(struct tree *tree)
     }
 }
 
-/* Returns once all have ended, the user asks to stop, or none has ended for `timeout`. */
-static int wait_for_others(struct tree *tree, const struct timespec *timeout)
+static void wait_for_others(struct tree *tree, bool is_quiet)
 {
     bool has_ended = true;
-    int number = 0;
 
-    while ((tree->is_left_running = reap(tree, &has_ended)) && number >= 0 &&
-           !(number && asks_to_stop(number)))
-        number = next_signal(tree, timeout);
-    return number;
+    for (int periods = 0; (tree->is_left_running = reap(tree, &has_ended));) {
+        int number = next_signal(tree);
+
+        if (number > 0 && asks_to_stop(number))
+            return;
+        if (number >= 0 || periods == GRACE_PERIODS || ++periods < GRACE_PERIODS)
+            continue;
+        if (tree->was_interrupted)
+            return;
+        if (!is_quiet)
+            report("the command has ended, but processes that it started still run; "
+                   "recording until they end, or until Ctrl-C");
+    }
 }
 
 void tree_wait(struct tree *tree, bool waits_for_all, bool is_quiet)
 {
     wait_for_command(tree);
-    if (!waits_for_all || wait_for_others(tree, &grace) >= 0)
-        return;
-    if (!tree->is_left_running || tree->was_interrupted)
-        return;
-    if (!is_quiet)
-        report("the command has ended, but processes that it started still run; "
-               "recording until they end, or until Ctrl-C");
-    wait_for_others(tree, NULL);
+    if (waits_for_all)
+        wait_for_others(tree, is_quiet);
 }

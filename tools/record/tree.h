@@ -11,6 +11,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 struct tree {
@@ -18,6 +19,9 @@ struct tree {
     int wait_status; /* of the command */
     bool is_left_running;
 
+    void (*chore)(void *context);
+    void *context;
+    int64_t chore_due_ns;
     pid_t front;
     bool was_interrupted;
     sigset_t first_mask;
@@ -27,8 +31,11 @@ struct tree {
 /* Keeps this process's files from the place of a closed one, which stays closed for the command. */
 void tree_fill_standard_descriptors(void);
 
-/* Returns only in the keeper, or with false after a reported failure. */
-bool tree_become_keeper(struct tree *tree);
+/*
+ * Returns only in the keeper, or with false after a reported failure. While the keeper waits, it
+ * does the chore twice a second.
+ */
+bool tree_become_keeper(struct tree *tree, void (*chore)(void *context), void *context);
 
 /* Returns false after a reported failure. A program that cannot be run ends as it does in a shell.
  */

@@ -63,6 +63,12 @@ class Bench:
         command = [str(self.build / "tools/evlog-summary"), "--format", "json", "trace.evl"]
         return json.loads(subprocess.check_output(command))
 
+    def operations(self) -> int:
+        summary = self.summary()
+        return int(sum(lock["tries"] for lock in summary["locks"])
+                   + sum(call["calls"] for call in summary["calls"])
+                   + summary["memory"]["allocations"])
+
     def compare(self, label: str, command: list[str], target: Optional[float],
                 prepare: Callable[[], object] = lambda: None) -> None:
         alone: list[Timing] = []
@@ -78,7 +84,7 @@ class Bench:
         self.has_missed |= is_met is False
         row(label, f"{cost:+.1f}%", "" if target is None else f"{target:.0f}%", is_met,
             f"{wall:.2f} s alone; CPU {100 * (recorded_cpu / cpu - 1):+.1f}%; "
-            f"{self.summary()['events']:,} events in {Path('trace.evl').stat().st_size:,} B")
+            f"{self.operations():,} operations in {Path('trace.evl').stat().st_size:,} B")
 
     def pigz(self) -> None:
         generator = random.Random(1)

@@ -89,11 +89,11 @@ static size_t resident_size(void)
 void take_reading(void)
 {
     int saved = errno;
-    int64_t start = now_ns(CLOCK_MONOTONIC);
+    int64_t start = monotonic_ns();
 
     reading_due_ns = start + READING_PERIOD_NS;
     evlog_memory(heap_size(), resident_size());
-    reading_affordable_ns = start + (now_ns(CLOCK_MONOTONIC) - start) * READING_COST_SHARE;
+    reading_affordable_ns = start + (monotonic_ns() - start) * READING_COST_SHARE;
     errno = saved;
 }
 
@@ -108,7 +108,7 @@ COLD static void take_step(int64_t change)
         atomic_fetch_add(&live_bytes, own_bytes) + own_bytes - (change < 0 ? change : 0);
     _Atomic int64_t *peak_read = change < 0 ? &peak_read_falling : &peak_read_rising;
     int64_t highest = *peak_read;
-    int64_t now = now_ns(CLOCK_MONOTONIC);
+    int64_t now = monotonic_ns();
     bool is_wanted = now >= reading_due_ns || (change < 0 && level > highest);
 
     own_bytes = 0;

@@ -176,7 +176,7 @@ void leave_note(const char *kind, uint64_t number, const char *target)
 
 uint64_t note_leaving(void)
 {
-    uint64_t note = (uint64_t)now_ns(CLOCK_MONOTONIC);
+    uint64_t note = (uint64_t)monotonic_ns();
     char pid[24];
 
     if (membership() == RECORDED && getpid() == own_pid)
@@ -189,14 +189,6 @@ uint64_t note_leaving(void)
 void unnote_leaving(uint64_t note)
 {
     leave_note(LEFT_NOTE, note, NULL);
-}
-
-int64_t now_ns(clockid_t clock)
-{
-    struct timespec now;
-
-    clock_gettime(clock, &now);
-    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
 bool is_same_module(const void *first, const void *second)

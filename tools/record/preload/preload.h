@@ -94,8 +94,6 @@ void leave_note(const char *kind, uint64_t number, const char *target);
 uint64_t note_leaving(void);
 void unnote_leaving(uint64_t note);
 
-int64_t now_ns(clockid_t clock);
-
 /* Copies as much as fits before `end`, adds a NUL, and returns the NUL's place. */
 char *add_text(char *to, const char *end, const char *text);
 char *add_number(char *to, const char *end, uint64_t number, unsigned base);
