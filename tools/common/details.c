@@ -1,28 +1,44 @@
 #include "common/details.h"
 
 #include <evlog.h>
+#include <math.h>
+
+/* These fill a detail in its place: a copy of a struct that was just filled stalls the processor.
+ */
+static struct detail *add_number(struct detail *to, const char *key, enum evlog_field_type type,
+                                 uint64_t value)
+{
+    to->key = key;
+    to->type = type;
+    to->value.unsigned_value = value;
+    to->value.signed_value = (int64_t)value;
+    to->value.size = 0;
+    to->unknown = false;
+    return to + 1;
+}
+
+static struct detail *add_figure(struct detail *to, const char *key, uint64_t value, bool unknown)
+{
+    add_number(to, key, EVLOG_FIELD_UNSIGNED, value);
+    to->unknown = unknown;
+    return to + 1;
+}
+
+static struct detail *add_bytes(struct detail *to, const char *key, enum evlog_field_type type,
+                                struct span bytes)
+{
+    add_number(to, key, type, 0);
+    to->value.bytes = bytes.data;
+    to->value.size = bytes.size;
+    return to + 1;
+}
 
 struct detail number_detail(const char *key, enum evlog_field_type type, uint64_t value)
 {
-    return (struct detail){
-        .key = key,
-        .type = type,
-        .value = {.unsigned_value = value, .signed_value = (int64_t)value},
-    };
-}
+    struct detail detail = {0};
 
-static struct detail figure(const char *key, uint64_t value, bool unknown)
-{
-    struct detail detail = number_detail(key, EVLOG_FIELD_UNSIGNED, value);
-
-    detail.unknown = unknown;
+    add_number(&detail, key, type, value);
     return detail;
-}
-
-static struct detail bytes(const char *key, enum evlog_field_type type, const void *data,
-                           size_t size)
-{
-    return (struct detail){.key = key, .type = type, .value = {.bytes = data, .size = size}};
 }
 
 struct detail flag_detail(const char *key)
@@ -32,17 +48,20 @@ struct detail flag_detail(const char *key)
 
 struct detail text_detail(const char *key, const char *text)
 {
-    return bytes(key, EVLOG_FIELD_CHARS, text, strlen(text));
+    struct detail detail = {0};
+
+    add_bytes(&detail, key, EVLOG_FIELD_CHARS, span_of(text));
+    return detail;
 }
 
-static struct detail formatted_text(const struct evlog_event *event)
+struct span event_text(const struct evlog_event *event)
 {
     static char text[EVLOG_MAX_TEXT];
 
-    return bytes("text", EVLOG_FIELD_CHARS, text, evlog_event_text(event, text));
+    return (struct span){(const uint8_t *)text, evlog_event_text(event, text)};
 }
 
-static struct detail wait_kind(int64_t wait)
+static const char *wait_name(int64_t wait)
 {
     static const char *const names[] = {
         [EVLOG_WAIT_OTHER] = "other",
@@ -51,11 +70,11 @@ static struct detail wait_kind(int64_t wait)
         [EVLOG_WAIT_LOCK] = "lock",
     };
 
-    return text_detail("wait", names[wait > 0 && wait <= EVLOG_WAIT_LOCK ? wait : 0]);
+    return names[wait > 0 && wait <= EVLOG_WAIT_LOCK ? wait : 0];
 }
 
 /* Returns the place after the details that the event's kind has. */
-static struct detail *put_own_details(struct detail *to, const struct evlog_event *event)
+static struct detail *add_own_details(struct detail *to, const struct evlog_event *event)
 {
     uint64_t value = (uint64_t)event->value;
 
@@ -63,46 +82,47 @@ static struct detail *put_own_details(struct detail *to, const struct evlog_even
     case EVLOG_MESSAGE:
     case EVLOG_BEGIN:
         if (event->size || event->kind == EVLOG_MESSAGE)
-            *to++ = bytes("payload", EVLOG_FIELD_BYTES, event->payload, event->size);
+            to = add_bytes(to, "payload", EVLOG_FIELD_BYTES,
+                           (struct span){event->payload, event->size});
         break;
     case EVLOG_END:
-        *to++ = figure("duration_ns", value, event->value == EVLOG_UNKNOWN);
+        to = add_figure(to, "duration_ns", value, event->value == EVLOG_UNKNOWN);
         break;
     case EVLOG_COUNTER:
-        *to++ = number_detail("value", EVLOG_FIELD_SIGNED, value);
+        to = add_number(to, "value", EVLOG_FIELD_SIGNED, value);
         break;
     case EVLOG_TEXT:
-        *to++ = formatted_text(event);
+        to = add_bytes(to, "text", EVLOG_FIELD_CHARS, event_text(event));
         break;
     case EVLOG_TASK_BEGIN:
     case EVLOG_TASK_STEP:
     case EVLOG_TASK_END:
-        *to++ = number_detail("id", EVLOG_FIELD_POINTER, value);
+        to = add_number(to, "id", EVLOG_FIELD_POINTER, value);
         break;
     case EVLOG_LOCK_WAIT:
     case EVLOG_LOCK_ACQUIRED:
     case EVLOG_LOCK_FAILED:
     case EVLOG_LOCK_RELEASED:
     case EVLOG_FREE:
-        *to++ = number_detail("address", EVLOG_FIELD_POINTER, value);
+        to = add_number(to, "address", EVLOG_FIELD_POINTER, value);
         break;
     case EVLOG_ALLOC:
-        *to++ = number_detail("address", EVLOG_FIELD_POINTER, value);
-        *to++ = number_detail("requested_bytes", EVLOG_FIELD_UNSIGNED, evlog_event_word(event, 1));
-        *to++ = number_detail("usable_bytes", EVLOG_FIELD_UNSIGNED, evlog_event_word(event, 2));
+        to = add_number(to, "address", EVLOG_FIELD_POINTER, value);
+        to = add_number(to, "requested_bytes", EVLOG_FIELD_UNSIGNED, evlog_event_word(event, 1));
+        to = add_number(to, "usable_bytes", EVLOG_FIELD_UNSIGNED, evlog_event_word(event, 2));
         break;
     case EVLOG_CALL_BEGIN:
-        *to++ = wait_kind(event->value);
+        to = add_bytes(to, "wait", EVLOG_FIELD_CHARS, span_of(wait_name(event->value)));
         break;
     case EVLOG_CALL_END:
-        *to++ = number_detail("errno", EVLOG_FIELD_SIGNED, value);
+        to = add_number(to, "errno", EVLOG_FIELD_SIGNED, value);
         break;
     case EVLOG_MEMORY:
-        *to++ = figure("heap_bytes", value, !value);
-        *to++ = figure("rss_bytes", evlog_event_word(event, 1), !evlog_event_word(event, 1));
+        to = add_figure(to, "heap_bytes", value, !value);
+        to = add_figure(to, "rss_bytes", evlog_event_word(event, 1), !evlog_event_word(event, 1));
         break;
     case EVLOG_LOST:
-        *to++ = figure("count", value, event->value == EVLOG_UNKNOWN);
+        to = add_figure(to, "count", value, event->value == EVLOG_UNKNOWN);
         break;
     default:
         break;
@@ -112,7 +132,7 @@ static struct detail *put_own_details(struct detail *to, const struct evlog_even
 
 size_t event_details(const struct evlog_event *event, struct detail details[MAX_DETAILS])
 {
-    struct detail *to = put_own_details(details, event);
+    struct detail *to = add_own_details(details, event);
 
     if (event->flags & EVLOG_CLIPPED)
         *to++ = flag_detail("clipped");
@@ -127,6 +147,9 @@ static size_t payload_text_size(const struct evlog_event *event)
     /* A C string is often emitted with its NUL, but two such bytes are more likely a number. */
     size_t size = event->size - (event->size > 2 && !event->payload[event->size - 1]);
 
+    /* Binary payloads mostly start with a small number, which settles it at once. */
+    if (size >= 8 && !event->payload[7])
+        return 0;
     return is_printable(event->payload, size) ? size : 0;
 }
 
@@ -143,7 +166,8 @@ size_t shown_details(const struct evlog_event *event, struct detail details[MAX_
         size_t text_size = is_payload && !fields ? payload_text_size(event) : 0;
 
         if (text_size)
-            details[count++] = bytes("text", EVLOG_FIELD_CHARS, event->payload, text_size);
+            add_bytes(&details[count++], "text", EVLOG_FIELD_CHARS,
+                      (struct span){event->payload, text_size});
         else if (is_payload ? !fields && event->size : !own[i].unknown)
             details[count++] = own[i];
     }
@@ -174,31 +198,41 @@ char *put_detail(char *to, const struct detail *detail, enum escape escape)
     return to;
 }
 
+/* As text or as JSON. */
+static size_t detail_room(const struct detail *detail)
+{
+    return NUMBER_ROOM + ESCAPED_SIZE(detail->value.size);
+}
+
 void append_detail(struct buffer *buffer, const struct detail *detail, enum escape escape)
 {
-    bool has_bytes = detail->type == EVLOG_FIELD_CHARS || detail->type == EVLOG_FIELD_BYTES;
-    char *to = buffer_reserve(buffer, has_bytes ? ESCAPED_SIZE(detail->value.size) : NUMBER_ROOM);
+    char *to = buffer_reserve(buffer, detail_room(detail));
 
     if (to)
         buffer_advance(buffer, put_detail(to, detail, escape));
 }
 
+static char *put_in_quotes(char *to, const struct detail *detail, enum escape escape)
+{
+    return put_text(put_detail(put_text(to, "\""), detail, escape), "\"");
+}
+
+char *put_quoted_detail(char *to, const struct detail *detail)
+{
+    if (detail->unknown)
+        return put_text(to, "?");
+    if (detail->type == EVLOG_FIELD_CHARS)
+        return put_in_quotes(to, detail, ESCAPE_QUOTED);
+    return put_detail(to, detail, ESCAPE_QUOTED);
+}
+
 /* Keys are identifiers, or else the layout would have been refused. */
 char *put_pair(char *to, const struct detail *detail)
 {
-    for (const char *key = detail->key; *key; key++)
-        *to++ = *key;
-    *to++ = '=';
-    if (detail->unknown)
-        return put_text(to, "?");
-    if (detail->type == EVLOG_FIELD_UNSIGNED)
-        return put_unsigned(to, detail->value.unsigned_value);
-    if (detail->type != EVLOG_FIELD_CHARS)
-        return put_detail(to, detail, ESCAPE_QUOTED);
-    return put_text(put_detail(put_text(to, "\""), detail, ESCAPE_QUOTED), "\"");
+    return put_quoted_detail(put_text(put_text(to, detail->key), "="), detail);
 }
 
-static char *put_bytes_or_text(char *to, const struct evlog_event *event)
+char *put_bytes_or_text(char *to, const struct evlog_event *event)
 {
     size_t size = payload_text_size(event);
 
@@ -208,7 +242,7 @@ static char *put_bytes_or_text(char *to, const struct evlog_event *event)
     return put_text(to, size < event->size ? "\\0\"" : "\"");
 }
 
-char *put_payload(char *to, const struct evlog_event *event)
+static char *put_payload(char *to, const struct evlog_event *event)
 {
     size_t count = field_count(event);
 
@@ -225,43 +259,35 @@ char *put_payload(char *to, const struct evlog_event *event)
 
 void append_payload(struct buffer *buffer, const struct evlog_event *event)
 {
-    char *to = buffer_reserve(buffer, payload_room(event));
+    char *to = buffer_reserve(buffer, ESCAPED_SIZE(event->size) + MAX_LAYOUT_SIZE +
+                                          MAX_FIELDS * NUMBER_ROOM);
 
     if (to)
         buffer_advance(buffer, put_payload(to, event));
 }
 
-void json_detail(struct json *json, const char *key, const struct detail *detail)
+char *put_json_detail(char *to, const struct detail *detail)
 {
-    const struct evlog_value *value = &detail->value;
+    enum evlog_field_type type = detail->type;
 
     if (detail->unknown)
-        json_null(json, key);
-    else if (detail->type == EVLOG_FIELD_UNSIGNED)
-        json_unsigned(json, key, value->unsigned_value);
-    else if (detail->type == EVLOG_FIELD_SIGNED)
-        json_integer(json, key, value->signed_value);
-    else if (detail->type == EVLOG_FIELD_FLOAT && detail->single)
-        json_float(json, key, (float)value->float_value);
-    else if (detail->type == EVLOG_FIELD_FLOAT)
-        json_double(json, key, value->float_value);
-    else if (detail->type == EVLOG_FIELD_BOOL)
-        json_bool(json, key, value->unsigned_value);
-    else if (detail->type == EVLOG_FIELD_POINTER)
-        json_hex(json, key, value->unsigned_value);
-    else if (detail->type == EVLOG_FIELD_CHARS)
-        json_text(json, key, value->bytes, value->size);
-    else
-        json_hex_bytes(json, key, value->bytes, value->size);
+        return put_text(to, "null");
+    if (type == EVLOG_FIELD_POINTER || type == EVLOG_FIELD_CHARS || type == EVLOG_FIELD_BYTES ||
+        (type == EVLOG_FIELD_FLOAT && !isfinite(detail->value.float_value)))
+        return put_in_quotes(to, detail, ESCAPE_JSON);
+    return put_detail(to, detail, ESCAPE_JSON);
 }
 
-void json_fields(struct json *json, const struct evlog_event *event)
+char *put_json_member(char *to, const struct detail *detail)
 {
-    for (size_t i = 0, count = field_count(event); i < count; i++) {
-        struct detail field;
+    return put_json_detail(put_text(put_text(put_text(to, "\""), detail->key), "\":"), detail);
+}
 
-        field_detail(event, i, &field);
-        json_key(json, field.key);
-        json_detail(json, NULL, &field);
-    }
+void json_detail(struct json *json, const char *key, const struct detail *detail)
+{
+    json_member(json, key);
+
+    char *to = buffer_reserve(json->buffer, detail_room(detail));
+    if (to)
+        buffer_advance(json->buffer, put_json_detail(to, detail));
 }

@@ -41,7 +41,10 @@ struct detail number_detail(const char *key, enum evlog_field_type type, uint64_
 struct detail flag_detail(const char *key);
 struct detail text_detail(const char *key, const char *text);
 
-/* Returns how many it gave. They last until the next call. Described fields are not among them. */
+/* An EVLOG_TEXT event, formatted. It lasts until the next call of this or of the two below. */
+struct span event_text(const struct evlog_event *event);
+
+/* Returns how many it gave. Described fields are not among them. */
 size_t event_details(const struct evlog_event *event, struct detail details[MAX_DETAILS]);
 
 /*
@@ -72,24 +75,19 @@ static inline void field_detail(const struct evlog_event *event, size_t index,
 char *put_detail(char *to, const struct detail *detail, enum escape escape);
 void append_detail(struct buffer *buffer, const struct detail *detail, enum escape escape);
 
-/* For a terminal, like bytes=12 or path="a b". */
+/* For a terminal: text is in quotes, and a pair is like bytes=12 or path="a b". */
+char *put_quoted_detail(char *to, const struct detail *detail);
 char *put_pair(char *to, const struct detail *detail);
 
-static inline size_t payload_room(const struct evlog_event *event)
-{
-    size_t field_room = MAX_LAYOUT_SIZE + MAX_FIELDS * NUMBER_ROOM;
+/* A payload for a terminal: quoted text if it is printable, or else hex. */
+char *put_bytes_or_text(char *to, const struct evlog_event *event);
 
-    return ESCAPED_SIZE(event->size) + (event->name->field_count ? field_room : 0);
-}
-
-/* A message's or a begin's payload for a terminal: its fields, or else quoted text, or else hex. */
-char *put_payload(char *to, const struct evlog_event *event);
+/* The same, or else its fields. */
 void append_payload(struct buffer *buffer, const struct evlog_event *event);
 
-/* The value alone; `key` is as for the other json calls. */
+/* As JSON that is not for the inside of a page. A member has the detail's key too. */
+char *put_json_detail(char *to, const struct detail *detail);
+char *put_json_member(char *to, const struct detail *detail);
 void json_detail(struct json *json, const char *key, const struct detail *detail);
-
-/* The event's described fields, as members of the open object. */
-void json_fields(struct json *json, const struct evlog_event *event);
 
 #endif

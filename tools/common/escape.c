@@ -153,32 +153,33 @@ static bool starts_formula(const char *text, size_t size)
     return code == '=' || code == '+' || code == '-' || code == '@';
 }
 
-void make_csv_cell(struct buffer *buffer, size_t start)
+char *double_quotes(char *start, char *end)
 {
-    size_t size = buffer->size - start;
     size_t quotes = 0;
-    bool separators = false;
 
-    for (size_t i = start; i < buffer->size; i++) {
-        quotes += buffer->data[i] == '"';
-        separators |= buffer->data[i] == ',' || buffer->data[i] == ';';
-    }
-    bool formula = size && starts_formula(buffer->data + start, size);
-    if (!quotes && !separators && !formula)
-        return;
-    if (!evlog_buffer_extend(buffer, quotes + formula + 2))
-        return;
-
-    char *to = buffer->data + buffer->size;
-    *--to = '"';
-    for (size_t i = size; i-- > 0;) {
-        *--to = buffer->data[start + i];
+    for (const char *at = start; at < end; at++)
+        quotes += *at == '"';
+    for (char *from = end, *to = end + quotes; from < to;) {
+        *--to = *--from;
         if (*to == '"')
             *--to = '"';
     }
-    if (formula)
-        *--to = '\'';
-    *--to = '"';
+    return end + quotes;
+}
+
+char *make_csv_cell(char *start, char *end)
+{
+    bool formula = starts_formula(start, (size_t)(end - start));
+    bool is_plain_cell = !formula;
+
+    for (const char *at = start; at < end; at++)
+        is_plain_cell &= *at != '"' && *at != ',' && *at != ';';
+    if (is_plain_cell)
+        return end;
+
+    size_t size = (size_t)(double_quotes(start, end) - start);
+    memmove(start + 1 + formula, start, size);
+    return put_text(put_text(start, formula ? "\"'" : "\"") + size, "\"");
 }
 
 bool is_printable(const void *text, size_t size)

@@ -36,10 +36,14 @@ static inline void append_char(struct buffer *buffer, char character)
 }
 
 /*
- * Makes the end of the buffer, from `start`, into one CSV cell. It is already escaped, for a
- * terminal or as JSON. A cell that a spreadsheet would take for a formula gets a leading '.
+ * Makes text that is already escaped, for a terminal or as JSON, into one CSV cell in its place,
+ * and returns the new end. A cell that a spreadsheet would take for a formula gets a leading '.
+ * ESCAPED_SIZE has the room for it.
  */
-void make_csv_cell(struct buffer *buffer, size_t start);
+char *make_csv_cell(char *start, char *end);
+
+/* The same for a part of a cell that has its quotes. */
+char *double_quotes(char *start, char *end);
 
 /* Whether the bytes are UTF-8 with no unsafe character other than tabs and line ends. */
 bool is_printable(const void *text, size_t size);

@@ -32,7 +32,7 @@ static char *start_value(struct json *json, const char *key, size_t room)
     char *to = buffer_reserve(json->buffer, key_size + sizeof "\"\": " + room);
     if (to && key) {
         *to++ = '"';
-        to = put_text(mempcpy(to, key, key_size), "\":");
+        to = put_text(__builtin_mempcpy(to, key, key_size), "\":");
         if (has_lines(json))
             *to++ = ' ';
     }
@@ -143,16 +143,6 @@ void json_double(struct json *json, const char *key, double value)
         json_raw(json, key, text, size);
     else
         json_text(json, key, text, size);
-}
-
-void json_float(struct json *json, const char *key, float value)
-{
-    char text[NUMBER_ROOM];
-
-    if (isfinite(value))
-        json_raw(json, key, text, (size_t)(put_float(text, value) - text));
-    else
-        json_double(json, key, value);
 }
 
 static char *start_string(struct json *json, const char *key, size_t room)

@@ -46,7 +46,6 @@ void json_figure(struct json *json, const char *key, int64_t value);
 
 /* NaN and the infinities are strings. */
 void json_double(struct json *json, const char *key, double value);
-void json_float(struct json *json, const char *key, float value);
 
 /* Untrusted bytes. A NULL string is null. */
 void json_string(struct json *json, const char *key, const char *text);

@@ -5,6 +5,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define TENS(p) p "0", p "1", p "2", p "3", p "4", p "5", p "6", p "7", p "8", p "9"
+#define HUNDREDS(p)                                                                            \
+    TENS(p "0"), TENS(p "1"), TENS(p "2"), TENS(p "3"), TENS(p "4"), TENS(p "5"), TENS(p "6"), \
+        TENS(p "7"), TENS(p "8"), TENS(p "9")
+#define THOUSANDS(p)                                                                     \
+    HUNDREDS(p "0"), HUNDREDS(p "1"), HUNDREDS(p "2"), HUNDREDS(p "3"), HUNDREDS(p "4"), \
+        HUNDREDS(p "5"), HUNDREDS(p "6"), HUNDREDS(p "7"), HUNDREDS(p "8"), HUNDREDS(p "9")
+
+const char four_digits[10000][4] = {
+    THOUSANDS("0"), THOUSANDS("1"), THOUSANDS("2"), THOUSANDS("3"), THOUSANDS("4"),
+    THOUSANDS("5"), THOUSANDS("6"), THOUSANDS("7"), THOUSANDS("8"), THOUSANDS("9"),
+};
+
 char *put_large(char *to, uint64_t value)
 {
     const uint64_t group = 100000000;
@@ -19,15 +32,17 @@ char *put_large(char *to, uint64_t value)
     return put_digits(to, (uint32_t)(value % group), 8);
 }
 
-/* The hex digits of four bytes, in the order of memory. */
-static inline uint64_t hex_digits(uint32_t bytes)
-{
-    uint64_t spread = (bytes | (uint64_t)bytes << 16) & 0x0000ffff0000ffff;
+typedef uint8_t eight_bytes __attribute__((vector_size(8)));
+typedef uint16_t eight_pairs __attribute__((vector_size(16)));
+typedef int8_t sixteen_digits __attribute__((vector_size(16)));
 
-    spread = (spread | spread << 8) & 0x00ff00ff00ff00ff;
-    uint64_t nibbles = (spread >> 4 | spread << 8) & 0x0f0f0f0f0f0f0f0f;
-    uint64_t letters = (nibbles + 0x0606060606060606) >> 4 & 0x0101010101010101;
-    return nibbles + ASCII_ZEROS + letters * ('a' - '0' - 10);
+/* The hex digits of eight bytes, in the order of memory. */
+static inline sixteen_digits hex_digits(uint64_t bytes)
+{
+    eight_pairs spread = __builtin_convertvector((eight_bytes)bytes, eight_pairs);
+    sixteen_digits nibbles = (sixteen_digits)((spread >> 4 | spread << 8) & 0x0f0f);
+
+    return nibbles + '0' + ((nibbles > 9) & ('a' - '0' - 10));
 }
 
 char *put_hex_bytes(char *to, const void *bytes, size_t size)
@@ -35,12 +50,14 @@ char *put_hex_bytes(char *to, const void *bytes, size_t size)
     const uint8_t *from = bytes;
     size_t i = 0;
 
-    for (; i + 4 <= size; i += 4)
-        store64(to + 2 * i, hex_digits(load32(from + i)));
-    for (; i < size; i++) {
-        uint64_t digits = hex_digits(from[i]);
+    for (; i + 8 <= size; i += 8) {
+        sixteen_digits digits = hex_digits(load64(from + i));
 
-        memcpy(to + 2 * i, &digits, 2);
+        memcpy(to + 2 * i, &digits, sizeof digits);
+    }
+    for (; i < size; i++) {
+        to[2 * i] = "0123456789abcdef"[from[i] >> 4];
+        to[2 * i + 1] = "0123456789abcdef"[from[i] & 15];
     }
     return to + 2 * size;
 }

@@ -16,39 +16,35 @@ static inline void buffer_advance(struct buffer *buffer, const char *end)
     buffer->size = (size_t)(end - buffer->data);
 }
 
+/* In strict C11, plain mempcpy() is always a call. */
 static inline char *put_text(char *to, const char *text)
 {
-    return mempcpy(to, text, strlen(text));
+    return __builtin_mempcpy(to, text, strlen(text));
 }
 
-/* The eight digits of a value below 10^8, one a byte, the first in the lowest. Not yet ASCII. */
-static inline uint64_t eight_digits(uint32_t value)
-{
-    uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
-    uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
-    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-    uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
-
-    return tens | (twos - 10 * tens) << 8;
-}
-
-#define ASCII_ZEROS 0x3030303030303030
+/* "0000", "0001" and so on up to "9999". */
+extern const char four_digits[10000][4];
 
 /* Exactly `count` digits, from 1 to 8, of a value that has no more. */
 static inline char *put_digits(char *to, uint32_t value, unsigned count)
 {
-    store64(to, (eight_digits(value) | ASCII_ZEROS) >> (64 - 8 * count));
+    uint64_t digits =
+        load32(four_digits[value / 10000]) | (uint64_t)load32(four_digits[value % 10000]) << 32;
+
+    store64(to, digits >> (64 - 8 * count));
     return to + count;
 }
 
-/* A value below 10^8. */
+/* A value below 10^8. The count of digits does not wait for the digits, nor does what follows. */
 static inline char *put_small(char *to, uint32_t value)
 {
-    uint64_t digits = eight_digits(value);
-    unsigned zeros = (unsigned)__builtin_ctzll(digits | 1ULL << 56) / 8;
+    if (value >= 10000)
+        return put_digits(to, value,
+                          5 + (value >= 100000) + (value >= 1000000) + (value >= 10000000));
 
-    store64(to, (digits | ASCII_ZEROS) >> (8 * zeros));
-    return to + 8 - zeros;
+    unsigned count = 1 + (value >= 10) + (value >= 100) + (value >= 1000);
+    store64(to, load32(four_digits[value]) >> (32 - 8 * count));
+    return to + count;
 }
 
 char *put_large(char *to, uint64_t value);

@@ -1,6 +1,7 @@
 /* One row an event, with the keys of jsonl as columns. Rare details go in `fields`, as JSON. */
 #include "dump/dump.h"
 
+/* In the order in which event_details() gives them. */
 static const char *const detail_columns[] = {
     "duration_ns", "value", "id", "count", "text", "payload", "clipped", "unmatched",
 };
@@ -18,103 +19,116 @@ static void write_header(struct dump *dump)
     append_text(row, "fields\n");
 }
 
-static void write_text_cell(struct buffer *row, const void *text, size_t size)
+static char *put_text_cell(char *to, const void *text, size_t size)
 {
-    size_t start = row->size;
-
-    append_escaped(row, ESCAPE_TERMINAL, text, size);
-    make_csv_cell(row, start);
-    append_char(row, ',');
+    return make_csv_cell(to, put_escaped(to, ESCAPE_TERMINAL, text, size));
 }
 
-static void label_thread(struct dump *dump, struct buffer *text, const struct evlog_thread *thread)
+static void append_text_cell(struct buffer *row, const char *text)
 {
-    (void)dump;
-    evlog_buffer_printf(text, "%u,%u,", thread->process->pid, thread->tid);
-    write_text_cell(text, thread->name, strlen(thread->name));
+    char *to = buffer_reserve(row, ESCAPED_SIZE(strlen(text)));
+
+    if (to)
+        buffer_advance(row, put_text(put_text_cell(to, text, strlen(text)), ","));
+}
+
+static void label_thread(struct buffer *text, const struct evlog_thread *thread,
+                         struct labels *labels)
+{
+    (void)labels;
+    evlog_buffer_printf(text, ",%u,%u,", thread->process->pid, thread->tid);
+    append_text_cell(text, thread->name);
 }
 
 static void label_name(struct buffer *text, const struct evlog_name *name)
 {
-    write_text_cell(text, name->text, name->length);
+    append_char(text, ',');
+    append_text_cell(text, name->text);
 }
 
-static void write_detail_cell(struct buffer *row, const struct detail *detail)
+/* Keys are identifiers, or else the layout would have been refused. */
+static void label_field(struct buffer *text, const char *key, bool is_first)
 {
-    if (!detail || detail->unknown) {
-        append_char(row, ',');
-    } else if (detail->type == EVLOG_FIELD_CHARS) {
-        write_text_cell(row, detail->value.bytes, detail->value.size);
-    } else {
-        append_detail(row, detail, ESCAPE_TERMINAL);
-        append_char(row, ',');
-    }
+    evlog_buffer_printf(text, "%s\"\"%s\"\":", is_first ? "\"{" : ",", key);
 }
 
-/* Writes the details that have a column. Returns how many have none, and moves those first. */
-static size_t write_detail_cells(struct buffer *row, struct detail *details, size_t count)
+static char *put_field(char *to, const struct detail *field)
 {
-    struct detail rest[MAX_DETAILS];
-    const struct detail *cells[DETAIL_COLUMNS] = {0};
-    size_t rest_count = 0;
-
-    for (size_t i = 0; i < count; i++) {
-        size_t column = 0;
-
-        while (column < DETAIL_COLUMNS && strcmp(details[i].key, detail_columns[column]) != 0)
-            column++;
-        if (column < DETAIL_COLUMNS)
-            cells[column] = &details[i];
-        else
-            rest[rest_count++] = details[i];
-    }
-    for (size_t column = 0; column < DETAIL_COLUMNS; column++)
-        write_detail_cell(row, cells[column]);
-    memcpy(details, rest, rest_count * sizeof *rest);
-    return rest_count;
+    return double_quotes(to, put_json_detail(to, field));
 }
 
-static void write_fields_cell(struct buffer *row, const struct evlog_event *event,
-                              const struct detail *details, size_t count)
+static char *put_cell(char *to, const struct detail *detail)
 {
-    struct json json = {.buffer = row};
-    size_t start = row->size;
-
-    if (!count && !field_count(event))
-        return;
-    json_begin_object(&json, NULL);
-    for (size_t i = 0; i < count; i++)
-        json_detail(&json, details[i].key, &details[i]);
-    json_fields(&json, event);
-    json_end_object(&json);
-    make_csv_cell(row, start);
+    if (detail->unknown)
+        return to;
+    if (detail->type == EVLOG_FIELD_CHARS)
+        return put_text_cell(to, detail->value.bytes, detail->value.size);
+    return put_detail(to, detail, ESCAPE_TERMINAL);
 }
 
-static void write_event(struct dump *dump, const struct evlog_event *event,
-                        const struct buffer *thread, const struct name_label *name)
+static size_t column_of(const char *key)
 {
-    struct buffer *row = &dump->output.buffer;
+    size_t column = 0;
+
+    while (column < DETAIL_COLUMNS &&
+           (*key != *detail_columns[column] || strcmp(key, detail_columns[column]) != 0))
+        column++;
+    return column;
+}
+
+static char *put_commas(char *to, size_t count)
+{
+    memset(to, ',', DETAIL_COLUMNS);
+    return to + count;
+}
+
+/* An event that has described fields has a column for each of its details. */
+static char *put_details(char *to, const struct evlog_event *event)
+{
     struct detail details[MAX_DETAILS];
-    char *to = buffer_reserve(row, 3 * NUMBER_ROOM + CLOCK_ROOM + thread->size + name->size);
+    const struct detail *rest[MAX_DETAILS];
+    size_t rest_count = 0;
+    size_t at = 0;
 
-    if (!to)
-        return;
-    to = put_text(put_integer(to, event->time_ns), ",");
+    for (size_t i = 0, count = event_details(event, details); i < count; i++) {
+        size_t column = column_of(details[i].key);
+
+        if (column == DETAIL_COLUMNS) {
+            rest[rest_count++] = &details[i];
+        } else {
+            to = put_cell(put_commas(to, column - at), &details[i]);
+            at = column;
+        }
+    }
+
+    char *cell = to = put_commas(to, DETAIL_COLUMNS - at);
+    for (size_t i = 0; i < rest_count; i++)
+        to = put_json_member(put_text(to, i ? "," : "{"), rest[i]);
+    return rest_count ? make_csv_cell(cell, put_text(to, "}")) : to;
+}
+
+static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line line)
+{
+    const struct evlog_event *event = line.event;
+
+    to = put_integer(to, event->time_ns);
     if (dump->with_date)
-        to = put_text(put_date(to, &dump->clock, event), ",");
-    to = mempcpy(to, thread->data, thread->size);
-    to = put_text(put_text(to, evlog_kind_name(event->kind)), ",");
-    to = mempcpy(to, name->text, name->size);
-    buffer_advance(row, put_text(put_small(to, event->depth), ","));
+        to = put_date(put_text(to, ","), &dump->clock, event);
+    to = put_text(put_thread(to, line.thread), evlog_kind_name(event->kind));
+    to = put_text(put_small(put_label(to, line.name->own), event->depth), ",");
+    to = put_details(to, event);
+    if (field_count(event))
+        to = put_text(put_fields(to, line, put_field), "}\"");
+    return put_text(to, "\n");
+}
 
-    size_t rest = write_detail_cells(row, details, event_details(event, details));
-    write_fields_cell(row, event, details, rest);
-    append_char(row, '\n');
+static void write_events(struct dump *dump, const struct evlog_event *events, size_t count)
+{
+    write_lines(dump, events, count, is_shown, put_line);
 }
 
 const struct dump_format csv_format = {
-    .write_header = write_header,
-    .label_thread = label_thread,
-    .label_name = label_name,
-    .write_event = write_event,
+    .labels = {label_thread, label_name, label_field},
+    .start = write_header,
+    .write_events = write_events,
 };

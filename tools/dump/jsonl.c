@@ -1,11 +1,12 @@
 /* One JSON object an event. */
 #include "dump/dump.h"
 
-static void label_thread(struct dump *dump, struct buffer *text, const struct evlog_thread *thread)
+static void label_thread(struct buffer *text, const struct evlog_thread *thread,
+                         struct labels *labels)
 {
-    struct json json = {.buffer = text};
+    struct json json = {.buffer = text, .after_value = true};
 
-    (void)dump;
+    (void)labels;
     json_unsigned(&json, "pid", thread->process->pid);
     json_unsigned(&json, "tid", thread->tid);
     json_string(&json, "thread", thread->name);
@@ -13,44 +14,48 @@ static void label_thread(struct dump *dump, struct buffer *text, const struct ev
 
 static void label_name(struct buffer *text, const struct evlog_name *name)
 {
-    json_text(&(struct json){.buffer = text}, "name", name->text, name->length);
+    json_text(&(struct json){.buffer = text, .after_value = true}, "name", name->text,
+              name->length);
 }
 
-static void write_date(struct json *json, struct dump *dump, const struct evlog_event *event)
+static void label_field(struct buffer *text, const char *key, bool is_first)
 {
-    char date[CLOCK_ROOM];
-
-    *put_date(date, &dump->clock, event) = '\0';
-    json_string(json, "date", *date ? date : NULL);
+    append_text(text, is_first ? ",\"fields\":{" : ",");
+    json_key(&(struct json){.buffer = text}, key);
 }
 
-static void write_event(struct dump *dump, const struct evlog_event *event,
-                        const struct buffer *thread, const struct name_label *name)
+static char *put_date_member(char *to, struct dump *dump, const struct evlog_event *event)
 {
-    struct json json = {.buffer = &dump->output.buffer};
+    to = put_text(to, ",\"date\":\"");
+
+    char *end = put_date(to, &dump->clock, event);
+    return end > to ? put_text(end, "\"") : put_text(to - 1, "null");
+}
+
+static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line line)
+{
+    const struct evlog_event *event = line.event;
     struct detail details[MAX_DETAILS];
 
-    json_begin_object(&json, NULL);
-    json_integer(&json, "time_ns", event->time_ns);
+    to = put_integer(put_text(to, "{\"time_ns\":"), event->time_ns);
     if (dump->with_date)
-        write_date(&json, dump, event);
-    json_raw(&json, NULL, thread->data, thread->size);
-    json_string(&json, "kind", evlog_kind_name(event->kind));
-    json_raw(&json, NULL, name->text, name->size);
-    json_unsigned(&json, "depth", event->depth);
+        to = put_date_member(to, dump, event);
+    to = put_text(put_thread(to, line.thread), ",\"kind\":\"");
+    to = put_text(put_text(to, evlog_kind_name(event->kind)), "\"");
+    to = put_small(put_text(put_label(to, line.name->own), ",\"depth\":"), event->depth);
     for (size_t i = 0, count = event_details(event, details); i < count; i++)
-        json_detail(&json, details[i].key, &details[i]);
-    if (field_count(event)) {
-        json_begin_object(&json, "fields");
-        json_fields(&json, event);
-        json_end_object(&json);
-    }
-    json_end_object(&json);
-    json_end_line(&json);
+        to = put_json_member(put_text(to, ","), &details[i]);
+    if (field_count(event))
+        to = put_text(put_fields(to, line, put_json_detail), "}");
+    return put_text(to, "}\n");
+}
+
+static void write_events(struct dump *dump, const struct evlog_event *events, size_t count)
+{
+    write_lines(dump, events, count, is_shown, put_line);
 }
 
 const struct dump_format jsonl_format = {
-    .label_thread = label_thread,
-    .label_name = label_name,
-    .write_event = write_event,
+    .labels = {label_thread, label_name, label_field},
+    .write_events = write_events,
 };

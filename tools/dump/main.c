@@ -63,26 +63,30 @@ static const struct tool tool = {
     .options = options,
 };
 
-static void dump_input(struct dump *dump, struct input *input, bool follow)
+static void dump_input(struct dump *dump, const struct dump_format *format, struct input *input)
 {
     const struct evlog_event *events;
-    bool goes_on = true;
 
-    while (goes_on) {
+    labels_init(&dump->labels, &format->labels, evlog_reader_process(input->reader, 1) != NULL);
+    clock_text_init(&dump->clock, evlog_reader_overview(input->reader)->to_ns);
+    if (format->start)
+        format->start(dump);
+    while (!dump->output.error) {
         int count = input_next(input, &events);
 
-        if (count == -EAGAIN)
-            goes_on = output_is_wanted(&dump->output);
-        else
-            goes_on = count > 0 && dump_events(dump, events, (size_t)count);
-        if (follow || !goes_on)
-            output_flush(&dump->output);
+        if (count > 0)
+            format->write_events(dump, events, (size_t)count);
+        else if (count != -EAGAIN || !output_flush(&dump->output) ||
+                 !output_is_wanted(&dump->output))
+            break;
     }
+    output_flush(&dump->output);
+    labels_free(&dump->labels);
 }
 
 static enum status run(const struct command *command, const struct settings *settings)
 {
-    struct dump dump = {.format = writers[command->format], .with_date = settings->date};
+    struct dump dump = {.with_date = settings->date};
     struct input input;
     enum status status = input_open(&input, command, command->operands, command->operand_count,
                                     settings->follow ? EVLOG_READ_FOLLOW : 0);
@@ -94,11 +98,9 @@ static enum status run(const struct command *command, const struct settings *set
         input.shows_progress &= dump.output.is_file;
         if (settings->follow)
             output_publish(&dump.output);
-        dump_start(&dump, input.reader);
-        dump_input(&dump, &input, settings->follow);
+        dump_input(&dump, writers[command->format], &input);
         status = output_close(&dump.output, input_finish(&input));
     }
-    dump_free(&dump);
     input_close(&input);
     return status;
 }

@@ -1,1 +1,1 @@
-dump_sources = files('clock.c', 'csv.c', 'dump.c', 'jsonl.c', 'main.c', 'text.c')
+dump_sources = files('clock.c', 'csv.c', 'jsonl.c', 'labels.c', 'main.c', 'text.c')

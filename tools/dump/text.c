@@ -6,16 +6,13 @@
 /* Deeper events show their depth as a number. */
 #define MAX_INDENT 16
 
-/* For all that a line holds apart from labels, payloads and details. */
-#define LINE_ROOM 256
+/* By kind, padded with spaces to KIND_WIDTH. */
+static char kind_labels[EVLOG_LOST + 1][16];
 
-struct kind_label {
-    char text[16]; /* padded with spaces to KIND_WIDTH */
-};
-
-static void label_thread(struct dump *dump, struct buffer *text, const struct evlog_thread *thread)
+static void label_thread(struct buffer *text, const struct evlog_thread *thread,
+                         struct labels *labels)
 {
-    if (dump->with_pid)
+    if (labels->with_pid)
         evlog_buffer_printf(text, " %7u", thread->process->pid);
     evlog_buffer_printf(text, " %7u ", thread->tid);
 
@@ -26,9 +23,9 @@ static void label_thread(struct dump *dump, struct buffer *text, const struct ev
         return;
 
     size_t width = text_width(text->data + start, text->size - start);
-    if (width > dump->name_width)
-        dump->name_width = width;
-    evlog_buffer_printf(text, "%*s ", (int)(dump->name_width - width), "");
+    if (width > labels->name_width)
+        labels->name_width = width;
+    evlog_buffer_printf(text, "%*s ", (int)(labels->name_width - width), "");
 }
 
 static void label_name(struct buffer *text, const struct evlog_name *name)
@@ -36,15 +33,9 @@ static void label_name(struct buffer *text, const struct evlog_name *name)
     append_escaped(text, ESCAPE_TERMINAL, name->text, name->length);
 }
 
-/* Copies whole pieces, which is faster than a call that copies exactly. */
-static inline char *put_label(char *to, const char *text, size_t size)
+static void label_field(struct buffer *text, const char *key, bool is_first)
 {
-    size_t i = 0;
-
-    do
-        memcpy(to + i, text + i, LABEL_PIECE);
-    while ((i += LABEL_PIECE) < size);
-    return to + size;
+    evlog_buffer_printf(text, "%s%s=", is_first ? "  " : " ", key);
 }
 
 static char *put_padded(char *to, const char *text, size_t width)
@@ -54,16 +45,18 @@ static char *put_padded(char *to, const char *text, size_t width)
     return to + width;
 }
 
+static void start(struct dump *dump)
+{
+    (void)dump;
+    for (enum evlog_kind kind = EVLOG_MESSAGE; kind <= EVLOG_LOST; kind++)
+        put_padded(kind_labels[kind], evlog_kind_name(kind), KIND_WIDTH);
+}
+
 static inline char *put_kind(char *to, const struct evlog_event *event)
 {
-    static struct kind_label labels[EVLOG_LOST + 1];
-    struct kind_label *label = &labels[event->kind];
-
     if (!is_shown(event))
         return put_padded(to, event->kind == EVLOG_BEGIN ? "resumed" : "unclosed", KIND_WIDTH);
-    if (!label->text[0])
-        put_padded(label->text, evlog_kind_name(event->kind), KIND_WIDTH);
-    memcpy(to, label, sizeof *label);
+    memcpy(to, kind_labels[event->kind], sizeof *kind_labels);
     return to + KIND_WIDTH;
 }
 
@@ -75,7 +68,7 @@ static inline char *put_indent(char *to, unsigned depth)
     return put_text(put_small(put_text(to + 2 * MAX_INDENT, "["), depth), "] ");
 }
 
-static char *put_when(char *to, struct dump *dump, const struct evlog_event *event)
+static inline char *put_when(char *to, struct dump *dump, const struct evlog_event *event)
 {
     if (!dump->with_date)
         return put_time(to, &dump->clock, event->time_ns);
@@ -123,12 +116,16 @@ static char *put_details(char *to, const struct evlog_event *event, bool after_n
     return to;
 }
 
-static inline char *put_rest(char *to, const struct evlog_event *event)
+static ALWAYS_INLINE char *put_rest(char *to, struct line line)
 {
+    const struct evlog_event *event = line.event;
+
     switch (event->kind) {
     case EVLOG_MESSAGE:
     case EVLOG_BEGIN:
-        return event->size || field_count(event) ? put_payload(put_text(to, "  "), event) : to;
+        if (field_count(event))
+            return put_fields(to, line, put_quoted_detail);
+        return event->size ? put_bytes_or_text(put_text(to, "  "), event) : to;
     case EVLOG_END:
         return put_ending(to, event);
     case EVLOG_COUNTER:
@@ -143,44 +140,43 @@ static inline char *put_rest(char *to, const struct evlog_event *event)
 }
 
 /* The formatted text stands for the name, which is its format. */
-static void write_text(struct buffer *line, const struct evlog_event *event)
+static char *put_formatted(char *to, const struct evlog_event *event)
 {
-    struct detail details[MAX_DETAILS];
+    struct span text = event_text(event);
 
-    event_details(event, details);
-    const struct evlog_value *text = &details[0].value;
-    size_t size = text->size - (text->size && text->bytes[text->size - 1] == '\n');
-    append_escaped(line, ESCAPE_TERMINAL, text->bytes, size);
-    append_char(line, '\n');
+    text.size -= text.size && text.data[text.size - 1] == '\n';
+    return put_escaped(to, ESCAPE_TERMINAL, text.data, text.size);
 }
 
-static void write_event(struct dump *dump, const struct evlog_event *event,
-                        const struct buffer *thread, const struct name_label *name)
+/* A phase that several gaps interrupt is called unclosed at the first. */
+static inline bool has_line(const struct evlog_event *event)
 {
-    struct buffer *line = &dump->output.buffer;
-    char *to = buffer_reserve(line, CLOCK_ROOM + LINE_ROOM + thread->size + name->size +
-                                        payload_room(event));
+    return is_shown(event) || event->kind == EVLOG_BEGIN ||
+           (event->kind == EVLOG_END && event->flags & EVLOG_UNCLOSED);
+}
 
-    bool is_interrupted_again =
-        event->kind == EVLOG_END && !is_shown(event) && !(event->flags & EVLOG_UNCLOSED);
-    if (!to || is_interrupted_again)
-        return;
-    to = put_label(put_when(to, dump, event), thread->data, thread->size);
+static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line line)
+{
+    const struct evlog_event *event = line.event;
+
+    to = put_thread(put_when(to, dump, event), line.thread);
     to = put_indent(put_kind(to, event), event->depth);
-    if (event->kind == EVLOG_TEXT) {
-        buffer_advance(line, to);
-        write_text(line, event);
-        return;
-    }
-    to = put_rest(put_label(to, name->text, name->size), event);
+    if (event->kind == EVLOG_TEXT)
+        to = put_formatted(to, event);
+    else
+        to = put_rest(put_label(to, line.name->own), line);
     if (event->flags & EVLOG_CLIPPED)
         to = put_text(to, "  (clipped)");
-    buffer_advance(line, put_text(to, "\n"));
+    return put_text(to, "\n");
+}
+
+static void write_events(struct dump *dump, const struct evlog_event *events, size_t count)
+{
+    write_lines(dump, events, count, has_line, put_line);
 }
 
 const struct dump_format text_format = {
-    .label_thread = label_thread,
-    .label_name = label_name,
-    .write_event = write_event,
-    .shows_implied = true,
+    .labels = {label_thread, label_name, label_field},
+    .start = start,
+    .write_events = write_events,
 };
