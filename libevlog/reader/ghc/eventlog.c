@@ -173,6 +173,9 @@ static int step(struct eventlog *eventlog)
 static void sort_by_tid(struct ghc_event *events, size_t count)
 {
     for (size_t i = 1; i < count; i++) {
+        if (events[i - 1].tid <= events[i].tid)
+            continue;
+
         struct ghc_event event = events[i];
         size_t place = i;
 

@@ -25,25 +25,34 @@ struct ghc_queue {
     bool failed; /* memory ran out, here or in any part that feeds the queue */
 };
 
-static inline void ghc_push(struct ghc_queue *queue, struct ghc_event event, struct span payload)
+/* Fills the event in place: a copy of one that was just put together stalls on its own stores. */
+static inline void ghc_push(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
+                            const struct evlog_name *name, int64_t value, struct span payload)
 {
-    event.offset = (uint32_t)queue->payloads.size;
-    event.size = (uint32_t)payload.size;
+    struct ghc_event *event = (void *)buffer_reserve(&queue->events, sizeof *event);
+
+    if (!event)
+        return;
+    event->name = name;
+    event->value = value;
+    event->tid = tid;
+    event->offset = (uint32_t)queue->payloads.size;
+    event->size = (uint32_t)payload.size;
+    event->kind = kind;
+    queue->events.size += sizeof *event;
     buffer_append(&queue->payloads, payload.data, payload.size);
-    buffer_append(&queue->events, &event, sizeof event);
 }
 
 static inline void ghc_push_named(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
                                   const struct evlog_name *name, struct span payload)
 {
-    ghc_push(queue, (struct ghc_event){.tid = tid, .kind = kind, .name = name}, payload);
+    ghc_push(queue, tid, kind, name, 0, payload);
 }
 
 static inline void ghc_push_value(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
                                   const struct evlog_name *name, int64_t value)
 {
-    ghc_push(queue, (struct ghc_event){.tid = tid, .kind = kind, .name = name, .value = value},
-             (struct span){0});
+    ghc_push(queue, tid, kind, name, value, (struct span){0});
 }
 
 /* Returns NULL, and fails the queue, if there is no memory. */
