@@ -161,7 +161,7 @@ static bool play_source_event(struct merge *merge, struct lane *lane,
     if (event->kind == SOURCE_THREAD_NAME || !lane->announced)
         evlog_lane_review(lanes, lane, time_ns);
     if (event->kind == EVLOG_THREAD_END) {
-        end_source_lane(merge, lane, time_ns, 0);
+        end_source_lane(merge, lane, time_ns, event->flags & EVLOG_CUT_OFF);
     } else if (event->kind == EVLOG_CPU) {
         evlog_lane_cpu(lanes, lane, time_ns, event->value);
     } else if (event->kind == EVLOG_LOST) {

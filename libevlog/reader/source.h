@@ -24,7 +24,7 @@ struct source_event {
     int64_t time_ns; /* from the process's start; one that falls is raised to the one before */
     uint32_t tid;    /* tells the threads apart */
     uint8_t kind;
-    uint8_t flags;                 /* EVLOG_MISSING on a loss, or 0 */
+    uint8_t flags;                 /* EVLOG_MISSING on a loss, EVLOG_CUT_OFF on a thread's end */
     const struct evlog_name *name; /* from evlog_source_name(), or NULL */
     int64_t value;
     struct span payload; /* up to 65,536 bytes, valid until the next event is asked for */

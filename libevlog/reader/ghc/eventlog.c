@@ -196,6 +196,25 @@ static void note_disorder(struct source *source, int64_t time_ns)
              time_ns);
 }
 
+/* The reader would end them after the last instant. In it, they stand as in a converted trace. */
+static void end_timelines(struct eventlog *eventlog)
+{
+    struct ghc_queue *queue = &eventlog->queue;
+    size_t first = BUFFER_COUNT(&queue->events, struct ghc_event);
+
+    evlog_ghc_scheduler_finish(&eventlog->scheduler);
+    for (size_t i = 0; i < eventlog->capability_count; i++) {
+        const struct ghc_cap *cap = &eventlog->capabilities[i].cap;
+
+        ghc_push_value(queue, cap->tid, EVLOG_THREAD_END, NULL, 0);
+        if (cap->user_named)
+            ghc_push_value(queue, cap->user.tid, EVLOG_THREAD_END, NULL, 0);
+    }
+    if (queue->source->process.status != EVLOG_COMPLETE)
+        for (size_t i = first; i < BUFFER_COUNT(&queue->events, struct ghc_event); i++)
+            BUFFER_ITEMS(&queue->events, struct ghc_event)[i].flags = EVLOG_CUT_OFF;
+}
+
 /* Fills the queue with the events of the next instant. */
 static int fill_queue(struct eventlog *eventlog)
 {
@@ -212,10 +231,10 @@ static int fill_queue(struct eventlog *eventlog)
     } while (!error && eventlog->heap_size && eventlog->heap[0].time_ns == queue->time_ns &&
              BUFFER_COUNT(&queue->events, struct ghc_event) < MAX_QUEUED_EVENTS &&
              queue->payloads.size < MAX_QUEUED_BYTES);
+    if (!eventlog->heap_size)
+        end_timelines(eventlog);
     sort_by_tid(BUFFER_ITEMS(&queue->events, struct ghc_event),
                 BUFFER_COUNT(&queue->events, struct ghc_event));
-    if (!eventlog->heap_size && eventlog->log.status == EVLOG_COMPLETE)
-        evlog_ghc_scheduler_finish(&eventlog->scheduler);
     return queue->failed || queue->events.failed || queue->payloads.failed ? -ENOMEM : error;
 }
 
@@ -257,7 +276,7 @@ static int next_event(struct source *source, struct source_event *event)
         .time_ns = queue->time_ns,
         .tid = next->tid,
         .kind = next->kind,
-        .flags = next->kind == EVLOG_LOST ? EVLOG_MISSING : 0,
+        .flags = next->flags,
         .name = next->name,
         .value = next->value,
         .payload = {(const uint8_t *)queue->payloads.data + next->offset, next->size},

@@ -15,6 +15,7 @@ struct ghc_event {
     uint32_t offset; /* of its payload in the queue's */
     uint32_t size;
     uint8_t kind;
+    uint8_t flags;
 };
 
 struct ghc_queue {
@@ -39,6 +40,7 @@ static inline void ghc_push(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
     event->offset = (uint32_t)queue->payloads.size;
     event->size = (uint32_t)payload.size;
     event->kind = kind;
+    event->flags = kind == EVLOG_LOST ? EVLOG_MISSING : 0;
     queue->events.size += sizeof *event;
     buffer_append(&queue->payloads, payload.data, payload.size);
 }

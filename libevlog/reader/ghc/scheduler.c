@@ -371,18 +371,32 @@ void evlog_ghc_add_user_event(struct ghc_scheduler *scheduler, struct ghc_cap *c
                            scheduler->queue, &scheduler->user_names, record);
 }
 
+static int compare_timelines(const void *left, const void *right)
+{
+    const struct ghc_thread *a = *(void *const *)left;
+    const struct ghc_thread *b = *(void *const *)right;
+
+    return (a->timeline.tid > b->timeline.tid) - (a->timeline.tid < b->timeline.tid);
+}
+
 void evlog_ghc_scheduler_finish(struct ghc_scheduler *scheduler)
 {
-    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&scheduler->threads, entry));) {
-        struct ghc_thread *thread = entry->pointer;
+    struct buffer left = {0};
 
-        evlog_ghc_timeline_read_clock(&thread->timeline, scheduler->queue);
-    }
-    for (size_t i = 0; i < BUFFER_COUNT(&scheduler->spare, void *); i++) {
-        struct ghc_thread *thread = BUFFER_ITEMS(&scheduler->spare, void *)[i];
+    buffer_append(&left, scheduler->spare.data, scheduler->spare.size);
+    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&scheduler->threads, entry));)
+        buffer_append(&left, &entry->pointer, sizeof entry->pointer);
+    if (left.size)
+        qsort(left.data, BUFFER_COUNT(&left, void *), sizeof(void *), compare_timelines);
+    for (size_t i = 0; i < BUFFER_COUNT(&left, void *); i++) {
+        struct ghc_thread *thread = BUFFER_ITEMS(&left, void *)[i];
 
-        evlog_ghc_timeline_read_clock(&thread->timeline, scheduler->queue);
+        if (scheduler->types->log->status == EVLOG_COMPLETE)
+            evlog_ghc_timeline_read_clock(&thread->timeline, scheduler->queue);
+        ghc_push_value(scheduler->queue, thread->timeline.tid, EVLOG_THREAD_END, NULL, 0);
     }
+    scheduler->queue->failed |= left.failed;
+    evlog_buffer_free(&left);
 }
 
 void evlog_ghc_scheduler_free(struct ghc_scheduler *scheduler)

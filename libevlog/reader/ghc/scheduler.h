@@ -65,7 +65,7 @@ void evlog_ghc_schedule(struct ghc_scheduler *scheduler, struct ghc_cap *cap,
 void evlog_ghc_add_user_event(struct ghc_scheduler *scheduler, struct ghc_cap *cap,
                               const struct ghc_record *record);
 
-/* Reads the clocks of the threads that are left at the end of a complete log. */
+/* Ends the timelines that are left at the end of the log, in order of tid. */
 void evlog_ghc_scheduler_finish(struct ghc_scheduler *scheduler);
 void evlog_ghc_scheduler_free(struct ghc_scheduler *scheduler);
 
