@@ -1,12 +1,19 @@
 /* The tables with a row for each thread, but for the timeline. */
 #include "summary/text/sections.h"
 
+/* Time in phases stands in for an unknown CPU time, such as that of a GHC capability. */
+static int64_t work_of(const struct thread_summary *thread)
+{
+    return thread->cpu_ns != EVLOG_UNKNOWN ? thread->cpu_ns
+                                           : thread->elapsed_ns - thread->no_phase.self_ns;
+}
+
 static int by_work(const void *first, const void *second)
 {
     const struct thread_summary *a = first, *b = second;
 
-    if (a->cpu_ns != b->cpu_ns)
-        return larger_first(a->cpu_ns, b->cpu_ns);
+    if (work_of(a) != work_of(b))
+        return larger_first(work_of(a), work_of(b));
     if (a->events != b->events)
         return larger_first((int64_t)a->events, (int64_t)b->events);
     return larger_first(b->start_ns, a->start_ns);
