@@ -1,6 +1,7 @@
 fuzz_targets = [
   'filter',
   'format',
+  'ghc',
   'layout',
   'live',
   'options',

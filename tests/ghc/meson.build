@@ -1,0 +1,4 @@
+foreach name : ['events', 'faults', 'summary', 'references']
+  test('ghc-' + name, python, args: [files('test_' + name + '.py'), '-v'], env: tool_test_env,
+    depends: tool_test_depends, timeout: 120)
+endforeach
