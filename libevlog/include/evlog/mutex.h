@@ -111,7 +111,7 @@ static inline int evlog_mutex_trylock(struct evlog_mutex *mutex)
 }
 
 /* As with pthread_mutex_timedlock(), a strict -std needs _POSIX_C_SOURCE for this one. */
-#if !defined(__STRICT_ANSI__) || defined(_GNU_SOURCE) || _POSIX_C_SOURCE + 0 >= 200112L
+#if !defined(__STRICT_ANSI__) || (defined(_POSIX_C_SOURCE) && _POSIX_C_SOURCE >= 200112L)
 static inline int evlog_mutex_timedlock(struct evlog_mutex *mutex, const struct timespec *deadline)
 {
     if (evlog_mutex_first_try_(mutex))
