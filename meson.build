@@ -18,6 +18,7 @@ libm = cc.find_library('m')
 subdir('libevlog')
 subdir('tools')
 subdir('examples')
+subdir('docs/man')
 subdir('packaging')
 
 check = dependency('check', required: get_option('tests').disable_auto_if(meson.is_subproject()))

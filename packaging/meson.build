@@ -1,4 +1,5 @@
-# How other builds find evlog: as a meson subproject, with pkg-config and with CMake.
+# How other builds find evlog: as a meson subproject, with pkg-config and with CMake. And how shells
+# complete its commands.
 
 foreach name, flavours : {
   'evlog': [evlog_dep, libevlog_static, [never_unload]],
@@ -38,3 +39,5 @@ foreach file : ['evlog-config.cmake', 'evlog-config-version.cmake']
     install_dir: get_option('libdir') / 'cmake' / 'evlog',
   )
 endforeach
+
+subdir('completion')
