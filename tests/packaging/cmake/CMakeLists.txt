@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.16)
+project(user C)
+
+find_package(evlog 2.0 QUIET)
+if(evlog_FOUND)
+  message(FATAL_ERROR "evlog ${evlog_VERSION} claims to be 2.0")
+endif()
+find_package(evlog 1.0 REQUIRED)
+
+foreach(flavour "" -static)
+  add_executable(traced${flavour} traced.c)
+  target_link_libraries(traced${flavour} evlog::evlog${flavour})
+  add_executable(slowest${flavour} slowest.c)
+  target_link_libraries(slowest${flavour} evlog::reader${flavour})
+endforeach()
