@@ -123,6 +123,7 @@ static bool add_statistics(struct gc_analysis *gc, struct gc_cap *cap,
     struct gc_process *process = cap->process;
     int64_t number =
         smaller(byte_count(ghc_field(event, "generation").unsigned_value), MAX_GENERATIONS - 1);
+    uint64_t slop = ghc_field(event, "slop").unsigned_value;
 
     if (!have_generations(gc, (uint64_t)number + 1))
         return false;
@@ -133,7 +134,8 @@ static bool add_statistics(struct gc_analysis *gc, struct gc_cap *cap,
     generation->collections++;
     generation->parallel += ghc_field(event, "threads").unsigned_value > 1;
     add_figure(&process->copied, byte_count(ghc_field(event, "copied").unsigned_value));
-    cap->slop = byte_count(ghc_field(event, "slop").unsigned_value);
+    /* With the non-moving collector, the runtime's subtraction can wrap around. */
+    cap->slop = slop > INT64_MAX ? EVLOG_UNKNOWN : (int64_t)slop;
     if ((uint64_t)number + 1 == process->generations)
         process->max_slop = larger(process->max_slop, cap->slop);
     cap->generation = number;

@@ -81,6 +81,11 @@ class Collections(EventlogTest):
         log.block(0).add(10, 9).add(20, 53, bytes(58)).add(40, 10).help_collect(50, 100)
         self.assertEqual(self.summary(self.save(log))["gc"]["elapsed_ns"], 30)
 
+    def test_slop_that_wrapped_around_is_unknown(self):
+        log = Log()
+        log.block(0).collect(10, 20, 1, slop=2**64 - 281_600).heap(30, LIVE, 555)
+        self.assertIsNone(self.summary(self.save(log))["gc"]["max_slop_bytes"])
+
     def test_a_haskell_program_cannot_fake_a_collection(self):
         log = collecting_log()
         log.block(2).user(1, "START GC").user(99 * MS, "STOP GC")
