@@ -67,7 +67,8 @@ class Browser:
         text, self._unread = self._unread.split(b"\0", 1)
         message = json.loads(text)
         method, details = message.get("method"), message.get("params")
-        if method in ("Runtime.exceptionThrown", "Log.entryAdded"):
+        if method == "Runtime.exceptionThrown" or (
+                method == "Log.entryAdded" and details["entry"]["level"] == "error"):
             self.problems.append(json.dumps(details))
         elif method == "Page.javascriptDialogOpening":
             raise AssertionError(f"the page opened a dialog: {details}")

@@ -139,7 +139,7 @@ START_TEST(a_quiet_thread_and_a_rare_name_stay_exact)
     const struct track_span *mark = spans_of(1, TRACK_MARKS);
     while (mark->name != 2)
         mark++;
-    check_span(mark, 4000100, 4000100, 0);
+    check_span(mark, 4000100, 4000100, SPAN_PAYLOAD);
     ck_assert_str_eq(mark->note, "why");
 }
 END_TEST
@@ -155,6 +155,7 @@ START_TEST(a_series_keeps_its_extremes_and_last_value)
     ck_assert_int_eq(points[0].max, INT64_MAX);
     ck_assert_int_eq(points[0].min, INT64_MIN);
     ck_assert_int_eq(points[0].last, points[1].time_ns - 1);
+    ck_assert_int_eq((int64_t)points[0].count, points[1].time_ns);
     ck_assert_int_eq(points[BUFFER_COUNT(list, struct point) - 1].last, 99999);
 }
 END_TEST

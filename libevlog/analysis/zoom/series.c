@@ -34,7 +34,7 @@ static int add_point(struct series_set *set, struct series *series, int64_t time
 {
     set->weight -= series->detail.weight;
     evlog_points_add(&series->points, &series->detail,
-                     &(struct point){time_ns, value, value, value});
+                     &(struct point){time_ns, value, value, value, 1});
     set->weight += series->detail.weight;
     return series->points.failed ? -ENOMEM : 0;
 }

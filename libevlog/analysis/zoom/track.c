@@ -131,6 +131,7 @@ void evlog_points_add(struct buffer *points, struct detail *detail, const struct
         if (point->max > last->max)
             last->max = point->max;
         last->last = point->last;
+        last->count += point->count;
     } else {
         buffer_append(points, point, sizeof *point);
         detail->weight += POINT_WEIGHT;

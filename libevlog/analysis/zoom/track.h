@@ -26,7 +26,8 @@ enum span_flag {
     SPAN_FAILED = 1 << 3,
     SPAN_MIXED = 1 << 4, /* a group of several names, named after a heavy one */
     SPAN_TEXT = 1 << 5,
-    SPAN_TASK = 1 << 6
+    SPAN_TASK = 1 << 6,
+    SPAN_PAYLOAD = 1 << 7 /* so its note may be long */
 };
 
 /* One instance, or a group from its first start to its last end. */
@@ -46,6 +47,7 @@ struct point {
     int64_t min;
     int64_t max;
     int64_t last;
+    uint64_t count;
 };
 
 /* Roughly the bytes that each takes in a page. A note weighs its length. */

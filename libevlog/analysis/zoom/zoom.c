@@ -139,6 +139,8 @@ static void end_phase(struct walk *walk, const struct evlog_event *event)
     struct track_span span = make_span(walk, event, start_ns, event->time_ns);
 
     span.flags = edge_flags(event->flags | (begin ? begin->flags : 0));
+    if (begin && begin->size)
+        span.flags |= SPAN_PAYLOAD;
     if ((event->flags & (EVLOG_IMPLIED | EVLOG_CLIPPED)) == EVLOG_IMPLIED)
         span.flags |= SPAN_OPEN_END;
     rank_span(walk, SLOWEST_PHASE, track, &span, begin);
@@ -153,7 +155,7 @@ static void add_mark(struct walk *walk, const struct evlog_event *event, uint32_
 {
     struct track_span span = make_span(walk, event, event->time_ns, event->time_ns);
 
-    span.flags = flags;
+    span.flags = flags | (event->size || flags & SPAN_TEXT ? SPAN_PAYLOAD : 0);
     add_span(walk, TRACK_MARKS, &span, event);
 }
 

@@ -14,9 +14,12 @@
 /* The timeline's weight is an estimate. Its rendering is measured too. */
 #define TIMELINE_BUDGET 15000000
 
+/* Room for a note that is not of a payload, such as an address. */
+#define SHORT_NOTE_SIZE 24
+
 struct html {
     struct zoom zoom;
-    struct buffer scratch;
+    struct notes notes;
 };
 
 struct html *html_new(const struct evlog_reader *reader)
@@ -29,7 +32,7 @@ struct html *html_new(const struct evlog_reader *reader)
             .length_ns = overview->to_ns - overview->from_ns,
             .budget = TIMELINE_BUDGET,
             .describe = note_event,
-            .context = &html->scratch,
+            .context = &html->notes,
         };
     return html;
 }
@@ -90,6 +93,16 @@ static void write_arguments(struct json *json, const struct command *command)
     evlog_buffer_free(&line);
 }
 
+/* How many spans or readings a page holds with none in a group. */
+static void write_capacity(struct json *json, const struct notes *notes)
+{
+    json_begin_object(json, "capacity");
+    json_unsigned(json, "plain", TIMELINE_BUDGET / (SPAN_WEIGHT + SHORT_NOTE_SIZE));
+    json_unsigned(json, "with_payload",
+                  TIMELINE_BUDGET / (SPAN_WEIGHT + SHORT_NOTE_SIZE + notes->widest));
+    json_end_object(json);
+}
+
 static void write_tables_to_fit(struct json *json, const struct report *report,
                                 const struct zoom *zoom)
 {
@@ -130,11 +143,12 @@ void html_render(const struct report *report, const struct command *command)
     append_text(out, page_before_data);
     json_begin_object(&json, NULL);
     write_arguments(&json, command);
+    write_capacity(&json, &html->notes);
     write_tables_to_fit(&json, report, &html->zoom);
     write_timeline_to_fit(&json, &html->zoom, limit);
     json_end_object(&json);
     append_text(out, page_after_data);
-    out->failed |= html->zoom.failed || html->scratch.failed;
+    out->failed |= html->zoom.failed || html->notes.scratch.failed;
 }
 
 void html_free(struct html *html)
@@ -142,6 +156,6 @@ void html_free(struct html *html)
     if (!html)
         return;
     evlog_zoom_free(&html->zoom);
-    evlog_buffer_free(&html->scratch);
+    evlog_buffer_free(&html->notes.scratch);
     free(html);
 }

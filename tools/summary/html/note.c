@@ -63,9 +63,10 @@ static void append_note(struct buffer *note, const struct evlog_event *event)
     }
 }
 
-char *note_event(void *scratch, const struct evlog_event *event)
+char *note_event(void *context, const struct evlog_event *event)
 {
-    struct buffer *note = scratch;
+    struct notes *notes = context;
+    struct buffer *note = &notes->scratch;
 
     note->size = 0;
     append_note(note, event);
@@ -78,6 +79,12 @@ char *note_event(void *scratch, const struct evlog_event *event)
     }
     if (!note->size)
         return NULL;
+
+    char escaped[ESCAPED_SIZE(MAX_NOTE_SIZE + sizeof "…")];
+    size_t width =
+        (size_t)(put_escaped(escaped, ESCAPE_JSON_IN_HTML, note->data, note->size) - escaped);
+    if (width > notes->widest)
+        notes->widest = width;
 
     char *text = strndup(note->data, note->size);
     note->failed |= !text;

@@ -2,9 +2,17 @@
 #ifndef EVLOG_SUMMARY_HTML_NOTE_H
 #define EVLOG_SUMMARY_HTML_NOTE_H
 
+#include "support/buffer.h"
+
 #include <evlog/reader.h>
 
-/* A zoom_describe. `scratch` is a struct buffer, which fails if memory runs out. */
-char *note_event(void *scratch, const struct evlog_event *event);
+/* Starts zeroed. */
+struct notes {
+    struct buffer scratch; /* fails if memory runs out */
+    size_t widest;         /* the most bytes that any so far takes in a page */
+};
+
+/* A zoom_describe, whose context is a struct notes. */
+char *note_event(void *context, const struct evlog_event *event);
 
 #endif

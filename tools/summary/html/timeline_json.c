@@ -3,8 +3,8 @@
 
 /* These join enum span_flag. */
 enum packing_flag {
-    PACKED_GROUP = 1 << 7, /* its count and busy time follow */
-    PACKED_NOTE = 1 << 8   /* the track's next note is its own */
+    PACKED_GROUP = 1 << 8, /* its count and busy time follow */
+    PACKED_NOTE = 1 << 9   /* the track's next note is its own */
 };
 
 /* The names in use, numbered in order of their first use. */
@@ -103,6 +103,7 @@ static void write_series(struct json *json, const struct series *series)
         if (series->detail.grain.names) {
             json_integer(json, NULL, points[i].min);
             json_integer(json, NULL, points[i].max);
+            json_unsigned(json, NULL, points[i].count);
         }
     }
     json_end_array(json);

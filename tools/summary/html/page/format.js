@@ -6,6 +6,7 @@ const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs'], [1, 'ns']];
 const SIZE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
 const UNKNOWN = '–';
 const GROUPED_DIGITS = new Intl.NumberFormat('en-US');
+const NATURAL_ORDER = new Intl.Collator('en', { numeric: true });
 
 /**
  * Spells out what would be invisible, or would reorder the text around it.

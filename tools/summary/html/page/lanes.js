@@ -56,7 +56,7 @@ function fitText(context, text, room) {
     }
     const characters = [...text];
 
-    for (let count = Math.floor(characters.length * room / width); count >= 2; count--) {
+    for (let count = Math.floor(characters.length * room / width); count >= 3; count--) {
         const cut = `${characters.slice(0, count).join('')}…`;
 
         if (context.measureText(cut).width <= room) {

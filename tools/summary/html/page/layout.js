@@ -49,6 +49,18 @@ function laneTitle(lane) {
     return lane.threadCount > 1 ? formatPlural(lane.threadCount, 'thread') : lane.name;
 }
 
+/** @param {Lane} lane */
+function laneDetail({ pid, tid, threadCount }) {
+    if (threadCount > 1) {
+        return 'in turn';
+    }
+    if (summary.processes.length > 1) {
+        return `${pid}/${tid}`;
+    }
+    // A GHC runtime's threads have their numbers in their names, and its capabilities have no tid.
+    return summary.processes[0]?.clock === 'ghc' ? '' : `${tid}`;
+}
+
 /**
  * @param {string} title
  * @param {string} detail
@@ -73,14 +85,13 @@ function labelCaption(top, ...children) {
  * @param {Row[]} rows
  */
 function laneLabel(lane, rows) {
-    const ids = summary.processes.length > 1 ? `${lane.pid}/${lane.tid}` : `${lane.tid}`;
     const captions = rows.filter((row) => !lane.folded && CAPTIONS.has(row.track))
         .map((row) => labelCaption(row.top, CAPTIONS.get(row.track) || ''));
     const label = button('label', () => {
         lane.folded = !lane.folded;
         layOut();
         bands.find((band) => band.lane === lane)?.label.focus({ preventScroll: true });
-    }, labelHeading(laneTitle(lane), lane.threadCount > 1 ? 'in turn' : ids), ...captions);
+    }, labelHeading(laneTitle(lane), laneDetail(lane)), ...captions);
 
     label.title = visible(laneTitle(lane));
     label.setAttribute('aria-expanded', String(!lane.folded));
@@ -89,7 +100,7 @@ function laneLabel(lane, rows) {
 
 /** @param {Plot} plot */
 function plotLabel(plot) {
-    const key = plot.series.flatMap((series) => [' ', swatch(series.colour), `${series.title} `]);
+    const key = plot.series.flatMap((series) => [swatch(series.colour), series.title]);
     const range = `${formatCount(plot.min)} to ${formatCount(plot.max)}`;
     const peak = plot.inBytes ? `up to ${formatSize(plot.max)}` : '';
     const label = element('div', 'label',
@@ -101,14 +112,23 @@ function plotLabel(plot) {
 }
 
 /**
- * Among very many threads, those that barely lived go last.
- * @returns {Band[]}
+ * By process, with its main thread first, then by name. Among very many threads, those that barely
+ * lived go last.
+ * @param {Lane} a
+ * @param {Lane} b
  */
-function laneBands() {
+function compareLanes(a, b) {
     const isBrief = (/** @type {Lane} */ lane) =>
         Number(trace.lanes.length > MOST_UNFOLDED && lane.alive < (trace.to - trace.from) / 100);
 
-    return [...trace.lanes].sort((a, b) => isBrief(a) - isBrief(b)).map((lane) => {
+    return isBrief(a) - isBrief(b) || a.pid - b.pid ||
+        Number(a.tid !== a.pid) - Number(b.tid !== b.pid) ||
+        NATURAL_ORDER.compare(a.name, b.name) || a.tid - b.tid;
+}
+
+/** @returns {Band[]} */
+function laneBands() {
+    return [...trace.lanes].sort(compareLanes).map((lane) => {
         const rows = rowsOf(lane);
         const { top, height } = rows[rows.length - 1];
 

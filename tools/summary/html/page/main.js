@@ -5,6 +5,7 @@ startTheme(redraw);
 showHeader();
 startLayout();
 startTimeline();
+startNotice();
 startSearch();
 startControls();
 startDrawer();

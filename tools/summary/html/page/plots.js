@@ -8,7 +8,7 @@ const PLOT_PADDING = 5;
  * @param {Series} series
  * @param {number} from
  * @param {number} to
- * @returns {Point | null}
+ * @returns {Reading | null}
  */
 function readingsBetween({ points }, from, to) {
     const first = firstWhere(points, (point) => point.time >= from);

@@ -14,7 +14,7 @@ function compareCells(a, b, direction) {
         return Number(a === null) - Number(b === null);
     }
     return direction * (typeof a === 'number' && typeof b === 'number'
-        ? a - b : String(a).localeCompare(String(b), 'en', { numeric: true }));
+        ? a - b : NATURAL_ORDER.compare(String(a), String(b)));
 }
 
 /**

@@ -105,42 +105,26 @@ function showRangeText() {
     fill(byId('range'), `${time(view.from)} – ${time(view.to)} (${formatDuration(length)})`);
 }
 
-/** What the page leaves out, as sentences. */
-function omissions() {
-    const { lanes, series, hidden_threads: threads, hidden_readings: readings } = page.timeline;
-    const deep = lanes.reduce((sum, lane) => sum + lane.hidden_spans, 0);
-    const cell = Math.max(0, ...lanes.map((lane) => lane.cell_ns),
-        ...series.map((one) => one.cell_ns));
+/** The legend explains only what the trace has. */
+function trimLegend() {
+    const has = (/** @type {number} */ track) => trace.lanes.some((lane) => lane.tracks.has(track));
+    const hasCpu = trace.lanes.some((lane) => lane.hasCpu);
+    const shown = {
+        'running': hasCpu,
+        'off-cpu': hasCpu,
+        'lock': has(Track.LOCKS),
+        'call': has(Track.CALLS),
+        'gap': has(Track.GAPS),
+    };
 
-    return [
-        threads ? `No lane for ${formatPlural(threads, 'thread')}; choose with --thread.` : '',
-        readings ? `No plot for ${formatPlural(readings, 'reading')}; choose with --name.` : '',
-        deep ? `No row for ${formatPlural(deep, 'deeply nested phase')}.` : '',
-        cell ? `Aggregated below ${formatDuration(cell)}. For more detail of this view:` : '',
-    ].filter(Boolean);
-}
-
-function showCommand() {
-    const step = 10 ** Math.max(Math.floor(Math.log10((view.to - view.from) / 100)), 0);
-    const from = formatOptionTime(Math.floor(view.from / step) * step);
-    const to = formatOptionTime(Math.ceil(view.to / step) * step);
-
-    fill(byId('command'),
-        `evlog-summary --format html --from ${from} --to ${to} -o detail.html${page.arguments}`);
+    for (const [key, isShown] of Object.entries(shown)) {
+        byId('legend').querySelector(`[data-key="${key}"]`)?.toggleAttribute('hidden', !isShown);
+    }
 }
 
 function startTimeline() {
-    const sentences = omissions();
-
-    byId('notice').hidden = !sentences.length;
-    fill(byId('notice-text'), sentences.join(' '));
-    byId('copy').addEventListener('click', () => {
-        // Unlike navigator.clipboard, this works wherever the page is served from.
-        getSelection()?.selectAllChildren(byId('command'));
-        document.execCommand('copy');
-    });
-
-    view.painters.push(paintTimeline, paintAxis, paintOverview, showRangeText, showCommand);
+    trimLegend();
+    view.painters.push(paintTimeline, paintAxis, paintOverview, showRangeText);
     byId('scroller').addEventListener('scroll', redraw);
     new ResizeObserver(redraw).observe(byId('scroller'));
 }

@@ -9,7 +9,7 @@ const Track = {
 // As enum span_flag, and then the two that say how a span is packed.
 const Flag = {
     OPEN_START: 1, OPEN_END: 2, CLIPPED: 4, FAILED: 8, MIXED: 16, TEXT: 32, TASK: 64,
-    GROUP: 128, NOTE: 256,
+    PAYLOAD: 128, GROUP: 256, NOTE: 512,
 };
 
 /** @type {PageData} */
@@ -104,12 +104,12 @@ function unpackLane(packed, table) {
 function unpackSeries({ kind, name, pid, end_ns: end, cell_ns: cell, points: numbers }) {
     const points = [];
 
-    for (let i = 0, time = 0; i < numbers.length; i += cell ? 4 : 2) {
+    for (let i = 0, time = 0; i < numbers.length; i += cell ? 5 : 2) {
         const last = numbers[i + 1];
+        const [min, max, count] = cell ? numbers.slice(i + 2, i + 5) : [last, last, 1];
 
         time += numbers[i];
-        points.push(
-            { time, last, min: cell ? numbers[i + 2] : last, max: cell ? numbers[i + 3] : last });
+        points.push({ time, last, min, max, count });
     }
     const colours = { counter: 'name-0', live: 'name-3', heap: 'name-1', rss: 'name-5' };
     const titles = { counter: name, live: 'live', heap: 'heap', rss: 'RSS' };

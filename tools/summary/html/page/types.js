@@ -8,6 +8,7 @@
  *
  * @typedef {object} PageData
  * @property {string} arguments for a shell: the filters and inputs, each after a space
+ * @property {{plain: number, with_payload: number}} capacity of a page with nothing in groups
  * @property {Object<string, number>} row_counts of the tables that were cut short
  * @property {Summary} summary as --format json gives it
  * @property {Record<'phases' | 'locks' | 'calls', PackedSlowest[]>} slowest
@@ -30,7 +31,7 @@
  * @property {number} end_ns
  * @property {number} cell_ns 0 if every reading is there
  * @property {number[]} points each: its time from the one before and its last value; and with
- *     cells, its least and greatest
+ *     cells, its least, its greatest and its count
  *
  * @typedef {{name: string, instances: {lane: number, track: number, start_ns: number,
  *     duration_ns: number, flags: number, note: string | null}[]}} PackedSlowest
@@ -67,8 +68,8 @@
  *     {allocators: AllocatorRow[]}} Memory
  * @typedef {ThreadIds & {thread: string, reason: string, gaps: number, events: Figure,
  *     first_ns: number, last_ns: number}} LossRow
- * @typedef {{pid: number, program: string, host: string, status: string, start_ns: number,
- *     end_ns: number, start_date_ns: Figure, cpu_ns: Figure}} ProcessRow
+ * @typedef {{pid: number, program: string, host: string, status: string, clock: string,
+ *     start_ns: number, end_ns: number, start_date_ns: Figure, cpu_ns: Figure}} ProcessRow
  * @typedef {{subject: string, name: string, figure: string, before: Figure, after: Figure,
  *     notable: boolean, fails: boolean}} ChangeRow
  * @typedef {{path: string, changes: ChangeRow[]}} Baseline
@@ -119,7 +120,8 @@
  *
  * @typedef {{lane: Lane, track: number, span: Span}} Item
  * @typedef {{lane: Lane | undefined, time: number}} Step
- * @typedef {{time: number, min: number, max: number, last: number}} Point
+ * @typedef {{time: number, min: number, max: number, last: number}} Reading
+ * @typedef {Reading & {count: number}} Point
  * @typedef {{kind: string, title: string, pid: number, end: number, cell: number, colour: string,
  *     points: Point[]}} Series
  * @typedef {{title: string, pid: number, inBytes: boolean, series: Series[], min: number,
