@@ -138,6 +138,15 @@ class OtherTraces(PageTest):
         self.assertEqual(self.browser.evaluate("document.title"), "plain – evlog")
         self.open(self.page)
 
+    def test_a_phase_has_its_share_of_the_whole_wait(self):
+        trace = Exact()
+        trace.thread("holder").begin(0, "fill").lock(0, "acquired", "queue", 8) \
+            .lock_released(MS, 8).end(MS, "fill")
+        trace.thread("waiter").lock(0, "wait", "queue", 8).lock(4 * MS, "acquired", "queue", 8)
+        self.show(self.write(trace))
+        self.tab("Locks")
+        self.assertEqual(self.rows()[0]["While held in"], "fill 25%")
+
     def test_traces_with_next_to_nothing(self):
         instant = Exact()
         instant.thread().emit(0, "").phase(0, 0, "").counter(0, "", 0)

@@ -40,6 +40,7 @@ function showHeader() {
     fill(byId('title'), title, element('small', '', detail));
     byId('title').title = visible(`${first?.host || ''} ${date}`.trim());
     fill(byId('facts'), ...headerFacts());
-    fill(byId('findings'), ...summary.findings.map(({ kind, text }) =>
-        element('li', '', element('b', '', kind), element('span', '', text))));
+    fill(byId('findings'), ...summary.findings.map(({ kind, text }) => element('li', '',
+        element('b', kind === 'loss' || kind === 'deadlock' ? 'bad' : '', kind),
+        element('span', '', text))));
 }

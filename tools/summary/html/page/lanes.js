@@ -244,8 +244,9 @@ function paintGaps(surface, box, lane) {
  * @param {Band} band
  * @param {Lane} lane
  * @param {number} top
+ * @param {string} background
  */
-function paintLane(surface, band, lane, top) {
+function paintLane(surface, band, lane, top, background) {
     const covered = (/** @type {number} */ track) =>
         coverage(spansBetween(lane, track, view.from, view.to), surface.width, view);
     const alive = covered(Track.THREADS);
@@ -264,7 +265,7 @@ function paintLane(surface, band, lane, top) {
 
     const phases = rows.filter((row) => row.track >= Track.PHASES).map(paint);
     for (const { row } of lane.folded ? phases.slice(-1) : phases) {
-        paintShares(surface, row, 'page', off, OFF_CPU_FADE);
+        paintShares(surface, row, background, off, OFF_CPU_FADE);
     }
     const others = rows.filter((row) => row.track < Track.PHASES).map(paint);
     for (const { row, boxes } of lane.folded ? [] : [...phases, ...others]) {

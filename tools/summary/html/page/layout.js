@@ -112,8 +112,8 @@ function plotLabel(plot) {
 }
 
 /**
- * By process, with its main thread first, then by name. Among very many threads, those that barely
- * lived go last.
+ * By process, with its main thread first, then by name. Shared lanes follow; and among very many
+ * threads, those that barely lived go last.
  * @param {Lane} a
  * @param {Lane} b
  */
@@ -121,7 +121,8 @@ function compareLanes(a, b) {
     const isBrief = (/** @type {Lane} */ lane) =>
         Number(trace.lanes.length > MOST_UNFOLDED && lane.alive < (trace.to - trace.from) / 100);
 
-    return isBrief(a) - isBrief(b) || a.pid - b.pid ||
+    return isBrief(a) - isBrief(b) ||
+        Number(a.threadCount > 1) - Number(b.threadCount > 1) || a.pid - b.pid ||
         Number(a.tid !== a.pid) - Number(b.tid !== b.pid) ||
         NATURAL_ORDER.compare(a.name, b.name) || a.tid - b.tid;
 }

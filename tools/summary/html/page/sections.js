@@ -47,10 +47,9 @@ const SPREAD_COLUMNS = [
  * The phases with the largest parts in a time.
  * @param {Share[]} shares
  * @param {'wait_ns' | 'total_ns'} key
+ * @param {number} whole
  */
-function leadingPhases(shares, key) {
-    const whole = shares.reduce((sum, share) => sum + (share[key] || 0), 0);
-
+function leadingPhases(shares, key, whole) {
     return shares.filter((share) => share[key]).slice(0, 2).map((share) =>
         `${share.phase ?? '(no phase)'} ${Math.round((share[key] || 0) / whole * 100)}%`)
         .join(', ');
@@ -82,7 +81,7 @@ function phaseSection() {
     return [
         ...table('phases', summary.phases, phaseColumns(nameColumn('Phase')),
             (row) => goToSlowest(trace.slowest.phases.get(row.name))),
-        element('p', 'muted', `In no phase: ${formatDuration(elapsed)}${used}.`),
+        element('p', 'muted', elapsed ? `In no phase: ${formatDuration(elapsed)}${used}.` : ''),
     ];
 }
 
@@ -151,8 +150,11 @@ function lockTable(key, title) {
         column('Waited', 'wait_ns', formatDuration),
         column('Longest wait', 'max_wait_ns', formatDuration),
         column('Held', 'hold_ns', formatDuration),
-        { title: 'Waited in', value: (row) => leadingPhases(row.waiters, 'wait_ns') },
-        { title: 'While held in', value: (row) => leadingPhases(row.blockers, 'wait_ns') },
+        { title: 'Waited in', value: (row) => leadingPhases(row.waiters, 'wait_ns', row.wait_ns) },
+        {
+            title: 'While held in',
+            value: (row) => leadingPhases(row.blockers, 'wait_ns', row.wait_ns),
+        },
     ], (row) => goToSlowest(
         row.address ? slowestWaitsAt(row.address, row.pid) : trace.slowest.locks.get(row.name)));
 }
@@ -177,7 +179,7 @@ function callSection() {
             value: (row) => row.by_errno.map(
                 ({ name, errno, count }) => `${name ?? errno} ${formatCount(count)}`).join(', '),
         },
-        { title: 'In phases', value: (row) => leadingPhases(row.phases, 'total_ns') },
+        { title: 'In phases', value: (row) => leadingPhases(row.phases, 'total_ns', row.total_ns) },
     ], (row) => goToSlowest(trace.slowest.calls.get(row.name)));
 }
 

@@ -11,8 +11,9 @@ function paintBands(surface) {
     for (let i = first; i < bands.length && bands[i].top < scrollTop + height; i++) {
         const band = bands[i];
         const top = Math.round(band.top - scrollTop);
+        const background = i % 2 ? 'stripe' : 'page';
 
-        context.fillStyle = colourOf(i % 2 ? 'stripe' : 'page');
+        context.fillStyle = colourOf(background);
         context.fillRect(0, top, width, band.height);
         context.fillStyle = colourOf('grid');
         for (const time of times) {
@@ -21,7 +22,7 @@ function paintBands(surface) {
         context.fillStyle = colourOf('line');
         context.fillRect(0, top + band.height - 1, width, 1);
         if (band.lane) {
-            paintLane(surface, band, band.lane, top);
+            paintLane(surface, band, band.lane, top, background);
         } else if (band.plot) {
             paintPlot(surface, band.plot, top);
         }
