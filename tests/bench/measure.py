@@ -1,0 +1,92 @@
+"""Runs the benchmark's programs, and prints tables."""
+import json
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+# The events of one run of each workload.
+EVENTS = {"phases": 20_000_000, "messages": 10_000_000, "nested": 5_000_000, "mixed": 5_000_000,
+          "made-name": 10_000_000, "text": 10_000_000}
+
+
+def printed(*command):
+    """The JSON that a program prints."""
+    return json.loads(subprocess.check_output([str(word) for word in command]))
+
+
+def timed(*command):
+    """Runs a program, and gives its wall and CPU nanoseconds and its peak memory in bytes."""
+    begin = time.perf_counter_ns()
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    wall = time.perf_counter_ns() - begin
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return {"wall": wall, "cpu": (usage.ru_utime + usage.ru_stime) * 1e9,
+            "memory": usage.ru_maxrss * 1024}
+
+
+def heading(title, *columns):
+    print(f"\n{title:<44}" + "".join(f"{column:>10}" for column in columns), flush=True)
+
+
+def row(label, *figures, digits=2):
+    cells = [f"{f:10.{digits}f}" if isinstance(f, float) else f"{f:>10}" for f in figures]
+    print(f"  {label:<42}" + "".join(cells), flush=True)
+
+
+class Bench:
+    def __init__(self, build, folder, runs, extra_peers):
+        self.build, self.folder, self.runs, self.extra_peers = build, folder, runs, extra_peers
+        self.trace = folder / "trace.evl"
+        self.missed = []
+
+    def program(self, name):
+        return self.build / "tests" / "bench" / "writer" / name
+
+    def tool(self, name):
+        return self.build / "tools" / f"evlog-{name}"
+
+    def counter(self):
+        return printed(self.program("throughput-evlog"), "counter", 1, 2_000_000, 0)["call"]
+
+    def medians(self, measure, in_c=("call", "wall", "cpu")):
+        """Each run has its own C, since the CPU's speed drifts."""
+        runs = []
+        for _ in range(self.runs):
+            before = self.counter()
+            figures = measure()
+            c = min(before, self.counter())
+            runs.append({"c": c} | {k: v / c if k in in_c else v for k, v in figures.items()})
+        return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+
+    def write(self, program, workload, threads, events, size=0):
+        """One run of a build of writer/throughput.c."""
+        self.trace.unlink(missing_ok=True)
+        figures = printed(program, workload, threads, events, size, self.trace)
+        return figures | {"bytes": self.trace.stat().st_size / figures["events"]}
+
+    def evlog(self, workload, threads=1, events=None, size=0):
+        """One run, whose trace is read back."""
+        figures = self.write(self.program("throughput-evlog"), workload, threads,
+                             events or EVENTS[workload], size)
+        summary = printed(self.tool("summary"), "--format", "json", self.trace)
+        if (summary["events"], summary["dropped"]) != (figures["events"], 0):
+            raise SystemExit(f"{workload}: wrote {figures['events']} events, "
+                             f"read {summary['events']}, and {summary['dropped']} were dropped")
+        return figures
+
+    def untraced(self, workload, events):
+        return printed(self.program("throughput-evlog"), workload, 1, events, 0)
+
+    def target(self, label, figure, must, aim="", at_least=False, digits=2):
+        holds = figure >= must if at_least else figure <= must
+        row(label, float(figure), f"{'>=' if at_least else '<='} {must}", str(aim),
+            "" if holds else "MISSED", digits=digits)
+        if not holds:
+            self.missed.append(label)

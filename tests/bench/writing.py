@@ -1,0 +1,63 @@
+"""What an event costs the traced program."""
+import tempfile
+
+from measure import EVENTS, heading, printed, row
+
+# For each figure: what must hold, and the aim.
+TARGETS = {
+    "phases": {"call": (1.1, 1.0), "wall": (1.25, 1.03), "cpu": (1.75, 1.25), "bytes": (0.4, 0.15)},
+    "messages": {"call": (1.1, 1.0), "wall": (1.5, 1.03), "cpu": (2.5, 1.6), "bytes": (2.0, 1.6)},
+}
+LABELS = {"call": "the call, C", "wall": "wall time, C", "cpu": "CPU, C", "bytes": "bytes"}
+IDLE_SECONDS = 5
+
+
+def targets(bench):
+    heading(f"writing (C = {bench.counter():.1f} ns)", "evlog", "must", "aim")
+    for workload, limits in TARGETS.items():
+        figures = bench.medians(lambda: bench.evlog(workload))
+        for key, (must, aim) in limits.items():
+            bench.target(f"{workload}: {LABELS[key]}", figures[key], must, aim)
+
+    off = bench.medians(lambda: bench.untraced("phases", 200_000_000))
+    bench.target("tracing off: the call, C", off["call"], 0.06, 0.01, digits=3)
+    bench.target("a name that is not a literal: the call, C",
+                 bench.medians(lambda: bench.evlog("made-name"))["call"], 2.5)
+    bench.target("evlog_printf of two integers: the call, C",
+                 bench.medians(lambda: bench.evlog("text"))["call"], 2)
+
+    latency = bench.program("latency")
+    bench.target("open, one event and close, ms",
+                 printed(latency, "open", bench.trace, 101)["p50"] / 1e6, 2)
+    idle = printed(latency, "idle", bench.trace, IDLE_SECONDS)["cpu"] / (IDLE_SECONDS * 1e9)
+    bench.target("an idle process, % of a core", 100 * idle, 0.1, digits=3)
+
+
+def threads(bench):
+    heading("threads", "call, C", "wall, C", "CPU, C", "bytes")
+    results = {}
+    for workload in ["phases", "messages", "nested", "mixed"]:
+        base = bench.medians(lambda: bench.untraced(workload, EVENTS[workload]))
+        row(f"{workload}, tracing off", base["call"], base["wall"], base["cpu"])
+        for count in [1, 2, 16]:
+            figures = results[workload, count] = bench.medians(lambda: bench.evlog(workload, count))
+            row(f"{workload}, {count} thread{'s' * (count > 1)}", *(figures[k] for k in LABELS))
+
+    heading("scaling", "evlog", "must")
+    for workload in TARGETS:
+        one, two, sixteen = (results[workload, count] for count in [1, 2, 16])
+        bench.target(f"{workload}: CPU, 2 threads over 1", two["cpu"] / one["cpu"], 1.2)
+        bench.target(f"{workload}: throughput, 16 threads over 2", two["wall"] / sixteen["wall"], 1,
+                     at_least=True)
+
+
+def latency(bench):
+    """The gapped runs are long enough for the kernel to write the live file back."""
+    program = bench.program("latency")
+    heading("single calls with a clock reading, ns", "p50", "p99", "p99.9", "worst")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+        for label, count, gap in [("back to back", 10**7, 0), ("100 us apart", 400_000, 10**5)]:
+            row(f"{label}, no call", *printed(program, "clock", count, gap).values())
+            for place, options in [("disk", ""), ("tmpfs", f"buffer-dir={memory}")]:
+                figures = printed(program, "calls", bench.trace, options, count, gap)
+                row(f"{label}, live file on {place}", *figures.values())
