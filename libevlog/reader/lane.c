@@ -38,9 +38,15 @@ static struct evlog_event *emit_phase(struct lanes *lanes, struct lane *lane, in
 struct lane *evlog_lane_new(struct lanes *lanes, const struct evlog_process *process, uint32_t tid)
 {
     struct lane *lane = evlog_allocate(lanes->context, sizeof *lane);
+    struct frame *frames = evlog_allocate(lanes->context, FIRST_FRAME_CAPACITY * sizeof *frames);
 
-    if (!lane)
+    if (!lane || !frames) {
+        evlog_release(lanes->context, lane);
+        evlog_release(lanes->context, frames);
         return NULL;
+    }
+    lane->frames = frames;
+    lane->frame_capacity = FIRST_FRAME_CAPACITY;
     lane->thread =
         (struct evlog_thread){.process = process,
                               .name = lane->name,
@@ -135,7 +141,7 @@ static bool grow_frames(struct lanes *lanes, struct lane *lane)
         return false;
     }
 
-    uint32_t capacity = lane->depth ? 2 * lane->depth : FIRST_FRAME_CAPACITY;
+    uint32_t capacity = 2 * lane->depth;
     struct frame *frames = evlog_allocate(lanes->context, capacity * sizeof *frames);
 
     if (!frames)

@@ -24,8 +24,7 @@ struct lane *evlog_player_load(struct lanes *lanes, struct feed *feed,
     if (lane && !lane->player)
         lane->player = evlog_allocate(lanes->context, sizeof *lane->player);
     if (!sound || !lane || !lane->player ||
-        !evlog_run_prepare(feed->runs, arrival->run, trace,
-                           arrival->turn.time_ns - trace->process.offset_ns)) {
+        !evlog_run_prepare(feed->runs, arrival->run, trace, arrival->turn.time_ns)) {
         evlog_run_retire(feed->runs, arrival->run);
         sound = false;
     }
@@ -125,12 +124,13 @@ static void start_stream(struct lanes *lanes, struct lane *lane, const struct ru
     read_opening_rows(lanes, lane, run);
 }
 
-static void note_block_end(struct lane *lane, const struct block *block)
+static void note_block_end(struct lane *lane, const struct run *run)
 {
+    const struct block *block = &run->block;
     struct player *player = lane->player;
     int64_t offset_ns = player->stream->trace->process.offset_ns;
-    int64_t rows_end_ns = block->row_count ? block->row_times[block->row_count - 1] : 0;
-    int64_t losses_ns = offset_ns + later(earlier(block->after_ns, player->last_ns), rows_end_ns);
+    int64_t rows_end_ns = run->count ? run->row_times[run->count - 1] : 0;
+    int64_t losses_ns = later(offset_ns + block->after_ns, rows_end_ns);
 
     player->row_count = block->row_count;
     player->losses_ns = later(player->first_ns, earlier(losses_ns, player->last_ns));
@@ -165,7 +165,7 @@ static void start_block(struct lanes *lanes, struct lane *lane)
     /* The state that a block gives is that of its first row, which the lane may be past. */
     if (player->position <= row_position && !evlog_lane_rename(lanes, lane, block->thread_name))
         return;
-    note_block_end(lane, block);
+    note_block_end(lane, run);
     if (player->started)
         evlog_lane_review(lanes, lane, player->first_ns);
     else
@@ -241,13 +241,13 @@ static void next_run(struct feed *feed, struct player *player)
     }
 
     int result = evlog_unpack(&feed->ahead.unpacker, &player->place, &player->run->block);
+    player->slices_used++;
     if (result == -ENOMEM)
         evlog_fail_memory(feed->catalog->context);
     else if (result < 0 || player->run->block.row_count != player->row_count)
         evlog_fail(feed->catalog->context, -ESTALE, "%s: changed while it was being read",
                    player->place.file->label);
-    else if (evlog_run_prepare(feed->runs, player->run, trace,
-                               player->first_ns - trace->process.offset_ns))
+    else if (evlog_run_prepare(feed->runs, player->run, trace, player->first_ns))
         while (player->run->at < row)
             run_take(player->run);
 }
@@ -257,20 +257,17 @@ static int64_t play_rows(struct lanes *lanes, struct feed *feed, struct lane *la
                          struct limits limits)
 {
     struct run *run = lane->player->run;
-    int64_t offset_ns = lane->player->stream->trace->process.offset_ns;
 
     if (!lane->next_flags)
-        evlog_play_rows(lanes, lane, run,
-                        (struct limits){limits.shared_ns - offset_ns, limits.own_ns - offset_ns},
-                        offset_ns);
+        evlog_play_rows(lanes, lane, run, limits);
     if (run->at == run->count) {
         next_run(feed, lane->player);
         return NEVER;
     }
 
-    int64_t time_ns = run->row_times[run->at] + offset_ns;
+    int64_t time_ns = run->row_times[run->at];
     if (time_ns > (concerns_other_threads(run_shape(run)) ? limits.shared_ns : limits.own_ns)) {
-        lane->player->run = evlog_run_shrink(feed->runs, run);
+        lane->player->run = evlog_run_shrink(feed->runs, run, lane->player->slices_used);
         return time_ns;
     }
     if (lanes->count < BATCH_SIZE)
@@ -333,8 +330,7 @@ static int64_t next_time(const struct player *player)
         return player->first_ns;
     if (!run)
         return has_losses_after(player) ? player->losses_ns : player->last_ns;
-    return player->stream->trace->process.offset_ns +
-           run->row_times[smaller(run->at, run->count - 1)];
+    return run->row_times[smaller(run->at, run->count - 1)];
 }
 
 int64_t evlog_player_play(struct lanes *lanes, struct feed *feed, struct lane *lane,

@@ -19,6 +19,7 @@ struct player {
     bool started;
     uint64_t position;
     uint64_t losses[LOSS_REASONS]; /* the highest totals so far */
+    unsigned slices_used;
 
     /* The current block. Its times here are the reader's. */
     enum stage stage;

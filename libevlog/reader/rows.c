@@ -1,61 +1,89 @@
 #include "reader/rows.h"
 
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
 _Static_assert(offsetof(struct evlog_event, size) + 8 == sizeof(struct evlog_event),
                "the size, depth, kind and flags are stored as one word");
 
+/* In that word. */
+#define ONE_LEVEL ((uint64_t)1 << 32)
+#define OF_KIND(kind) ((uint64_t)(kind) << 48)
+
 static inline void put_event(struct evlog_event *event, const struct evlog_name *name,
-                             int64_t value, struct span payload, size_t depth, uint8_t kind)
+                             int64_t value, const uint8_t *payload, uint64_t last_word)
 {
     event->value = value;
     event->name = name;
-    event->payload = payload.data;
-    store64((char *)event + offsetof(struct evlog_event, size),
-            payload.size | (uint64_t)depth << 32 | (uint64_t)kind << 48);
+    event->payload = payload;
+    store64((char *)event + offsetof(struct evlog_event, size), last_word);
 }
 
-void evlog_play_rows(struct lanes *lanes, struct lane *lane, struct run *run, struct limits limits,
-                     int64_t offset_ns)
+static inline void put_with_payload(struct evlog_event *event, struct shape *shape, int64_t value,
+                                    uint64_t level)
+{
+    struct span payload = shape_take(shape);
+
+    put_event(event, shape->name, value, payload.data, level + OF_KIND(shape->kind) + payload.size);
+}
+
+/* The end of the rows that fit the batch and come no later than a time. */
+static size_t find_end(const struct lanes *lanes, const struct run *run, int64_t limit_ns)
+{
+    size_t end = smaller(run->count, run->at + BATCH_SIZE - lanes->count);
+
+    if (end > run->at && run->row_times[end - 1] > limit_ns)
+        for (end = run->at; run->row_times[end] <= limit_ns;)
+            end++;
+    return end;
+}
+
+void evlog_play_rows(struct lanes *lanes, struct lane *lane, struct run *run, struct limits limits)
 {
     struct evlog_event *event = lanes->events + lanes->count;
     struct shape *shapes = run->shapes;
-    struct frame *frames = lane->frames;
-    const uint16_t *row_shapes = run->row_shapes;
-    const int64_t *row_times = run->row_times;
-    size_t capacity = lane->frame_capacity;
-    size_t depth = lane->depth;
-    size_t at = run->at;
-    size_t end = smaller(run->count, at + BATCH_SIZE - lanes->count);
+    struct frame *next_frame = lane->frames + lane->depth;
+    const struct frame *frames_end = lane->frames + lane->frame_capacity;
+    uint64_t level = lane->depth * ONE_LEVEL;
 
-    for (; at < end && row_times[at] <= limits.own_ns; at++, event++) {
+    /* The index counts up to 0, which saves a register and a comparison. */
+    const size_t end = find_end(lanes, run, limits.own_ns);
+    const uint16_t *row_shapes = run->row_shapes + end;
+    const int64_t *row_times = run->row_times + end;
+    ptrdiff_t at = (ptrdiff_t)run->at - (ptrdiff_t)end;
+
+    for (; at; at++, event++) {
         struct shape *shape = &shapes[row_shapes[at]];
-        int64_t time_ns = row_times[at] + offset_ns;
+        int64_t time_ns = row_times[at];
 
         event->time_ns = time_ns;
         event->thread = &lane->thread;
-        if (shape->action == ACTION_BEGIN) {
-            if (depth == capacity)
+        if (shape->action == ACTION_END) {
+            if (UNLIKELY(!level || next_frame[-1].begin_ns < 0) ||
+                (UNLIKELY(shape->name != next_frame[-1].name) && shape->name))
                 break;
-            frames[depth] = (struct frame){shape->name, time_ns};
-            put_event(event, shape->name, 0, shape_take(shape), depth++, EVLOG_BEGIN);
-        } else if (shape->action == ACTION_END) {
-            if (!depth || frames[depth - 1].begin_ns < 0 ||
-                (shape->name && shape->name != frames[depth - 1].name))
+            next_frame--;
+            level -= ONE_LEVEL;
+            put_event(event, next_frame->name, time_ns - next_frame->begin_ns, shape->payload,
+                      level + OF_KIND(EVLOG_END));
+        } else if (shape->action <= ACTION_BEGIN_WITH) {
+            if (UNLIKELY(next_frame == frames_end))
                 break;
-            depth--;
-            put_event(event, frames[depth].name, time_ns - frames[depth].begin_ns,
-                      (struct span){shape->payload, 0}, depth, EVLOG_END);
+            *next_frame++ = (struct frame){shape->name, time_ns};
+            if (UNLIKELY(shape->action == ACTION_BEGIN_WITH))
+                put_with_payload(event, shape, 0, level);
+            else
+                put_event(event, shape->name, 0, shape->payload, level + OF_KIND(EVLOG_BEGIN));
+            level += ONE_LEVEL;
         } else if (shape->action == ACTION_PLAIN) {
-            put_event(event, shape->name, 0, shape_take(shape), depth, shape->kind);
-        } else if (shape->action == ACTION_VALUE && row_times[at] <= limits.shared_ns) {
-            int64_t value = (int64_t)load64(shape->payload);
-
-            put_event(event, shape->name, value, shape_take(shape), depth, shape->kind);
+            put_with_payload(event, shape, 0, level);
+        } else if (shape->action == ACTION_VALUE && time_ns <= limits.shared_ns) {
+            put_with_payload(event, shape, (int64_t)load64(shape->payload), level);
         } else {
             break;
         }
     }
-    run->at = (uint32_t)at;
-    lane->depth = (uint32_t)depth;
+    run->at = (uint32_t)((ptrdiff_t)end + at);
+    lane->depth = (uint32_t)(level / ONE_LEVEL);
     if (lane->visible)
         lanes->count = (size_t)(event - lanes->events);
 }

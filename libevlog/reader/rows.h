@@ -6,9 +6,8 @@
 
 /*
  * Turns the run's next rows into events, as evlog_lane_event() would, for as long as they are of
- * the common sorts and within the limits and the batch. The limits are in the trace's time.
+ * the common sorts and within the limits and the batch.
  */
-void evlog_play_rows(struct lanes *lanes, struct lane *lane, struct run *run, struct limits limits,
-                     int64_t offset_ns);
+void evlog_play_rows(struct lanes *lanes, struct lane *lane, struct run *run, struct limits limits);
 
 #endif

@@ -6,6 +6,7 @@
 #define WHOLE_WEIGHT ((size_t)16 << 20)
 #define SLICED_WEIGHT ((size_t)48 << 20)
 #define LEAST_SLICE 1024
+#define MAX_DOUBLINGS 12
 
 #define MAX_SPARES 12
 #define MAX_SPARE_CAPACITY (1 << 20)
@@ -25,11 +26,11 @@ struct run *evlog_run_new(struct runs *runs)
     return run;
 }
 
-static enum action action_of(uint32_t kind)
+static enum action action_of(const struct block_shape *shape)
 {
-    switch (kind) {
+    switch (shape->kind) {
     case ROW_BEGIN:
-        return ACTION_BEGIN;
+        return shape->size || shape->sizes ? ACTION_BEGIN_WITH : ACTION_BEGIN;
     case ROW_END:
         return ACTION_END;
     case ROW_MESSAGE:
@@ -93,11 +94,15 @@ bool evlog_run_prepare(struct runs *runs, struct run *run, const struct trace *t
                                         .sizes = from->sizes,
                                         .size = from->size,
                                         .kind = (uint8_t)smaller(from->kind, UINT8_MAX),
-                                        .action = (uint8_t)action_of(from->kind)};
+                                        .action = (uint8_t)action_of(from)};
     }
 
     /* The decoder keeps the times in memory that is this run's own. */
     int64_t *times = (int64_t *)block->row_times;
+    const int64_t offset_ns = trace->process.offset_ns;
+
+    for (size_t i = 0, count = offset_ns ? block->row_count : 0; i < count; i++)
+        times[i] += offset_ns;
     for (uint32_t i = 0; i < block->row_count && times[i] < floor_ns; i++)
         times[i] = floor_ns;
     run->row_times = times;
@@ -178,13 +183,14 @@ static void fill_slice(struct run *slice, const struct run *run, const struct sh
                           .first_row = run->first_row + run->at};
 }
 
-struct run *evlog_run_shrink(struct runs *runs, struct run *run)
+struct run *evlog_run_shrink(struct runs *runs, struct run *run, unsigned slices_used)
 {
     if (runs->weight <= WHOLE_WEIGHT || !run->block.memory)
         return run;
 
     size_t room = SLICED_WEIGHT - smaller(runs->weight - run->weight, SLICED_WEIGHT);
-    size_t weight = larger(smaller(SLICED_WEIGHT / 2 / runs->count, room / 128), LEAST_SLICE);
+    size_t share = SLICED_WEIGHT / 2 / runs->count << smaller(slices_used, MAX_DOUBLINGS);
+    size_t weight = larger(smaller(share, room / (slices_used ? 32 : 128)), LEAST_SLICE);
 
     if (run->weight <= weight)
         return run;

@@ -7,10 +7,11 @@
 
 /* How the inner loop treats the rows of a shape. */
 enum action {
-    ACTION_BEGIN,
     ACTION_END,
-    ACTION_PLAIN, /* a name and a payload that concern this thread alone */
-    ACTION_VALUE, /* the first word is the value, and threads are ordered by it */
+    ACTION_BEGIN,
+    ACTION_BEGIN_WITH, /* a payload */
+    ACTION_PLAIN,      /* a name and a payload that concern this thread alone */
+    ACTION_VALUE,      /* the first word is the value, and threads are ordered by it */
     ACTION_OTHER
 };
 
@@ -25,7 +26,7 @@ struct shape {
 
 struct run {
     const uint16_t *row_shapes;
-    const int64_t *row_times;
+    const int64_t *row_times; /* the reader's, no longer the trace's */
     struct shape *shapes;
     uint32_t shape_count;
     uint32_t at;
@@ -59,9 +60,10 @@ bool evlog_run_prepare(struct runs *runs, struct run *run, const struct trace *t
 
 /*
  * For a run that has to wait. While many do, returns a slice of its next rows in its place, and
- * the block is decoded again for the rest.
+ * the block is decoded again for the rest. A stream gets larger slices for each that it has used
+ * up.
  */
-struct run *evlog_run_shrink(struct runs *runs, struct run *run);
+struct run *evlog_run_shrink(struct runs *runs, struct run *run, unsigned slices_used);
 
 /* Its memory lasts until evlog_runs_recycle(). */
 void evlog_run_retire(struct runs *runs, struct run *run);

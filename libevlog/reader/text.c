@@ -146,12 +146,12 @@ static void put_conversion(struct output *output, struct conversion *conversion,
         conversion->width = CONVERSION_ABSENT;
         conversion->precision = CONVERSION_ABSENT;
     }
-    take_stars(arguments, conversion);
     if (conversion->store == STORE_NOTHING) {
         if (conversion->letter != 'n')
             put(output, conversion->letter == '%' ? span_of("%") : conversion->text);
         return;
     }
+    take_stars(arguments, conversion);
 
     bool is_text = conversion->store == STORE_STRING || conversion->store == STORE_FORMATTED;
     if (is_text)

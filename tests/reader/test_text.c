@@ -96,6 +96,7 @@ START_TEST(stars_nulls_and_oddities)
     expect("%.*d", (int64_t[]){-2, 0}, 16, "0");
     expect("%s %.2s", (uint32_t[]){NULL_STRING_SIZE, NULL_STRING_SIZE}, 8, "(null) ");
     expect("100%% %n%y", NULL, 0, "100% %y");
+    expect("%*n%*%%d", &(int64_t){4}, 8, "%4");
     expect("%10Lf", "\3\0\0\0001.5", 7, "1.5");
     expect("%d and %s", &(int64_t){4}, 8, "4 and %s");
 }
