@@ -8,6 +8,8 @@
 
 /* The rows are in another core's cache, and the CPU's own read-ahead stops at each page. */
 #define READ_AHEAD 4096
+#define CACHE_LINE 64
+#define MOST_READ_AHEAD 512 /* of one row */
 
 /* A slot's key is a tag with one of these. */
 enum slot_use {
@@ -94,7 +96,8 @@ static bool scan(struct table *restrict table, struct span rows)
             table->row_shapes[count] = shape;
             table->deltas[count++] = head_delta(head);
             offset += length;
-            __builtin_prefetch(rows.data + offset + READ_AHEAD);
+            for (size_t line = 0; line < length && line < MOST_READ_AHEAD; line += CACHE_LINE)
+                __builtin_prefetch(rows.data + offset + READ_AHEAD - line);
         } while (offset < rows.size && same_key(head = load64(rows.data + offset), entry));
         table->runs[table->run_count++] =
             (struct table_run){shape, (uint16_t)(count - first), (uint32_t)start};

@@ -16,6 +16,9 @@
 /* Larger payloads are worth a call to memcpy(), and so take the general path. */
 #define INLINE_COPY 64
 
+/* Past this, memcpy() gets its lines faster by itself. */
+#define MOST_CLAIMED 512
+
 /* Overlapping moves of fixed sizes, which need no loop and no call. */
 ALWAYS_INLINE void copy_small(uint8_t *to, const uint8_t *from, size_t size)
 {
@@ -94,10 +97,13 @@ static inline void put_row(enum row_kind kind, uint32_t id, const void *data, si
 
     if (!start_row(&row, row_tag(kind, id), size, edge))
         return;
-    if (size <= INLINE_COPY)
+    if (size <= INLINE_COPY) {
         copy_small(row.payload, data, size);
-    else
+    } else {
+        for (size_t at = 0; at < size && size <= MOST_CLAIMED; at += INLINE_COPY)
+            claim_ahead(row.payload + at);
         memcpy(row.payload, data, size);
+    }
     if (size && kind <= ROW_BEGIN)
         evlog_name_clear_padding(id, row.payload, size);
     row_publish(&row);
