@@ -145,7 +145,7 @@ def render(options: argparse.Namespace) -> Iterator[str]:
     blocks = [(match.lastgroup, match[0])
               for match in BLOCK.finditer(options.input.read_text(encoding="utf-8"))]
 
-    yield from ("'\\\" t", f'.TH {name.upper()} {section} "" "evlog {options.version}"')
+    yield from ("'\\\" t", ".nr HY 0", f'.TH {name.upper()} {section} "" "evlog {options.version}"')
     yield from (".nh", ".ad l", ".SH NAME")
     yield rf"{', '.join([name, *names(options.headers)])} \- {options.summary}"
     if options.headers:
