@@ -1,5 +1,6 @@
 examples = []
 foreach name, dependencies : {
+  'cache': evlog_dep,
   'compress': [evlog_dep, zstd],
   'hello': evlog_dep,
   'slowest': evlog_reader_dep,

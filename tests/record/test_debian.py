@@ -1,6 +1,7 @@
 """Real programs give the same output when recorded, and counts that agree with other tools'."""
 import random
 import re
+import subprocess
 import unittest
 from collections import Counter
 
@@ -8,7 +9,8 @@ from record_test import RECORD, RecordTest, calls, needs, needs_tool, unsanitize
 
 INDEX_BUILD = """
     pragma threads = 2; pragma cache_size = 100; pragma synchronous = off;
-    create table t as with recursive n(i) as (values (1) union all select i + 1 from n where i < 40000)
+    create table t as with recursive n(i) as
+        (values (1) union all select i + 1 from n where i < 40000)
         select printf('%040d', i * 7919 % 100003) as word from n;
     create index by_word on t(word);
     select count(*), min(word) from t indexed by by_word;
@@ -25,9 +27,9 @@ class RealPrograms(RecordTest):
         words = [generator.randbytes(4).hex() for _ in range(500)]
         (self.folder / "input").write_text(" ".join(generator.choices(words, k=80_000)))
 
-    def run_afresh(self, *command):
+    def run_afresh(self, *command, **how):
         (self.folder / "data.db").unlink(missing_ok=True)
-        return self.run_program(*command, binary=True, env={"LC_ALL": "C"})
+        return self.run_program(*command, binary=True, env={"LC_ALL": "C"}, **how)
 
     def recorded_run(self, *command):
         alone = self.run_afresh(*command)
@@ -38,12 +40,18 @@ class RealPrograms(RecordTest):
         return self.whole_summary()
 
     def system_calls(self, *command):
-        self.run_afresh("strace", "-f", "-c", "-U", "name,calls", "-o", "counts", *command)
+        self.run_afresh("strace", "-f", "-c", "-U", "name,calls", "-o", "counts", *command,
+                        stdout=subprocess.DEVNULL)
         rows = re.findall(r"^(\w+) +(\d+)$", (self.folder / "counts").read_text(), re.M)
         return {name: int(count) for name, count in rows}
 
-    def assert_calls_agree(self, summary, command):
-        """The loader and libc read files of their own, so only the input's reads are compared."""
+    def assert_calls_agree(self, command):
+        """The loader and libc read files of their own, so only the input's reads are compared.
+
+        The output is no pipe, which could fill and so take more writes in one run than in another.
+        """
+        self.run_afresh(RECORD, *command, stdout=subprocess.DEVNULL)
+        summary = self.whole_summary()
         self.assertEqual(calls(summary)["read"][0],
                          self.system_calls("-P", self.folder / "input", *command)["read"])
         self.assertEqual(calls(summary)["write"][0], self.system_calls(*command)["write"])
@@ -61,7 +69,7 @@ class RealPrograms(RecordTest):
         command = ["pigz", "-p", "3", "-c", "input"]
         summary = self.recorded_run(*command)
         self.assertTrue(summary["locks"])
-        self.assert_calls_agree(summary, command)
+        self.assert_calls_agree(command)
         self.assert_allocations_agree("pigz", "-p", "1", "-1", "-c", "input")
 
     @needs("xz")
@@ -69,7 +77,7 @@ class RealPrograms(RecordTest):
         command = ["xz", "-T2", "-0", "--block-size=100K", "-c", "input"]
         summary = self.recorded_run(*command)
         self.assertTrue(summary["locks"])
-        self.assert_calls_agree(summary, command)
+        self.assert_calls_agree(command)
         self.assert_allocations_agree("xz", "-T1", "-0", "-c", "input")
 
     @needs("zstd")

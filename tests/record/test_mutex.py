@@ -1,4 +1,4 @@
-"""<evlog/mutex.h> and the other calls by which a program tells of its own locks, memory and calls."""
+"""<evlog/mutex.h> and the calls by which a program tells of its own locks, memory and calls."""
 import unittest
 
 from record_test import (LINK, PROGRAMS, RecordTest, by_name, calls, needs, tries, unsanitized)

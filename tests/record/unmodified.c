@@ -123,7 +123,8 @@ static void odd_mutexes(void)
     pthread_mutexattr_t attributes;
 
     CHECK(pthread_mutex_unlock(&checked) == EPERM);
-    CHECK(pthread_mutex_lock(&checked) == 0 && pthread_mutex_lock(&checked) == EDEADLK);
+    CHECK(pthread_mutex_lock(&checked) == 0);
+    CHECK(pthread_mutex_lock(&checked) == EDEADLK);
     TIMES(3)
     CHECK(pthread_mutex_lock(&recursive) == 0);
     TIMES(3)

@@ -109,7 +109,7 @@ static size_t copy_record(struct copier *copier, const struct found_trace *trace
     if (evlog_record_parse(&record, read_bytes(copier, offset, RECORD_MAX_HEADER)) < 0)
         return 0;
     bytes = read_bytes(copier, offset, (size_t)record.header_size + record.body_size);
-    if (evlog_record_parse(&record, bytes) < 0 ||
+    if (!bytes.data || evlog_record_parse(&record, bytes) < 0 ||
         bytes.size != (size_t)record.header_size + record.body_size)
         return 0;
     if (record.type == RECORD_BLOCK) {

@@ -2,6 +2,7 @@
 
 #include "record/protocol.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
@@ -138,18 +139,32 @@ static void drop_parameters(char *text)
     }
 }
 
+/* Clang calls a function's static variable "function.variable", where GCC has "variable.1". */
+static const char *skip_function(const char *variable)
+{
+    static const char *const suffixes[] = {"llvm.", "lto_priv.", "__uniq."};
+    const char *dot = strchr(variable, '.');
+
+    if (!dot || !(isalpha((unsigned char)dot[1]) || dot[1] == '_'))
+        return variable;
+    for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++)
+        if (strncmp(dot + 1, suffixes[i], strlen(suffixes[i])) == 0)
+            return variable;
+    return dot + 1;
+}
+
 static void append_symbol(struct buffer *name, const struct symbol *symbol)
 {
+    const char *text = symbol->is_variable ? skip_function(symbol->name) : symbol->name;
     /* Compilers add ".cold", ".part.0" or ".1", and linkers "@version". */
-    char *plain = strndup(symbol->name, 1 + strcspn(symbol->name + !!*symbol->name, ".@"));
+    char *plain = strndup(text, 1 + strcspn(text + !!*text, ".@"));
     char *readable = plain ? demangle(plain) : NULL;
 
     if (readable && !symbol->is_variable)
         drop_parameters(readable);
-    evlog_buffer_printf(name, "%.*s", MAX_SYMBOL_TEXT,
-                        readable ? readable
-                        : plain  ? plain
-                                 : symbol->name);
+    if (plain)
+        text = readable ? readable : plain;
+    evlog_buffer_printf(name, "%.*s", MAX_SYMBOL_TEXT, text);
     free(readable);
     free(plain);
 }

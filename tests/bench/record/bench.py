@@ -70,10 +70,10 @@ class Bench:
                    + summary["memory"]["allocations"])
 
     def compare(self, label: str, command: list[str], target: Optional[float],
-                prepare: Callable[[], object] = lambda: None) -> None:
+                prepare: Callable[[], object] = lambda: None, runs: Optional[int] = None) -> None:
         alone: list[Timing] = []
         recorded: list[Timing] = []
-        for _ in range(self.runs):
+        for _ in range(runs or self.runs):
             for timings, prefix in ((alone, []), (recorded, self.record)):
                 prepare()
                 timings.append(timed(prefix + command))
@@ -101,10 +101,11 @@ class Bench:
             os.sync()
 
         self.compare("sqlite3, index build", [*sqlite, "work.db", INDEX], 15, copy_table)
+        # The worst case: nearly all that this does is allocate under a lock.
         self.compare("sqlite3, inserts", [*sqlite, "work.db", FILL], None,
-                     lambda: Path("work.db").unlink())
+                     lambda: Path("work.db").unlink(), runs=3)
 
-    def lock_pair(self, label: str, flags: list[str], prefix: list[str]) -> None:
+    def lock_pair(self, label: str, flags: list[str], prefix: list[str], *arguments: str) -> None:
         def measure(command: list[str]) -> tuple[float, ...]:
             runs = [subprocess.check_output(command).split() for _ in range(self.runs)]
             return tuple(statistics.median(map(float, column)) for column in zip(*runs))
@@ -112,9 +113,9 @@ class Bench:
         compiler = shlex.split(os.environ.get("CC", "cc"))
         subprocess.run([*compiler, "-O2", "-pthread", str(HERE / "lock_pair.c"), *flags,
                         "-o", "pair"], check=True)
-        counter, alone, pairs = measure(["./pair"])
-        _, recorded, _ = measure([*prefix, "./pair"])
-        if self.summary()["locks"][0]["tries"] != pairs:
+        counter, alone, pairs = measure(["./pair", *arguments])
+        _, recorded, _ = measure([*prefix, "./pair", *arguments])
+        if sum(lock["tries"] for lock in self.summary()["locks"]) != pairs:
             sys.exit("the trace does not hold every pair")
         gain = (recorded - alone) / counter
         self.has_missed |= gain > 3
@@ -128,8 +129,9 @@ class Bench:
             if shutil.which(program):
                 measure()
             else:
-                print(f"{program} is not installed")
+                print(f"{program} is not installed, so it is not measured")
         self.lock_pair("lock pair, evlog-record", [], self.record)
+        self.lock_pair("  on two threads at once", [], self.record, "two")
         self.lock_pair("lock pair, <evlog/mutex.h>",
                        ["-DWITH_WRAPPER", f"-I{HERE.parents[2]}/libevlog/include", f"-L{library}",
                         f"-Wl,-rpath,{library}", "-levlog"], ["env", "EVLOG=trace.evl"])

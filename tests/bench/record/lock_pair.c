@@ -1,4 +1,7 @@
-/* Prints the nanoseconds of a read of the cycle counter, and of an uncontended lock and unlock. */
+/*
+ * Prints the nanoseconds of a read of the cycle counter and of an uncontended lock and unlock, and
+ * the number of pairs. With an argument, a second thread does the same to a lock of its own.
+ */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -8,11 +11,11 @@
 #ifdef WITH_WRAPPER
 #include <evlog/mutex.h>
 
-static struct evlog_mutex mutex = EVLOG_MUTEX_INITIALIZER("mutex");
+static _Thread_local struct evlog_mutex mutex = EVLOG_MUTEX_INITIALIZER("mutex");
 #define LOCK evlog_mutex_lock
 #define UNLOCK evlog_mutex_unlock
 #else
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 #define LOCK pthread_mutex_lock
 #define UNLOCK pthread_mutex_unlock
 #endif
@@ -68,18 +71,33 @@ static inline __attribute__((always_inline)) double median_ns(void (*step)(void)
     return times[BURSTS / 2];
 }
 
-static void *measure(void *unused)
-{
-    double counter = median_ns(read_counter);
+struct figures {
+    pthread_t thread;
+    double counter_ns;
+    double pair_ns;
+};
 
-    printf("%f %f %d\n", counter, median_ns(lock_and_unlock), BURSTS * BURST);
-    return unused;
+static void *measure(void *argument)
+{
+    struct figures *figures = argument;
+
+    figures->counter_ns = median_ns(read_counter);
+    figures->pair_ns = median_ns(lock_and_unlock);
+    return NULL;
 }
 
 /* On a thread, since glibc takes a shortcut in a program that has never had a second one. */
-int main(void)
+int main(int argc, char **argv)
 {
-    pthread_t thread;
+    static struct figures all[2];
+    int count = argc > 1 ? 2 : 1;
 
-    return pthread_create(&thread, NULL, measure, NULL) || pthread_join(thread, NULL);
+    (void)argv;
+    for (int i = 0; i < count; i++)
+        if (pthread_create(&all[i].thread, NULL, measure, &all[i]))
+            return 1;
+    for (int i = 0; i < count; i++)
+        pthread_join(all[i].thread, NULL);
+    printf("%f %f %d\n", all[0].counter_ns, all[0].pair_ns, count * BURSTS * BURST);
+    return 0;
 }

@@ -42,11 +42,14 @@ static atomic_int abilities;
 COLD static int probe_allocator(void)
 {
     void *allocator = (void *)REAL(malloc);
+    int found = PROBED;
 
-    return abilities =
-               PROBED |
-               (is_same_module(allocator, (void *)REAL(malloc_usable_size)) ? HAS_USABLE_SIZE : 0) |
-               (is_same_module(allocator, (void *)REAL(mallinfo2)) ? HAS_HEAP_SIZE : 0);
+    if (is_same_module(allocator, (void *)REAL(malloc_usable_size)))
+        found |= HAS_USABLE_SIZE;
+    if (is_same_module(allocator, (void *)REAL(mallinfo2)))
+        found |= HAS_HEAP_SIZE;
+    abilities = found;
+    return found;
 }
 
 INLINE bool allocator_has(int ability)

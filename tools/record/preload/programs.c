@@ -129,7 +129,7 @@ static char *const *adjusted(char *const *environment, char **room)
 /* Lets evlog-record say which programs it could not see into. A bare name is one to search for. */
 static void note_program(const char *program, bool is_searched)
 {
-    char path[PATH_MAX];
+    char path[PATH_MAX] = "";
 
     if (!program)
         return;
