@@ -234,6 +234,9 @@ void evlog_gc_finish(struct gc_analysis *gc, const struct evlog_overview *overvi
     summary->elapsed_ns = summary->mutator_ns = summary->total_ns = EVLOG_UNKNOWN;
     for (struct map_entry *entry = NULL; (entry = evlog_map_next(&gc->processes, entry));)
         add_process(summary, entry->pointer, overview);
+    /* A collection that was not seen would count as the mutator's time. */
+    if (gc->is_filtered || overview->status >= EVLOG_TRUNCATED)
+        summary->mutator_ns = EVLOG_UNKNOWN;
 
     summary->generations = generations;
     summary->generation_count = BUFFER_COUNT(&gc->generations, struct gc_generation);

@@ -31,8 +31,9 @@ struct gc_summary {
     size_t generation_count;
 };
 
-/* Starts zeroed. */
+/* Starts zeroed but for the first member. */
 struct gc_analysis {
+    bool is_filtered;     /* within the time window, collections may have been left out */
     struct map processes; /* by index, from malloc */
     struct map caps;      /* by process index and tid, from malloc */
     struct buffer generations;

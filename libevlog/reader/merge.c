@@ -167,6 +167,7 @@ static bool play_source_event(struct merge *merge, struct lane *lane,
     } else if (event->kind == EVLOG_LOST) {
         evlog_lane_lose(lanes, lane, time_ns, event->name ? name_text(event->name) : span_of(""),
                         event->value, event->flags & EVLOG_MISSING);
+        evlog_lane_unwind(lanes, lane, time_ns, 0);
         evlog_lane_resume(lanes, lane, time_ns, 0);
     } else if (event->kind >= EVLOG_MESSAGE && event->kind <= EVLOG_MEMORY) {
         evlog_lane_event(lanes, lane,

@@ -18,7 +18,7 @@
 /*
  * Any kind that a program can emit, EVLOG_LOST, EVLOG_CPU, EVLOG_THREAD_END or SOURCE_THREAD_NAME.
  * A thread starts at its first event, and ends with the process unless it is ended sooner. An end
- * needs no value, and with no name it ends the innermost phase.
+ * needs no value, and with no name it ends the innermost phase. No phase is open after a loss.
  */
 struct source_event {
     int64_t time_ns; /* from the process's start; one that falls is raised to the one before */

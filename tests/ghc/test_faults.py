@@ -46,6 +46,18 @@ class Faults(EventlogTest):
         cut = log.header() + log.blocks[0].encode()
         self.assertEqual(self.phases(self.save(cut), status=3)["work"]["max_ns"], 5)
 
+    def test_phases_stop_where_their_capabilitys_records_do(self):
+        log = Log()
+        log.block(1).run(10, 7).user(20, "START work").user(30, "last")
+        log.block(0).create(5000, 8)
+        path = self.save(log.encode()[:-2])
+        phases = self.phases(path, status=3)
+        self.assertEqual([(phases[name]["total_ns"], phases[name]["unclosed"])
+                          for name in ("work", "mutator")], [(10, 1), (20, 1)])
+        threads = {row["name"]: row for row in self.summary(path, status=3)["threads"]}
+        self.assertEqual(threads["cap 1"]["elapsed_ns"], 20)
+        self.assert_converts(path, status=3)
+
     def test_an_undeclared_type_costs_the_rest_of_its_block(self):
         log = small_log()
         log.blocks[0].records[2] = (50, struct.pack(">HQ", 77, 50))

@@ -76,6 +76,12 @@ class Collections(EventlogTest):
                                               "mutator_ns", "max_slop_bytes", "allocated_bytes")],
                          [1, 20, 3 * MS, 37 * MS, None, None])
 
+    def test_the_mutators_time_is_unknown_where_collections_may_be_missing(self):
+        whole, cut = self.save(collecting_log()), self.save(collecting_log().encode()[:-2], "cut")
+        for gc in (self.summary(whole, "--thread", "cap 0")["gc"],
+                   self.summary(cut, status=3)["gc"]):
+            self.assertEqual((gc["mutator_ns"], gc["elapsed_productivity"]), (None, None))
+
     def test_statistics_inside_the_phase(self):
         log = Log()
         log.block(0).add(10, 9).add(20, 53, bytes(58)).add(40, 10).help_collect(50, 100)

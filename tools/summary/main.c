@@ -115,6 +115,18 @@ static bool report_growth(const struct report *found)
     return false;
 }
 
+/* Whether a filter keeps only some of what a process did in the time window. */
+static bool picks_events(const struct command *command)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&command->filters, struct command_filter); i++) {
+        const char *key = BUFFER_ITEMS(&command->filters, struct command_filter)[i].key;
+
+        if (strcmp(key, "from") != 0 && strcmp(key, "to") != 0 && strcmp(key, "pid") != 0)
+            return true;
+    }
+    return false;
+}
+
 static enum status read_all(struct report *report, struct run *run, struct run *baseline,
                             const struct command *command)
 {
@@ -144,6 +156,7 @@ static int summarize(const struct command *command, const struct settings *setti
     struct output output;
     struct report report = {.output = &output,
                             .options = &options,
+                            .ghc.gc.is_filtered = picks_events(command),
                             .baseline_path = settings->baseline,
                             .fail_above = settings->fail_above};
     struct run run = {0}, baseline = {0};

@@ -18,6 +18,7 @@ struct capability {
     struct ghc_stream stream;
     struct ghc_cap cap;
     bool named;
+    bool ended;
     uint64_t allocated;
 };
 
@@ -161,6 +162,9 @@ static int step(struct eventlog *eventlog)
         if (error)
             return error;
         record = ghc_stream_peek(stream);
+        /* With the rest of its records missing, a timeline that went on would look idle. */
+        if ((capability->ended = !record && capability->cap.in_gap))
+            ghc_push_value(&eventlog->queue, capability->cap.tid, EVLOG_THREAD_END, NULL, 0);
     }
     if (record)
         sift_down(eventlog, 0, (struct pending){record->time_ns, capability});
@@ -206,7 +210,8 @@ static void end_timelines(struct eventlog *eventlog)
     for (size_t i = 0; i < eventlog->capability_count; i++) {
         const struct ghc_cap *cap = &eventlog->capabilities[i].cap;
 
-        ghc_push_value(queue, cap->tid, EVLOG_THREAD_END, NULL, 0);
+        if (!eventlog->capabilities[i].ended)
+            ghc_push_value(queue, cap->tid, EVLOG_THREAD_END, NULL, 0);
         if (cap->user_named)
             ghc_push_value(queue, cap->user.tid, EVLOG_THREAD_END, NULL, 0);
     }
@@ -326,7 +331,7 @@ static int add_capabilities(struct eventlog *eventlog)
 static void describe_process(struct source *source, const struct ghc_log *log)
 {
     source->process.pid = log->pid;
-    source->process.program = log->program;
+    source->process.program = *log->program ? log->program : "GHC program";
     source->process.clock = GHC_CLOCK;
     source->process.start_date_ns = log->start_date_ns;
     source->process.end_ns = log->end_ns;

@@ -59,7 +59,7 @@ void print_gc(const struct view *view)
         return;
     print_heap(view->page, gc);
     print_generations(view->page, gc);
-    if (gc->elapsed_ns == EVLOG_UNKNOWN)
+    if (gc->mutator_ns == EVLOG_UNKNOWN)
         return;
     evlog_buffer_printf(&line, "mutator %s   GC %s   total %s   productivity %s of elapsed",
                         human_duration(gc->mutator_ns).text, human_duration(gc->elapsed_ns).text,
