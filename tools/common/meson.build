@@ -1,4 +1,5 @@
 common_sources = files(
+  'behind.c',
   'command.c',
   'details.c',
   'escape.c',

@@ -1,5 +1,6 @@
 #include "common/output.h"
 
+#include "common/behind.h"
 #include "common/overwrite.h"
 
 #include <errno.h>
@@ -106,21 +107,23 @@ enum status output_open(struct output *output, const struct command *command)
 
 bool output_flush(struct output *output)
 {
-    struct buffer *buffer = &output->buffer;
-
-    if (buffer->failed)
+    if (output->behind)
+        output_fail(output, behind_wait(output->behind));
+    if (output->buffer.failed)
         output_fail(output, ENOMEM);
-    for (size_t done = 0; done < buffer->size && !output->error;) {
-        ssize_t written = write(output->fd, buffer->data + done, buffer->size - done);
+    if (!output->error)
+        output->error = write_buffer(output->fd, &output->buffer);
+    output->buffer.size = 0;
+    return !output->error;
+}
 
-        if (written >= 0)
-            done += (size_t)written;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = output->fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            output->error = errno;
-    }
-    buffer->size = 0;
+bool output_pass_on(struct output *output)
+{
+    if (!output->behind && output->is_file)
+        output->behind = behind_start(output->fd);
+    if (!output->behind || output->error || output->buffer.failed)
+        return output_flush(output);
+    output->error = behind_write(output->behind, &output->buffer);
     return !output->error;
 }
 
@@ -148,6 +151,8 @@ enum status output_close(struct output *output, enum status status)
     bool failed = status == STATUS_FAILED || status == STATUS_USAGE;
 
     output_flush(output);
+    if (output->behind)
+        behind_stop(output->behind);
     if (output->fd != STDOUT_FILENO && close(output->fd) < 0)
         output_fail(output, errno);
     if (!failed)

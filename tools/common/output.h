@@ -9,7 +9,7 @@
 #include "common/command.h"
 
 /* Small enough to stay in the processor's cache between the tool and the kernel. */
-#define OUTPUT_BATCH (128 << 10)
+#define OUTPUT_BATCH (256 << 10)
 
 struct output {
     struct buffer buffer;
@@ -18,6 +18,7 @@ struct output {
     bool is_file; /* a regular one */
     int error;    /* the errno of the first failure, after which nothing more is written */
 
+    struct behind *behind; /* from the first full batch for a file */
     const char *label;
     char *path;      /* of a regular file */
     char *temporary; /* its name until it is in place */
@@ -35,10 +36,13 @@ static inline void output_fail(struct output *output, int error)
 /* Writes the buffer out. Returns false once there is no point in going on. */
 bool output_flush(struct output *output);
 
+/* The same, but it need not wait for the write, whose failure a later call then tells. */
+bool output_pass_on(struct output *output);
+
 /* The same, if enough has gathered. */
 static inline bool output_drain(struct output *output)
 {
-    return output->buffer.size < OUTPUT_BATCH ? !output->error : output_flush(output);
+    return output->buffer.size < OUTPUT_BATCH ? !output->error : output_pass_on(output);
 }
 
 /* Notices a closed pipe with no need to write to it. */

@@ -163,7 +163,7 @@ void otlp_write_span(struct otlp_writer *writer, const struct otlp_span *span)
     write_context(json, &span->context);
     if (span->parent_id)
         json_hex_bytes(json, "parentSpanId", &span->parent_id, sizeof span->parent_id);
-    json_text(json, "name", span->name->text, span->name->length);
+    json_string(json, "name", span->name->length ? span->name->text : "(no name)");
     json_unsigned(json, "kind", SPAN_KIND_INTERNAL);
     write_decimal(json, "startTimeUnixNano", span->start_date_ns);
     write_decimal(json, "endTimeUnixNano", span->end_date_ns);
