@@ -13,6 +13,7 @@
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -105,6 +106,13 @@ class ToolTest(unittest.TestCase):
     def summary(self, *arguments, **options):
         """The object of evlog-summary --format json."""
         return json.loads(self.tool("summary", "--format", "json", *arguments, **options).stdout)
+
+    def peak_memory(self, name, *arguments):
+        """The most bytes that a tool has resident. A child's own figure starts at its parent's."""
+        if not shutil.which("time"):
+            self.skipTest("GNU time is not installed")
+        command = "time", "-f", "%M", tool_path(name), *arguments
+        return 1024 * int(self.run_program(*command, stdout=subprocess.DEVNULL).stderr.split()[-1])
 
     def _support_command(self, program, steps):
         script = self._scripts / str(next(self._numbers))
