@@ -102,6 +102,7 @@ void evlog_calls_add(struct thread_state *thread, const struct evlog_event *even
 
     const struct open_call *call = innermost(thread);
 
+    thread->call_name = call ? call->tally->call.name : NULL;
     thread->call_wait = call ? call->wait : EVLOG_WAIT_OTHER;
 }
 
@@ -115,6 +116,7 @@ void evlog_calls_stop(struct thread_state *thread, int64_t now, enum stop stop)
             evlog_thread_was_inside(thread, OPEN_CALL, call->tally->call.name, call->begin_ns);
     }
     evlog_buffer_free(&thread->calls);
+    thread->call_name = NULL;
     thread->call_wait = EVLOG_WAIT_OTHER;
 }
 

@@ -61,20 +61,27 @@ static void charge_phases(struct thread_state *thread, struct divider cpu, int64
 
 static void charge_waits(struct thread_state *thread, struct divider off, int64_t gap_off)
 {
+    const struct evlog_name *name = thread->awaited ? thread->awaited_name : thread->call_name;
+
+    if (name && gap_off)
+        require(thread->analysis,
+                evlog_shares_add(&thread->waits_by_name, &(struct share){name, 1, gap_off}));
     thread->off_cpu_ns[current_wait(thread)] += gap_off;
     thread->stretch_ns[current_wait(thread)] -= gap_off;
     for (int wait = 0; off.amount && wait < WAIT_KINDS; wait++)
         thread->off_cpu_ns[wait] += divider_take(&off, thread->stretch_ns[wait]);
 }
 
-static void settle(struct thread_state *thread, int64_t gap, int64_t cpu)
+static void settle(struct thread_state *thread, int64_t now, int64_t cpu)
 {
-    int64_t now = thread->last_ns;
+    int64_t gap = now - thread->last_ns;
     int64_t elapsed = now - thread->reading_ns;
     int64_t off = larger(elapsed - cpu, 0);
     int64_t gap_off = gap >= LONG_GAP_NS ? smaller(off, gap) : 0;
     struct divider on_cpu = {.amount = cpu, .weight = elapsed - gap_off};
 
+    evlog_slices_advance(thread, now, gap_off);
+    evlog_cpu_boundary(thread, now);
     charge_phases(thread, on_cpu, gap_off);
     charge_waits(thread, (struct divider){off - gap_off, elapsed - gap_off}, gap_off);
     evlog_slices_add_cpu(thread, thread->reading_ns, now - gap,
@@ -86,12 +93,12 @@ static void settle(struct thread_state *thread, int64_t gap, int64_t cpu)
 
 void evlog_cpu_read(struct thread_state *thread, int64_t now, int64_t reading)
 {
-    int64_t gap = larger(now, thread->last_ns) - thread->last_ns;
     int64_t cpu;
 
-    evlog_cpu_boundary(thread, now);
     if (thread->has_reading && !__builtin_sub_overflow(reading, thread->reading, &cpu) && cpu >= 0)
-        settle(thread, gap, cpu);
+        settle(thread, larger(now, thread->last_ns), cpu);
+    else
+        evlog_cpu_boundary(thread, now);
     start_stretch(thread);
     thread->has_reading = true;
     thread->reading = reading;
@@ -106,7 +113,19 @@ void evlog_cpu_stop(struct thread_state *thread, int64_t now)
     thread->has_reading = false;
 }
 
-void evlog_cpu_report(const struct thread_state *thread)
+static void report_most_awaited(struct thread_state *thread, int64_t off)
+{
+    share_rows waits;
+
+    require(thread->analysis, evlog_shares_take(&thread->waits_by_name, &waits));
+    if (waits.count && thread->row->process) {
+        thread->row->most_awaited = waits.at[0]->phase;
+        thread->row->most_awaited_ns = smaller(waits.at[0]->ns, off);
+    }
+    FREE_ROWS(waits);
+}
+
+void evlog_cpu_report(struct thread_state *thread)
 {
     struct thread_summary *row = thread->row;
 
@@ -117,6 +136,7 @@ void evlog_cpu_report(const struct thread_state *thread)
     /* The two clocks differ by a little either way, which must not add up to time off the CPU. */
     int64_t off = larger(thread->measured_ns - thread->cpu_ns, 0);
 
+    report_most_awaited(thread, off);
     add_figure(&thread->analysis->summary.cpu_ns, thread->cpu_ns);
     add_figure(&row->cpu_ns, thread->cpu_ns);
     add_figure(&row->off_cpu_ns, off);

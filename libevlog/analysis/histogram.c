@@ -109,6 +109,7 @@ bool evlog_histogram_merge(struct histogram *into, const struct histogram *from)
     into->count += from->count;
     into->min = min;
     into->max = max;
+    into->range = into->width ? (uint64_t)(max - min) + 1 : 0;
     return true;
 }
 

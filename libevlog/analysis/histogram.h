@@ -18,6 +18,7 @@ struct histogram {
     uint64_t count;
     int64_t min;
     int64_t max;
+    uint64_t range; /* max - min + 1, or 0 while it is a list */
     uint32_t first;
     uint32_t width;
 };
@@ -32,25 +33,32 @@ struct spread {
 
 static inline uint32_t histogram_bucket(int64_t value)
 {
-    int shift = 63 - HISTOGRAM_BITS - __builtin_clzll((uint64_t)value | 1 << HISTOGRAM_BITS);
+    int shift = (__builtin_clzll((uint64_t)value | 1 << HISTOGRAM_BITS) ^ 63) - HISTOGRAM_BITS;
 
     return (uint32_t)((shift << HISTOGRAM_BITS) + (value >> shift));
 }
 
 bool evlog_histogram_add_slowly(struct histogram *histogram, int64_t value);
 
+/* Adds a value if that changes only counts, as it nearly always does. */
+static inline bool histogram_try_add(struct histogram *histogram, int64_t value)
+{
+    if (__builtin_expect((uint64_t)(value - histogram->min) >= histogram->range, 0))
+        return false;
+
+    uint16_t *cell = &histogram->cells[histogram_bucket(value) - histogram->first];
+
+    if (__builtin_expect(*cell == UINT16_MAX, 0))
+        return false;
+    (*cell)++;
+    histogram->count++;
+    return true;
+}
+
 /* `value` is not negative. Returns false if there is no memory. */
 static inline bool histogram_add(struct histogram *histogram, int64_t value)
 {
-    uint32_t cell = histogram_bucket(value) - histogram->first;
-
-    if (__builtin_expect(cell >= histogram->width || histogram->cells[cell] == UINT16_MAX ||
-                             value < histogram->min || value > histogram->max,
-                         0))
-        return evlog_histogram_add_slowly(histogram, value);
-    histogram->cells[cell]++;
-    histogram->count++;
-    return true;
+    return histogram_try_add(histogram, value) || evlog_histogram_add_slowly(histogram, value);
 }
 
 bool evlog_histogram_merge(struct histogram *into, const struct histogram *from);

@@ -131,6 +131,7 @@ static void begin_wait(struct thread_state *thread, struct lock *lock, int64_t n
     lock->tally->lock.collisions++;
     lock->waiters++;
     thread->awaited = lock;
+    thread->awaited_name = lock->tally->lock.name;
     thread->awaited_since_ns = thread->last_ns;
     thread->awaited_in = current_phase(thread);
 }

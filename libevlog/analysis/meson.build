@@ -11,6 +11,7 @@ analysis_sources = files(
   'memory.c',
   'messages.c',
   'phases.c',
+  'plain.c',
   'rows.c',
   'slices.c',
   'summary.c',

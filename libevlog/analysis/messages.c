@@ -1,6 +1,15 @@
 /* Messages, texts and counters, by name. */
 #include "analysis/state.h"
 
+void evlog_messages_add(struct analysis *analysis, struct buffer *table,
+                        const struct evlog_event *event)
+{
+    struct message_summary *row = allocated(analysis, row_of(table, event->name, sizeof *row));
+
+    if (row)
+        count_message(row, event);
+}
+
 void evlog_counters_add(struct analysis *analysis, const struct evlog_event *event)
 {
     struct counter_summary *row =

@@ -59,16 +59,13 @@ static void merge(struct thread_state *thread)
     struct analysis *analysis = thread->analysis;
     struct tree *tree = &thread->tree;
 
-    evlog_slices_vote(thread, thread->last_ns);
+    evlog_slices_vote(thread, 0);
     evlog_cpu_release_nodes(thread);
     evlog_tree_sum(tree);
     for (EACH_ROW(struct node, node, &tree->nodes)) {
-        const struct evlog_name *name = node->tally.phase.name;
-
         add_by_name(thread, node);
         add_overhead(&analysis->summary.overhead, node);
-        if (row_find(&analysis->recent_nodes, name) == node)
-            *evlog_row_slot(&analysis->recent_nodes, name) = NULL;
+        *recent_slot(analysis, node->parent, node->name_index) = NULL;
     }
     require(analysis, evlog_tree_merge(&analysis->paths, tree));
     if (analysis->options.thread_trees && thread->row->process)
@@ -113,29 +110,53 @@ static struct node *new_child(struct thread_state *thread, const struct evlog_na
     return node;
 }
 
-struct node *evlog_phases_child(struct thread_state *thread, const struct evlog_name *name)
+/* The node for `name` inside the current one. Returns NULL if there is no memory. */
+static struct node *child(struct thread_state *thread, const struct evlog_name *name)
 {
-    struct buffer *recent = &thread->analysis->recent_nodes;
     struct node *node = tree_find(&thread->tree, thread->current, name);
 
-    /* Every node's name has a slot here, which the timeline's votes rely on. */
-    if (!node && allocated(thread->analysis, evlog_row_slot(recent, name)))
+    if (!node)
         node = new_child(thread, name);
-    if (node)
-        BUFFER_ITEMS(recent, void *)[name->index] = node;
+    *recent_slot(thread->analysis, thread->current, name->index) = node;
     return node;
 }
 
-static void begin_unusual(struct thread_state *thread, const struct evlog_event *event)
+static void begin(struct thread_state *thread, const struct evlog_event *event)
 {
-    struct node *parent = thread->current;
+    int64_t now = phases_charge(thread, event->time_ns);
+    struct node *node = child(thread, event->name);
 
-    phases_begin(thread->analysis, thread, event);
-    if (event->flags & EVLOG_RESUMED && thread->current != parent) {
-        thread->current->resumed = true;
-        thread->current->tally.phase.count--;
-        thread->current->tally.phase.resumed++;
+    if (!node)
+        return;
+    node->resumed = event->flags & EVLOG_RESUMED;
+    node->tally.phase.resumed += node->resumed;
+    node->tally.phase.count += !node->resumed;
+    node->begin_ns = now;
+    thread->current = node;
+}
+
+/* Closes the current phase, and returns how long it was seen to be open. */
+static int64_t leave(struct thread_state *thread, int64_t now)
+{
+    struct node *node = thread->current;
+    int64_t duration = phases_charge(thread, now) - node->begin_ns;
+
+    node->tally.phase.total_ns += duration;
+    node->resumed = false;
+    thread->current = node->parent;
+    return duration;
+}
+
+static void end_with_duration(struct thread_state *thread, int64_t now)
+{
+    struct node *node = thread->current;
+    int64_t duration = leave(thread, now);
+
+    if (duration > node->tally.durations.max || !node->tally.durations.count) {
+        node->tally.phase.slowest_start_ns = node->begin_ns;
+        node->tally.phase.slowest_thread = thread->row;
     }
+    require(thread->analysis, histogram_add(&node->tally.durations, duration));
 }
 
 /* The time that was seen counts, so that the times add up, but it is no duration. */
@@ -146,30 +167,33 @@ static void end_without_duration(struct thread_state *thread, const struct evlog
     if (event->flags & EVLOG_CUT_OFF)
         evlog_thread_was_inside(thread, OPEN_PHASE, node->tally.phase.name, node->begin_ns);
     node->tally.phase.unclosed += !!(event->flags & EVLOG_UNCLOSED);
-    node->resumed = false;
-    phases_leave(thread, event->time_ns);
+    leave(thread, event->time_ns);
 }
 
-void evlog_phases_add_unusual(struct thread_state *thread, const struct evlog_event *event)
+static void end_unmatched(struct thread_state *thread, const struct evlog_event *event)
 {
-    if (event->kind == EVLOG_BEGIN) {
-        begin_unusual(thread, event);
-    } else if (event->flags & EVLOG_UNMATCHED) {
-        phases_charge(thread, event->time_ns);
+    phases_charge(thread, event->time_ns);
 
-        struct node *node = evlog_phases_child(thread, event->name);
+    struct node *node = child(thread, event->name);
 
-        if (node) {
-            node->tally.phase.unmatched++;
-            touch(thread, node);
-        }
-    } else if (!thread->current->parent) {
-        return; /* a filter took its begin */
-    } else if (event->value == EVLOG_UNKNOWN || thread->current->resumed) {
-        end_without_duration(thread, event);
-    } else {
-        phases_end(thread->analysis, thread, event);
+    if (node) {
+        node->tally.phase.unmatched++;
+        touch(thread, node);
     }
+}
+
+void evlog_phases_add(struct thread_state *thread, const struct evlog_event *event)
+{
+    if (event->kind == EVLOG_BEGIN)
+        begin(thread, event);
+    else if (event->flags & EVLOG_UNMATCHED)
+        end_unmatched(thread, event);
+    else if (!thread->current->parent)
+        return; /* a filter took its begin */
+    else if (event->value == EVLOG_UNKNOWN || thread->current->resumed)
+        end_without_duration(thread, event);
+    else
+        end_with_duration(thread, event->time_ns);
 }
 
 static int by_cost(const void *first, const void *second)
@@ -228,5 +252,4 @@ void evlog_phases_finish(struct analysis *analysis)
             rows[i] = evlog_tally_to_row(rows[i]);
     TAKE_ROWS(analysis->summary.phases, &analysis->phases, by_cost);
     analysis->summary.tree = evlog_tree_take(&analysis->paths);
-    evlog_buffer_free(&analysis->recent_nodes);
 }

@@ -47,7 +47,7 @@ typedef ROWS(struct phase) phase_rows;
 
 /* One of the equal parts of the time window, on one thread. */
 struct slice {
-    const struct evlog_name *phase; /* the innermost phase that has most of the slice */
+    const struct evlog_name *phase; /* the innermost phase that ran most, or else that waited */
     int64_t cpu_ns;
     int64_t measured_ns; /* the time that cpu_ns is out of; 0 if the CPU time is not known */
     int64_t lock_wait_ns;
@@ -84,6 +84,8 @@ struct thread_summary {
     int64_t off_cpu_ns;
     int64_t unmeasured_ns;       /* not between two readings of its CPU clock */
     int64_t wait_ns[WAIT_KINDS]; /* off_cpu_ns, split by enum evlog_wait */
+    const struct evlog_name *most_awaited; /* the lock or call with most of that, or NULL */
+    int64_t most_awaited_ns;
     struct phase no_phase;       /* only the self figures count */
     phase_rows phases;           /* with summary_options.thread_phases */
     phase_rows tree;             /* with summary_options.thread_trees */

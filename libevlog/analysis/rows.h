@@ -1,5 +1,4 @@
-/* How the analyses collect rows and add up figures. A table in the making is a buffer of pointers.
- */
+/* How the analyses collect rows and add up figures. A table in the making is a pointer buffer. */
 #ifndef EVLOG_ANALYSIS_ROWS_H
 #define EVLOG_ANALYSIS_ROWS_H
 

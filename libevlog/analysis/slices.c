@@ -49,58 +49,64 @@ static void nominate(struct thread_state *thread, const struct evlog_name *phase
     }
 }
 
-/* The node's self time that no slice has yet. The current one's runs on to `until_ns`. */
-static int64_t take_votes(struct thread_state *thread, struct node *node, int64_t until_ns)
+/* The node's running time that no slice has yet. The current one's has `extra_ns` more. */
+static int64_t take_votes(struct thread_state *thread, struct node *node, int64_t extra_ns)
 {
-    int64_t self = node->tally.phase.self_ns;
-
-    if (node == thread->current)
-        self += until_ns - thread->last_ns;
-
+    int64_t self = node->tally.phase.self_ns + (node == thread->current ? extra_ns : 0);
     int64_t votes = self - node->sliced_ns;
 
     node->sliced_ns = self;
     return votes;
 }
 
-/* Gives the slice to the name with the most self time in it, over all the paths to that name. */
-void evlog_slices_vote(struct thread_state *thread, int64_t until_ns)
+/*
+ * Gives the slice to the name that ran for most of it, over all the paths to that name. If none
+ * ran, it goes to the one that waited.
+ */
+void evlog_slices_vote(struct thread_state *thread, int64_t extra_ns)
 {
     struct buffer *by_name = &thread->analysis->votes;
-    size_t needed = BUFFER_COUNT(&thread->analysis->recent_nodes, void *) * sizeof(int64_t);
 
-    if (needed > by_name->size &&
-        !allocated(thread->analysis, evlog_buffer_extend(by_name, needed - by_name->size)))
-        return;
-
-    int64_t *votes = BUFFER_ITEMS(by_name, int64_t);
-
-    nominate(thread, NULL, take_votes(thread, &thread->tree.root, until_ns));
+    nominate(thread, current_phase(thread), 0);
+    nominate(thread, NULL, take_votes(thread, &thread->tree.root, extra_ns));
     for (EACH_ROW(struct node, node, &thread->tree.nodes)) {
-        const struct evlog_name *name = node->tally.phase.name;
+        size_t needed = ((size_t)node->name_index + 1) * sizeof(int64_t);
 
-        votes[name->index] += take_votes(thread, node, until_ns);
-        nominate(thread, name, votes[name->index]);
+        if (needed > by_name->size &&
+            !allocated(thread->analysis, evlog_buffer_extend(by_name, needed - by_name->size)))
+            return;
+
+        int64_t *votes = &BUFFER_ITEMS(by_name, int64_t)[node->name_index];
+
+        *votes += take_votes(thread, node, extra_ns);
+        nominate(thread, node->tally.phase.name, *votes);
     }
     for (EACH_ROW(struct node, node, &thread->tree.nodes))
-        votes[node->tally.phase.name->index] = 0;
+        BUFFER_ITEMS(by_name, int64_t)[node->name_index] = 0;
 }
 
-/* Finishes the slices before `now`. The current phase has all the time from last_ns to then. */
-void evlog_slices_advance(struct thread_state *thread, int64_t now)
+/*
+ * Finishes the slices before `now`. The current phase has all the time from last_ns to then, and
+ * spent `off_cpu_ns` of it waiting, evenly for all that is known.
+ */
+void evlog_slices_advance(struct thread_state *thread, int64_t now, int64_t off_cpu_ns)
 {
     const struct summary *summary = &thread->analysis->summary;
-    uint32_t last = evlog_slice_index(summary, now);
+    int64_t gap = now - thread->last_ns;
 
-    for (bool first = true; thread->slice < last; first = false) {
+    for (bool first = true; now >= thread->slice_end_ns && thread->slice + 1 < summary->slice_count;
+         first = false) {
+        struct divider running = {.amount = gap - off_cpu_ns, .weight = gap};
+        int64_t ran_ns = divider_take(&running, thread->slice_end_ns - thread->last_ns);
+
         if (first)
-            evlog_slices_vote(thread, thread->slice_end_ns);
+            evlog_slices_vote(thread, ran_ns);
         else
-            nominate(thread, current_phase(thread),
-                     take_votes(thread, thread->current, thread->slice_end_ns));
+            nominate(thread, current_phase(thread), take_votes(thread, thread->current, ran_ns));
         thread->slice_end_ns = evlog_slice_end(summary, ++thread->slice);
         thread->slice_votes = -1;
     }
+    thread->current->sliced_ns += off_cpu_ns;
 }
 
 /* Walks over the slices that a span of time touches. */

@@ -38,15 +38,18 @@ struct thread_state {
     int64_t wait_changed_ns;
     int64_t stretch_ns[WAIT_KINDS]; /* the time since the reading, by what it would wait for */
     int64_t off_cpu_ns[WAIT_KINDS];
+    struct shares waits_by_name; /* the part in long gaps, by lock or call instead of by phase */
 
     struct buffer slices;
     uint32_t first_slice;
     uint32_t slice;
-    int64_t slice_votes; /* the time of the phase that leads in this slice */
+    int64_t slice_votes; /* the running time of the phase that leads in this slice */
 
     struct buffer calls; /* those that are open */
+    const struct evlog_name *call_name; /* of the innermost, as is the next */
     enum evlog_wait call_wait;
     struct lock *awaited;
+    const struct evlog_name *awaited_name;
     int64_t awaited_since_ns;
     const struct evlog_name *awaited_in;
     LIST_HEAD(, hold) holds;
@@ -84,8 +87,10 @@ struct losses {
     struct buffer rows;
 };
 
+#define RECENT_NODE_BITS 12
+
 struct analysis {
-    struct buffer recent_nodes; /* by name: the node that last had it, on any thread */
+    struct node *recent_nodes[1 << RECENT_NODE_BITS]; /* of any thread, by parent and name */
     struct buffer messages;
     bool failed;
     bool finished;
@@ -146,6 +151,11 @@ enum stop {
     STOP_CUT_OFF
 };
 
+/* plain.c: returns the first event that it did not take, which may be `event`. */
+const struct evlog_event *evlog_add_plain_events(struct thread_state *thread,
+                                                 const struct evlog_event *event,
+                                                 const struct evlog_event *end);
+
 /* threads.c */
 struct thread_state *evlog_thread_start(struct analysis *analysis, const struct evlog_event *event);
 void evlog_thread_end(struct thread_state *thread, int64_t now, enum stop stop);
@@ -159,33 +169,30 @@ void evlog_cpu_read(struct thread_state *thread, int64_t now, int64_t reading);
 void evlog_cpu_boundary(struct thread_state *thread, int64_t now);
 void evlog_cpu_release_nodes(struct thread_state *thread);
 void evlog_cpu_stop(struct thread_state *thread, int64_t now);
-void evlog_cpu_report(const struct thread_state *thread);
+void evlog_cpu_report(struct thread_state *thread);
 
 /* slices.c */
 uint32_t evlog_slice_index(const struct summary *summary, int64_t time_ns);
 int64_t evlog_slice_end(const struct summary *summary, uint32_t index);
 void evlog_slices_start(struct thread_state *thread);
-void evlog_slices_advance(struct thread_state *thread, int64_t now);
-void evlog_slices_vote(struct thread_state *thread, int64_t until_ns);
+void evlog_slices_advance(struct thread_state *thread, int64_t now, int64_t off_cpu_ns);
+void evlog_slices_vote(struct thread_state *thread, int64_t extra_ns);
 void evlog_slices_add_cpu(struct thread_state *thread, int64_t from, int64_t to, int64_t cpu_ns);
 void evlog_slices_add_lock_wait(struct thread_state *thread, int64_t from, int64_t to);
 void evlog_slices_add_loss(struct thread_state *thread, int64_t now);
 void evlog_slices_report(struct thread_state *thread);
 
 /* messages.c */
+void evlog_messages_add(struct analysis *analysis, struct buffer *table,
+                        const struct evlog_event *event);
 void evlog_counters_add(struct analysis *analysis, const struct evlog_event *event);
 void evlog_messages_finish(struct analysis *analysis);
 void evlog_messages_free(struct summary *summary);
 
-static inline void messages_add(struct analysis *analysis, struct buffer *table,
-                                const struct evlog_event *event)
+static inline void count_message(struct message_summary *row, const struct evlog_event *event)
 {
-    struct message_summary *row = allocated(analysis, row_of(table, event->name, sizeof *row));
-
-    if (row) {
-        row->count++;
-        row->bytes += event->size;
-    }
+    row->count++;
+    row->bytes += event->size;
 }
 
 /* locks.c */

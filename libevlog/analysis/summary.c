@@ -52,24 +52,25 @@ static void add_probe(struct thread_state *thread, const struct evlog_event *eve
         evlog_heaps_add(thread, event);
 }
 
-/* Not inlined, to leave the registers to the loop over the common kinds. */
-__attribute__((noinline)) static void add_other(struct thread_state *thread,
-                                                const struct evlog_event *event)
+static void add_event(struct thread_state *thread, const struct evlog_event *event)
 {
     struct analysis *analysis = thread->analysis;
 
     if (event->kind <= EVLOG_TASK_END)
         thread->events += !(event->flags & EVLOG_IMPLIED);
     switch (event->kind) {
+    case EVLOG_MESSAGE:
+        evlog_messages_add(analysis, &analysis->messages, event);
+        break;
     case EVLOG_BEGIN:
     case EVLOG_END:
-        evlog_phases_add_unusual(thread, event);
+        evlog_phases_add(thread, event);
         break;
     case EVLOG_COUNTER:
         evlog_counters_add(analysis, event);
         break;
     case EVLOG_TEXT:
-        messages_add(analysis, &analysis->texts, event);
+        evlog_messages_add(analysis, &analysis->texts, event);
         break;
     case EVLOG_TASK_BEGIN:
     case EVLOG_TASK_STEP:
@@ -94,23 +95,15 @@ __attribute__((noinline)) static void add_other(struct thread_state *thread,
 
 int evlog_analysis_add(struct analysis *analysis, const struct evlog_event *events, size_t count)
 {
-    for (const struct evlog_event *event = events; event < events + count; event++) {
+    for (const struct evlog_event *event = events, *end = events + count; event < end;) {
         struct thread_state *thread = event->thread->user;
 
         if (UNLIKELY(!thread) && !(thread = evlog_thread_start(analysis, event)))
             break;
-        if (event->kind == EVLOG_BEGIN && !event->flags) {
-            thread->events++;
-            phases_begin(analysis, thread, event);
-        } else if (event->kind == EVLOG_END && !event->flags) {
-            thread->events++;
-            phases_end(analysis, thread, event);
-        } else if (event->kind == EVLOG_MESSAGE) {
-            thread->events++;
-            messages_add(analysis, &analysis->messages, event);
-        } else {
-            add_other(thread, event);
-        }
+        if (event->kind <= EVLOG_END)
+            event = evlog_add_plain_events(thread, event, end);
+        if (event < end && event->thread == thread->source)
+            add_event(thread, event++);
     }
     return analysis->failed ? -ENOMEM : 0;
 }

@@ -65,6 +65,7 @@ struct node *evlog_tree_add(struct tree *tree, struct node *parent, const struct
     if (node) {
         evlog_tally_init(&node->tally, name);
         node->parent = parent;
+        node->name_index = name->index;
         entry->pointer = node;
     }
     return node;

@@ -14,12 +14,13 @@ struct node {
     struct tally tally;
     struct node *parent;
     int64_t begin_ns;   /* a path is open at most once on its thread */
+    uint32_t name_index;
     bool touched;       /* it is in its thread's list of those that ran since the CPU reading */
     bool resumed;       /* the open phase's begin was not seen */
     bool recursive;     /* a node above has the same name */
     bool in_overhead;   /* it or a node above is overhead */
     int64_t settled_ns; /* the part of self_ns whose CPU time is settled */
-    int64_t sliced_ns;  /* the part of self_ns that lies in finished slices */
+    int64_t sliced_ns;  /* the part of self_ns that lies in finished slices or long waits */
     struct node *next;  /* in that list; or its next sibling, while rows are made */
     struct node *link;  /* its twin, during a merge; or its first child, while rows are made */
 };
