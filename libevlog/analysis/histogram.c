@@ -2,7 +2,6 @@
 
 #include <evlog/reader.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* A list of this many buckets is as large as the counts for two powers of two. */
 #define MAX_LISTED 128
@@ -120,13 +119,13 @@ bool evlog_histogram_add_slowly(struct histogram *histogram, int64_t value)
     return evlog_histogram_merge(histogram, &one);
 }
 
-static int64_t bucket_middle(uint32_t bucket)
+static double bucket_middle(uint32_t bucket)
 {
-    uint32_t octave = bucket >> HISTOGRAM_BITS;
-    uint32_t shift = octave ? octave - 1 : 0;
-    int64_t low = (int64_t)(bucket - (shift << HISTOGRAM_BITS)) << shift;
+    uint64_t bits = (2 * ((uint64_t)bucket + HISTOGRAM_BIAS) + 1) << (HISTOGRAM_SHIFT - 1);
+    double number;
 
-    return low + ((int64_t)1 << shift) / 2;
+    memcpy(&number, &bits, sizeof number);
+    return number - HISTOGRAM_OFFSET;
 }
 
 /* A list is sorted by now. */
@@ -144,11 +143,11 @@ static uint32_t bucket_at_rank(const struct histogram *histogram, uint64_t rank)
 static int64_t percentile(const struct histogram *histogram, unsigned percent)
 {
     uint64_t rank = (histogram->count * percent + 99) / 100;
-    int64_t value = bucket_middle(bucket_at_rank(histogram, rank));
+    double value = bucket_middle(bucket_at_rank(histogram, rank));
 
-    if (rank == histogram->count || value > histogram->max)
+    if (rank == histogram->count || value >= (double)histogram->max)
         return histogram->max;
-    return rank == 1 || value < histogram->min ? histogram->min : value;
+    return rank == 1 || (int64_t)value < histogram->min ? histogram->min : (int64_t)value;
 }
 
 static int by_bucket(const void *a, const void *b)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* 64 buckets to each power of two, so the middle of one is within 1/128 of all that it holds. */
 #define HISTOGRAM_BITS 6
@@ -31,11 +32,18 @@ struct spread {
     int64_t max_ns;
 };
 
+/* A bucket is the top of a double. The offset leaves the least values few buckets, and exact. */
+#define HISTOGRAM_OFFSET 16.0
+#define HISTOGRAM_SHIFT (52 - HISTOGRAM_BITS)
+#define HISTOGRAM_BIAS (1023 << HISTOGRAM_BITS)
+
 static inline uint32_t histogram_bucket(int64_t value)
 {
-    int shift = (__builtin_clzll((uint64_t)value | 1 << HISTOGRAM_BITS) ^ 63) - HISTOGRAM_BITS;
+    double number = (double)value + HISTOGRAM_OFFSET;
+    uint64_t bits;
 
-    return (uint32_t)((shift << HISTOGRAM_BITS) + (value >> shift));
+    memcpy(&bits, &number, sizeof bits);
+    return (uint32_t)(bits >> HISTOGRAM_SHIFT) - HISTOGRAM_BIAS;
 }
 
 bool evlog_histogram_add_slowly(struct histogram *histogram, int64_t value);

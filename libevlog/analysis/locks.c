@@ -145,13 +145,24 @@ static struct hold *find_hold(const struct thread_state *thread, const struct lo
     return hold;
 }
 
+/* Returns NULL if there is no memory. */
+static struct hold *new_hold(struct analysis *analysis)
+{
+    struct hold *hold = LIST_FIRST(&analysis->locks.spare_holds);
+
+    if (!hold)
+        return allocated(analysis, malloc(sizeof *hold));
+    LIST_REMOVE(hold, of_lock);
+    return hold;
+}
+
 static void begin_hold(struct thread_state *thread, struct lock *lock, int64_t now)
 {
     struct hold *hold = find_hold(thread, lock);
 
     if (hold) {
         hold->depth++;
-    } else if ((hold = allocated(thread->analysis, malloc(sizeof *hold)))) {
+    } else if ((hold = new_hold(thread->analysis))) {
         *hold = (struct hold){.lock = lock,
                               .thread = thread,
                               .phase = current_phase(thread),
@@ -178,7 +189,7 @@ static void end_hold(struct hold *hold, int64_t now, bool timed)
     require(analysis, evlog_shares_add(&tally->holders, &part));
     LIST_REMOVE(hold, of_lock);
     LIST_REMOVE(hold, of_thread);
-    free(hold);
+    LIST_INSERT_HEAD(&analysis->locks.spare_holds, hold, of_lock);
 }
 
 /* A try that had to wait was counted when the wait began. */
@@ -299,6 +310,10 @@ void evlog_locks_finish(struct analysis *analysis)
     for (struct map_entry *entry = NULL; (entry = evlog_map_next(&locks->by_address, entry));)
         free(entry->pointer);
     evlog_map_free(&locks->by_address);
+    for (struct hold *hold = LIST_FIRST(&locks->spare_holds), *next; hold; hold = next) {
+        next = LIST_NEXT(hold, of_lock);
+        free(hold);
+    }
     for (EACH_ROW(struct lock_tally, tally, &locks->instances)) {
         require(analysis, add_tally(row_find(&locks->names, tally->lock.name), tally));
         take_shares(analysis, tally);

@@ -6,8 +6,10 @@ void evlog_messages_add(struct analysis *analysis, struct buffer *table,
 {
     struct message_summary *row = allocated(analysis, row_of(table, event->name, sizeof *row));
 
-    if (row)
-        count_message(row, event);
+    if (row) {
+        row->count++;
+        row->bytes += event->size;
+    }
 }
 
 void evlog_counters_add(struct analysis *analysis, const struct evlog_event *event)

@@ -78,14 +78,25 @@ static inline size_t take_end(struct place *place, int64_t now)
     return 1;
 }
 
-static inline size_t take_message(struct analysis *analysis, const struct evlog_event *event)
+/* A burst of one name is summed first, or each addition would wait for the last one's store. */
+static inline size_t take_messages(struct analysis *analysis, const struct evlog_event *first,
+                                   const struct evlog_event *end)
 {
-    struct message_summary *row = row_find(&analysis->messages, event->name);
+    struct message_summary *row = row_find(&analysis->messages, first->name);
+    const struct evlog_event *event = first;
+    uint64_t bytes = 0;
+    size_t count = 0;
 
     if (UNLIKELY(!row))
         return 0;
-    count_message(row, event);
-    return 1;
+    do {
+        bytes += event->size;
+        count++;
+    } while (++event < end && is_plain(event, EVLOG_MESSAGE) && event->name == first->name &&
+             event->thread == first->thread);
+    row->count += count;
+    row->bytes += bytes;
+    return count;
 }
 
 const struct evlog_event *evlog_add_plain_events(struct thread_state *thread,
@@ -104,7 +115,7 @@ const struct evlog_event *evlog_add_plain_events(struct thread_state *thread,
         else if (is_plain(event, EVLOG_END))
             taken = take_end(&place, event->time_ns);
         else
-            taken = is_plain(event, EVLOG_MESSAGE) ? take_message(analysis, event) : 0;
+            taken = is_plain(event, EVLOG_MESSAGE) ? take_messages(analysis, event, end) : 0;
     }
     thread->current = place.current;
     thread->last_ns = place.last_ns;

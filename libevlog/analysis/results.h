@@ -31,8 +31,8 @@ struct phase {
     uint64_t unmatched;
     uint64_t resumed; /* found open after a gap */
     int64_t total_ns; /* with the phases inside, as are cpu_ns and alloc_bytes */
-    int64_t self_ns;
     int64_t cpu_ns;
+    int64_t self_ns;
     int64_t self_cpu_ns;
     uint64_t alloc_bytes;
     uint64_t self_alloc_bytes;

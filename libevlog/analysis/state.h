@@ -59,6 +59,7 @@ struct thread_state {
 
 struct locks {
     struct map by_address;
+    LIST_HEAD(, hold) spare_holds;
     struct buffer names;
     struct buffer instances;
 };
@@ -188,12 +189,6 @@ void evlog_messages_add(struct analysis *analysis, struct buffer *table,
 void evlog_counters_add(struct analysis *analysis, const struct evlog_event *event);
 void evlog_messages_finish(struct analysis *analysis);
 void evlog_messages_free(struct summary *summary);
-
-static inline void count_message(struct message_summary *row, const struct evlog_event *event)
-{
-    row->count++;
-    row->bytes += event->size;
-}
 
 /* locks.c */
 void evlog_locks_add(struct thread_state *thread, const struct evlog_event *event);

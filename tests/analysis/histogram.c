@@ -50,6 +50,20 @@ START_TEST(percentiles_are_within_one_percent)
 }
 END_TEST
 
+START_TEST(every_small_value_and_the_largest_keep_their_size)
+{
+    for (int64_t i = 0; i < 2000; i++) {
+        int64_t value = i < 1999 ? i : INT64_MAX - 1;
+        struct histogram histogram = {0};
+
+        ck_assert(histogram_add(&histogram, 0) && histogram_add(&histogram, value) &&
+                  histogram_add(&histogram, INT64_MAX));
+        assert_within_one_percent(evlog_histogram_spread(&histogram).p50_ns, value);
+        evlog_histogram_free(&histogram);
+    }
+}
+END_TEST
+
 START_TEST(counts_outgrow_a_cell)
 {
     struct histogram part = {0}, all = {0};
@@ -79,6 +93,7 @@ void add_histogram_tests(Suite *suite)
     TCase *tests = new_case(suite, "histogram");
 
     tcase_add_loop_test(tests, percentiles_are_within_one_percent, 0, 20);
+    tcase_add_test(tests, every_small_value_and_the_largest_keep_their_size);
     tcase_add_test(tests, counts_outgrow_a_cell);
     tcase_add_test(tests, no_value_gives_no_figure);
 }
