@@ -90,6 +90,19 @@ static int is_numbered(const struct dirent *entry)
     return number_suffix(entry->d_name) != NULL;
 }
 
+/* A scan must meet a stream's last block last, or it takes the stream for one that goes on. */
+static void put_oldest_first(struct inputs *inputs, size_t newest)
+{
+    struct file **low = files_of(inputs) + newest, **high = files_of(inputs) + file_count(inputs);
+
+    for (; low < --high; low++) {
+        struct file *file = *low;
+
+        *low = *high;
+        *high = file;
+    }
+}
+
 /* The oldest parts go first, so opening the newest first leaves no hole among those that open. */
 static void open_finished_parts(struct inputs *inputs, struct input *input, uint32_t after)
 {
@@ -98,6 +111,7 @@ static void open_finished_parts(struct inputs *inputs, struct input *input, uint
     struct dirent **entries;
     char path[PATH_MAX + NAME_MAX + 1];
     char *name = mempcpy(path, input->path, (size_t)(base - input->path));
+    size_t newest = file_count(inputs) - 1;
     uint32_t part;
 
     *name = '\0';
@@ -115,6 +129,7 @@ static void open_finished_parts(struct inputs *inputs, struct input *input, uint
         free(entries[count]);
     }
     free((void *)entries);
+    put_oldest_first(inputs, newest);
 }
 
 /* Returns whether the writer has gone on to another part. */
@@ -130,9 +145,9 @@ static bool catch_up(struct inputs *inputs, struct input *input)
     input->newest->superseded = true;
     input->newest = newest;
 
-    size_t first = file_count(inputs);
+    size_t first = file_count(inputs) - 1;
     open_finished_parts(inputs, input, after);
-    while (first < file_count(inputs))
+    while (first < file_count(inputs) - 1)
         files_of(inputs)[first++]->superseded = true;
     return true;
 }
