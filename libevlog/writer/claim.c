@@ -1,6 +1,7 @@
 #include "writer/claim.h"
 
 #include "format/live.h"
+#include "writer/process.h"
 #include "writer/system.h"
 
 #include <fcntl.h>
@@ -132,6 +133,7 @@ static enum occupant identify(int fd, off_t size, const struct trace_info *me)
         return CLOSED_TRACE;
     if (!evlog_record_parse(&first, head) && first.type == RECORD_START &&
         first.trace.pid == me->pid && first.trace.process_start == me->process_start &&
+        first.trace.start_monotonic_ns < evlog_heritage.loaded_ns &&
         !memcmp(first.trace.boot_id, me->boot_id, sizeof me->boot_id))
         return OUR_EARLIER_IMAGE;
     return CRASHED_TRACE;

@@ -149,24 +149,48 @@ static void release_oldest(struct stream *stream)
         wake(&stream->drained);
 }
 
-/* What a stream could not report, stream 0 does, so that nothing has to be kept for it. */
-static void end_stream(struct stream *stream, bool failed)
+static void end_stream(struct stream *stream, bool keeps_chunk)
 {
     struct session *session = stream->session;
+
+    stream->ended = true;
+    session->stream_count--;
+    if (!stream->gone)
+        return;
+    if (!keeps_chunk)
+        evlog_pool_give(&session->pool, stream->newest);
+    session->gone_count--;
+    wake(&evlog_process.changed);
+}
+
+static void leave_losses_to_strays(struct stream *stream)
+{
     struct chunk_header *header = stream->newest->header;
 
-    for (size_t reason = 0; failed && stream != session->strays && reason < LOSS_REASONS;
-         reason++) {
-        evlog_stream_lose_strays(session, reason,
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++) {
+        evlog_stream_lose_strays(stream->session, reason,
                                  header->losses[reason].total - stream->reported[reason]);
         header->losses[reason].reported = header->losses[reason].total;
     }
-    stream->ended = true;
-    session->stream_count--;
-    if (stream->gone) {
+}
+
+/* Not even a last block with no rows could be written. */
+static void fail_to_end(struct stream *stream)
+{
+    struct session *session = stream->session;
+
+    if (!stream->written && stream != session->strays &&
+        !(session->closing && session->pool.fd >= 0)) {
+        /* The trace has never heard of it, so nothing has to be kept for it. */
+        leave_losses_to_strays(stream);
+        end_stream(stream, false);
+    } else if (session->closing) {
+        session->untold = true;
+        end_stream(stream, true);
+    } else {
+        /* The next flush tries again. */
+        stream->ending = false;
         session->gone_count--;
-        evlog_pool_give(&session->pool, stream->newest);
-        stream->newest = NULL;
         wake(&evlog_process.changed);
     }
 }
@@ -189,8 +213,11 @@ static void settle(const struct job *job, struct stream *stream, int error)
         memcpy(header->thread_name, job->thread_name, sizeof job->thread_name);
 
     /* A last block that fails is tried once more, with no rows and so with room kept for it. */
-    if (job->input.info.flags & BLOCK_LAST && !(error && job->has_rows))
-        end_stream(stream, error);
+    bool last = job->input.info.flags & BLOCK_LAST;
+    if (last && !error)
+        end_stream(stream, false);
+    else if (last && !job->has_rows)
+        fail_to_end(stream);
     else if (stream->oldest != stream->newest && header->used == job->used)
         release_oldest(stream);
 }

@@ -112,7 +112,7 @@ static int open_from_environment(const char *path, struct failure *failure)
     return error;
 }
 
-__attribute__((constructor(101))) void evlog_prepare(void)
+void evlog_prepare(void)
 {
     /* Constructors run one at a time, and no trace can be open before this has run. */
     static bool prepared;
@@ -132,6 +132,12 @@ __attribute__((constructor(101))) void evlog_prepare(void)
     if (path && path[0] && open_from_environment(path, &failure))
         evlog_complain(&failure);
     errno = saved;
+}
+
+/* A function of its own, since GCC ignores the priority of one that was declared without it. */
+__attribute__((constructor(101))) static void prepare_at_start(void)
+{
+    evlog_prepare();
 }
 
 static int open_locked(struct guard *guard, const char *path, const struct options *options,

@@ -3,6 +3,7 @@
 #include "format/hash.h"
 #include "format/pages.h"
 #include "writer/arguments.h"
+#include "writer/naming.h"
 
 #define NAME_SLOTS (2 * (MAX_NAME_ID + 1))
 #define MAX_LITERALS (LITERAL_SLOTS * 3 / 4)
@@ -80,6 +81,7 @@ static uint32_t publish(struct span text, const struct description *description)
     name->size = (uint32_t)text.size;
     name->signature = evlog_arguments_signature(text);
     name->description = description;
+    evlog_name_save(id);
     atomic_store_explicit(slot_of(storage, text, &before), id, memory_order_release);
     return id;
 }
@@ -130,13 +132,11 @@ static struct description *make_description(const struct layout *layout, struct 
     return description;
 }
 
-uint32_t evlog_names_describe(struct span text, const struct layout *layout, struct span spelled,
-                              bool *changed)
+uint32_t evlog_names_describe(struct span text, const struct layout *layout, struct span spelled)
 {
     uint32_t old_id = evlog_names_find(text), id = old_id;
     const struct description *old = id ? evlog_name_at(id)->description : NULL;
 
-    *changed = false;
     if (old && old->layout.size == spelled.size &&
         !memcmp(old->layout.data, spelled.data, spelled.size))
         return id;
@@ -147,14 +147,15 @@ uint32_t evlog_names_describe(struct span text, const struct layout *layout, str
 
     /* Earlier events keep the layout that they had, so another one needs another id. */
     struct name *name = &storage->names[id];
-    if (old)
+    if (old) {
         id = publish((struct span){(const uint8_t *)name->text, name->size}, description);
-    else
+    } else {
         name->description = description;
+        evlog_name_save(id);
+    }
     for (size_t i = 0; old_id && literal_count && i < LITERAL_SLOTS; i++)
         if (evlog_literals[i].tag == row_tag(0, old_id))
             point_literal(&evlog_literals[i], id);
-    *changed = true;
     return id;
 }
 

@@ -77,8 +77,7 @@ void evlog_name_clear_padding(uint32_t id, uint8_t *payload, size_t size);
 /* These need the lock. Those that return an id give 0 if there is no room. */
 uint32_t evlog_names_count(void);
 uint32_t evlog_names_add(struct span text);
-uint32_t evlog_names_describe(struct span text, const struct layout *layout, struct span spelled,
-                              bool *changed);
+uint32_t evlog_names_describe(struct span text, const struct layout *layout, struct span spelled);
 void evlog_names_remember(uint64_t *module, const char *literal, uint32_t id);
 
 #endif

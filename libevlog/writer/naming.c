@@ -5,20 +5,31 @@
 
 #include <evlog.h>
 
+void evlog_name_save(uint32_t id)
+{
+    struct session *session = evlog_process.session;
+
+    /* A trace that is opening has saved some names already, and will save this again. */
+    if (evlog_process.state == STATE_OPEN)
+        evlog_pool_save_name(&session->pool, id);
+    else if (evlog_process.state == STATE_OPENING && session->names_saved >= id)
+        session->names_saved = id - 1;
+}
+
 static __attribute__((noinline)) uint32_t add(uint64_t *module, const char *name, struct span text)
 {
+    const struct session *session = evlog_self.stream->session;
     struct guard guard;
 
     evlog_lock(&guard);
 
     uint32_t id = evlog_names_find(text);
-    bool has_room = id || evlog_session_name_room(&guard, text.size);
-    uint32_t count = evlog_names_count();
-    if (has_room && (id = evlog_names_add(text)) > count && evlog_process.state == STATE_OPEN)
-        evlog_pool_save_name(&evlog_process.session->pool, id);
+    bool has_room = id || (session_is_open(session) && evlog_session_name_room(&guard, text.size));
+    if (has_room)
+        id = evlog_names_add(text);
     if (id && module)
         evlog_names_remember(module, name, id);
-    if (!id && session_is_open(evlog_self.stream->session))
+    if (!id && session_is_open(session))
         evlog_thread_drop(has_room ? LOSS_NAMES : LOSS_NO_MEMORY, 1);
     evlog_unlock(&guard);
     return id;
@@ -51,17 +62,9 @@ static bool describe(struct span text, const struct layout *layout, struct span 
     uint32_t id = 0;
 
     evlog_lock(&guard);
-    if (evlog_session_name_room(&guard, text.size + spelled.size)) {
-        bool changed;
-
-        id = evlog_names_describe(text, layout, spelled, &changed);
-        /* A trace that is opening has saved some names already, and will save this again. */
-        if (changed && evlog_process.state == STATE_OPEN)
-            evlog_pool_save_name(&evlog_process.session->pool, id);
-        else if (changed && evlog_process.state == STATE_OPENING &&
-                 evlog_process.session->names_saved >= id)
-            evlog_process.session->names_saved = id - 1;
-    }
+    /* A name that is new is saved twice: as it is added, and with its layout. */
+    if (evlog_session_name_room(&guard, 2 * text.size + NAME_ENTRY_HEAD_SIZE + spelled.size))
+        id = evlog_names_describe(text, layout, spelled);
     evlog_unlock(&guard);
     return id != 0;
 }

@@ -10,4 +10,7 @@
  */
 uint32_t evlog_name_resolve(uint64_t *module, const char *name);
 
+/* For names.c, before another thread can find a new id. The lock is held, and there is room. */
+void evlog_name_save(uint32_t id);
+
 #endif

@@ -15,6 +15,7 @@ void evlog_process_prepare(void)
     /* This catches _Fork() and clone(), which run no fork handler. */
     madvise(&evlog_process, sizeof evlog_process, MADV_WIPEONFORK);
     evlog_process.pid = getpid();
+    evlog_heritage.loaded_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 void evlog_process_become(enum process_state state, bool active)

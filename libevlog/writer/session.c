@@ -42,15 +42,28 @@ bool evlog_session_await_growth(struct session *session, struct guard *guard, in
     return pool->failures == failures && !session->closing && is_ours(session);
 }
 
+/* An event in progress may yet use a new name in a trace that is closing, which cannot save it. */
+static bool closes_live_file(const struct session *session)
+{
+    return evlog_process.state == STATE_CLOSING && session->strays && session->pool.fd >= 0 &&
+           !session->finished;
+}
+
 bool evlog_session_name_room(struct guard *guard, size_t size)
 {
-    while (evlog_process.state == STATE_OPEN) {
+    for (;;) {
         struct session *session = evlog_process.session;
 
+        if (closes_live_file(session)) {
+            evlog_wait(guard, &evlog_process.changed, FOREVER);
+            continue;
+        }
+        if (evlog_process.state != STATE_OPEN)
+            return true;
         if (evlog_pool_name_room(&session->pool, size)) {
             if (pool_wants_growth(&session->pool))
                 evlog_workers_call(session);
-            break;
+            return true;
         }
         session->users++;
 
@@ -60,7 +73,6 @@ bool evlog_session_name_room(struct guard *guard, size_t size)
         if (refused)
             return false;
     }
-    return true;
 }
 
 static unsigned count_cpus(void)
@@ -135,8 +147,7 @@ static void begin_close(struct session *session)
         if (stream->session != session || stream->ended || stream == session->strays)
             continue;
         evlog_stream_observe(stream);
-        stream->ending = true;
-        evlog_stream_enqueue(stream);
+        evlog_stream_end_soon(stream);
         wake(&stream->drained);
     }
     wake(&session->tick);

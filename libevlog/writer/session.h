@@ -87,6 +87,7 @@ struct session {
     bool started;   /* the first worker has made the files, or set `failure` */
     bool closing;
     bool exiting;                 /* exit() has closed it, and nothing will take it apart */
+    bool untold;                  /* the trace lacks a stream's last block, and so gets no end */
     bool finished;                /* the files are closed */
     struct failure failure;       /* of the start, or of the first write that failed */
     struct failure flush_failure; /* of a write since the last evlog_flush() */
@@ -95,7 +96,7 @@ struct session {
     struct stream *strays; /* stream 0 */
     uint64_t stream_serial;
     unsigned stream_count; /* that have not ended */
-    unsigned gone_count;   /* of those, how many have no thread */
+    unsigned gone_count;   /* of those, how many have no thread and are ending */
     unsigned exits;        /* since the last look for threads that have ended */
     unsigned full_look_at; /* the `stream_count` at which that look takes in every thread */
     uint64_t backlog;
@@ -163,6 +164,9 @@ void evlog_stream_free(struct stream *stream);
 struct chunk_header *evlog_stream_extend(struct stream *stream, struct chunk *chunk,
                                          uint32_t open_count);
 void evlog_stream_enqueue(struct stream *stream);
+
+/* Makes its last block due. */
+void evlog_stream_end_soon(struct stream *stream);
 
 /* Whether it has rows or losses that are not in the trace. */
 bool evlog_stream_is_dirty(const struct stream *stream);

@@ -47,6 +47,13 @@ void evlog_stream_enqueue(struct stream *stream)
     session->queue_end = stream;
 }
 
+void evlog_stream_end_soon(struct stream *stream)
+{
+    stream->session->gone_count += stream->gone && !stream->ending;
+    stream->ending = true;
+    evlog_stream_enqueue(stream);
+}
+
 struct chunk_header *evlog_stream_extend(struct stream *stream, struct chunk *chunk,
                                          uint32_t open_count)
 {
@@ -142,7 +149,11 @@ static void begin_flush(struct session *session)
     session->flushes_begun++;
     session->flush_wanted = false;
     for (struct stream *stream = evlog_process.streams; stream; stream = stream->next) {
-        if (stream->session != session || stream->ended || !evlog_stream_is_dirty(stream))
+        if (stream->session != session || stream->ended)
+            continue;
+        if (stream->gone)
+            evlog_stream_end_soon(stream);
+        if (!evlog_stream_is_dirty(stream))
             continue;
         stream->flush_due = true;
         stream->flush_position =

@@ -92,11 +92,12 @@ static int start_trace(struct session *session, struct failure *failure)
 static void finish_trace(struct session *session, bool began)
 {
     struct output *output = &session->output;
+    bool ends = began && !session->untold;
 
     evlog_unlock(NULL);
 
-    int error = began ? evlog_output_end(output) : 0;
-    if (!error)
+    int error = ends ? evlog_output_end(output) : 0;
+    if (!began || (ends && !error))
         evlog_output_remove_live(output);
     evlog_output_close(output);
 
