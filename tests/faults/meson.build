@@ -1,0 +1,33 @@
+subject_sources = files('subject.c', 'lanes.c', 'seams.c')
+seams = '-Wl,--wrap=evlog_output_write,--wrap=syscall,--wrap=gettid'
+
+fault_programs = [
+  executable('audit', 'audit.c', dependencies: evlog_reader_dep),
+  executable('subject', subject_sources, 'hazards.c',
+    dependencies: writing_dep,
+    link_args: seams,
+    export_dynamic: true,
+  ),
+  executable('subject-with-false-clocks', subject_sources, 'false_clocks.c', writer_sources,
+    include_directories: [include_directories('false_counter'), private_include],
+    link_with: parts['format'],
+    dependencies: [zstd, threads],
+    link_args: [seams, '-Wl,--wrap=clock_gettime,--wrap=evlog_system_has_counter'],
+  ),
+]
+foreach name : ['one', 'two']
+  fault_programs += shared_module('plug-in-' + name, 'plug_in.c',
+    c_args: '-DNAME="@0@"'.format(name),
+    include_directories: public_include,
+  )
+endforeach
+
+foreach name : ['clocks', 'deaths', 'files', 'forks', 'host', 'live', 'load', 'losses', 'recorder']
+  test('faults-' + name, python,
+    args: files('test_@0@.py'.format(name)),
+    env: tool_test_env,
+    depends: [fault_programs, tools, libevlog],
+    suite: 'faults',
+    timeout: 600,
+  )
+endforeach

@@ -1,0 +1,77 @@
+"""64 threads, with forks, signals, and opens and closes that race against their events.
+
+By default it makes three traces, with threads that rest. With LOAD_SECONDS they run flat out.
+"""
+import itertools
+import os
+import time
+import unittest
+
+from evlog_test import SANITIZED
+from subject import FaultTest
+
+THREADS = 64
+SECONDS = float(os.environ.get("LOAD_SECONDS", 0))
+OPTIONS = ["flush=5ms", "buffer=64K", "clock=monotonic,cpu-time=off"]
+
+
+class Load(FaultTest):
+    def one_trace(self, subject, options):
+        """Makes and checks a trace and those of two children, and returns its audit."""
+        signals_before = self.ledger.signals_returned()
+        subject.open("trace.evl", options)
+        since, signals_since = self.ledger.returned(), self.ledger.signals_begun()
+        subject.forks(2)
+        subject.churn(8, 80)
+        subject.advance(800)
+        subject.flush()
+        owed, signals_owed = self.ledger.returned(), self.ledger.signals_returned()
+        subject.close()
+        signals_after = self.ledger.signals_begun()
+
+        audit = self.audit()
+        children = [len(since), len(since) + 1]
+        self.assert_kept(audit, {lane: owed[lane] for lane in owed
+                                 if lane < THREADS or lane > children[-1]}, since)
+        signals = audit.others.get("signal", 0) + sum(audit.losses.values())
+        self.assertTrue(signals_owed - signals_since <= signals <= signals_after - signals_before)
+        for path in self.folder.glob("trace.*.evl"):
+            child = self.audit(path, None)
+            self.assertEqual(child.status, ["complete", "recovered"][min(child.lanes) - len(since)])
+            self.assert_accounted(child, [min(child.lanes)])
+            children.remove(min(child.lanes))
+        self.assertEqual(children, [])
+        return audit
+
+    def test_counts_are_exact_and_memory_is_flat(self):
+        end = time.monotonic() + SECONDS
+        subject = self.subject()
+        if not SECONDS:
+            subject.rest()
+        subject.start(THREADS)
+        subject.pester()
+        reached, idle_memory, events = {}, [], 0
+        for options in itertools.cycle(OPTIONS):
+            audit = self.one_trace(subject, options)
+            for number, lane in audit.lanes.items():
+                self.assertGreaterEqual(lane.first, reached.get(number, 0))
+                reached[number] = lane.next
+            events += audit.read
+            idle_memory.append(int(subject.status("RssAnon")) << 10)
+            for path in self.folder.iterdir():
+                path.unlink()
+            if len(idle_memory) >= len(OPTIONS) and time.monotonic() > end:
+                break
+        subject.stop()
+        peak = subject.peak_memory()
+        self.assertEqual(subject.finish(), "")
+        print(f"{len(idle_memory)} traces, {events} events, {self.ledger.signals_returned()} "
+              f"signals; MiB after each close: {[size >> 20 for size in idle_memory]}, "
+              f"at most {peak >> 20}")
+        if not SANITIZED:
+            self.assertLess(max(idle_memory), 16 << 20)
+            self.assertLess(peak, 128 << 20)
+
+
+if __name__ == "__main__":
+    unittest.main()
