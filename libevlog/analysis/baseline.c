@@ -16,11 +16,17 @@ struct figure {
     const char *key;
     size_t offset;
     size_t count_offset; /* for the time of one of many: where the row says how many; or 0 */
-    double whole;
+    int64_t whole;       /* the baseline's elapsed time, CPU time or bytes */
     bool in_bytes;
+    bool includes_idling;
 };
 
-static void add_change(struct buffer *changes, const struct figure *figure, const char *name,
+struct changes {
+    struct buffer list;
+    int64_t elapsed_ns; /* of the baseline; it weighs all times, so that they rank by their size */
+};
+
+static void add_change(struct changes *changes, const struct figure *figure, const char *name,
                        int64_t before, int64_t after, uint64_t times)
 {
     double moved = fabs((double)larger(after, 0) - (double)larger(before, 0)) * (double)times;
@@ -31,13 +37,14 @@ static void add_change(struct buffer *changes, const struct figure *figure, cons
         .in_bytes = figure->in_bytes,
         .before = before,
         .after = after,
-        .weight = moved / fmax(figure->whole, 1),
+        .weight = moved / (double)larger(figure->in_bytes ? figure->whole : changes->elapsed_ns, 1),
+        .includes_idling = figure->includes_idling,
+        .notable = moved >= NOTABLE_SHARE * (double)figure->whole &&
+                   moved >= (figure->in_bytes ? NOTABLE_BYTES : NOTABLE_NS),
     };
 
-    change.notable =
-        change.weight >= NOTABLE_SHARE && moved >= (figure->in_bytes ? NOTABLE_BYTES : NOTABLE_NS);
     if (moved > 0)
-        buffer_append(changes, &change, sizeof change);
+        buffer_append(&changes->list, &change, sizeof change);
 }
 
 static int64_t figure_at(const void *row, size_t offset)
@@ -55,7 +62,7 @@ static const char *row_name(const void *row)
 }
 
 /* One of the rows may be NULL. A figure that only one of two rows knows has not moved. */
-static void compare_rows(struct buffer *changes, const struct figure *figure, const void *before,
+static void compare_rows(struct changes *changes, const struct figure *figure, const void *before,
                          const void *after)
 {
     const void *either = after ? after : before;
@@ -80,19 +87,19 @@ static int by_name(const void *first, const void *second)
     return strcmp(row_name(first), row_name(second));
 }
 
-static struct sorted sort_by_name(struct buffer *changes, const void *rows, size_t count)
+static struct sorted sort_by_name(struct changes *changes, const void *rows, size_t count)
 {
     struct buffer copy = {0};
     struct sorted sorted;
 
     buffer_append(&copy, rows, count * sizeof(void *));
-    changes->failed |= copy.failed;
+    changes->list.failed |= copy.failed;
     sorted.rows = evlog_rows_take(&copy, by_name, &sorted.count);
     return sorted;
 }
 
 /* Frees both tables. */
-static void compare_tables(struct buffer *changes, const struct figure *figure,
+static void compare_tables(struct changes *changes, const struct figure *figure,
                            struct sorted before, struct sorted after)
 {
     for (size_t i = 0, j = 0; i < before.count || j < after.count;) {
@@ -108,42 +115,42 @@ static void compare_tables(struct buffer *changes, const struct figure *figure,
     free(after.rows);
 }
 
-#define COMPARE_TABLES(table, ...)                                               \
-    compare_tables(changes, &(struct figure){__VA_ARGS__},                       \
-                   sort_by_name(changes, before->table.at, before->table.count), \
+/* The last arguments are members of struct figure. */
+#define COMPARE_TABLES(table, type, member, ...)                                             \
+    compare_tables(changes, &(struct figure){.offset = offsetof(type, member), __VA_ARGS__}, \
+                   sort_by_name(changes, before->table.at, before->table.count),             \
                    sort_by_name(changes, after->table.at, after->table.count))
 
-static void compare_named(struct buffer *changes, const struct summary *before,
+static void compare_named(struct changes *changes, const struct summary *before,
                           const struct summary *after)
 {
-    double elapsed = (double)before->elapsed_ns;
-    double cpu = (double)before->cpu_ns;
+    int64_t elapsed = before->elapsed_ns;
 
-    COMPARE_TABLES(phases, "phase", "total_ns", offsetof(struct phase, total_ns), 0, elapsed,
-                   false);
+    COMPARE_TABLES(phases, struct phase, total_ns, .subject = "phase", .key = "total_ns",
+                   .whole = elapsed);
     if (before->cpu_ns != EVLOG_UNKNOWN && after->cpu_ns != EVLOG_UNKNOWN)
-        COMPARE_TABLES(phases, "phase", "self_cpu_ns", offsetof(struct phase, self_cpu_ns), 0, cpu,
-                       false);
+        COMPARE_TABLES(phases, struct phase, self_cpu_ns, .subject = "phase", .key = "self_cpu_ns",
+                       .whole = before->cpu_ns);
     if (before->memory.allocations && after->memory.allocations)
-        COMPARE_TABLES(phases, "phase", "self_alloc_bytes",
-                       offsetof(struct phase, self_alloc_bytes), 0,
-                       (double)before->memory.allocated_bytes, true);
-    COMPARE_TABLES(locks, "lock", "wait_ns", offsetof(struct lock_summary, wait_ns), 0, elapsed,
-                   false);
-    COMPARE_TABLES(calls, "call", "total_ns", offsetof(struct call_summary, total_ns), 0, elapsed,
-                   false);
-    COMPARE_TABLES(tasks, "task", "p50_ns", offsetof(struct task_summary, durations.p50_ns),
-                   offsetof(struct task_summary, count), elapsed, false);
-    COMPARE_TABLES(tasks, "task", "p99_ns", offsetof(struct task_summary, durations.p99_ns), 0,
-                   elapsed, false);
+        COMPARE_TABLES(phases, struct phase, self_alloc_bytes, .subject = "phase",
+                       .key = "self_alloc_bytes", .whole = (int64_t)before->memory.allocated_bytes,
+                       .in_bytes = true);
+    COMPARE_TABLES(locks, struct lock_summary, wait_ns, .subject = "lock", .key = "wait_ns",
+                   .whole = elapsed);
+    COMPARE_TABLES(calls, struct call_summary, total_ns, .subject = "call", .key = "total_ns",
+                   .whole = elapsed, .includes_idling = true);
+    COMPARE_TABLES(tasks, struct task_summary, durations.p50_ns, .subject = "task", .key = "p50_ns",
+                   .whole = elapsed, .count_offset = offsetof(struct task_summary, count));
+    COMPARE_TABLES(tasks, struct task_summary, durations.p99_ns, .subject = "task", .key = "p99_ns",
+                   .whole = elapsed);
 }
 
-static void compare_whole(struct buffer *changes, const char *subject, const char *key,
+static void compare_whole(struct changes *changes, const char *subject, const char *key,
                           int64_t before, int64_t after)
 {
     const struct figure figure = {.subject = subject,
                                   .key = key,
-                                  .whole = (double)before,
+                                  .whole = before,
                                   .in_bytes = strcmp(subject, "memory") == 0};
 
     if (before != EVLOG_UNKNOWN && after != EVLOG_UNKNOWN)
@@ -166,7 +173,7 @@ int evlog_compare(const struct summary *before, const struct summary *after,
                   struct comparison *comparison)
 {
     const struct memory_summary *old = &before->memory, *current = &after->memory;
-    struct buffer changes = {0};
+    struct changes changes = {.elapsed_ns = before->elapsed_ns};
 
     compare_whole(&changes, "run", "elapsed_ns", before->elapsed_ns, after->elapsed_ns);
     compare_whole(&changes, "run", "cpu_ns", before->cpu_ns, after->cpu_ns);
@@ -178,12 +185,12 @@ int evlog_compare(const struct summary *before, const struct summary *after,
     compare_whole(&changes, "memory", "peak_rss_bytes", old->peak_rss_bytes,
                   current->peak_rss_bytes);
     compare_named(&changes, before, after);
-    if (changes.failed) {
-        evlog_buffer_free(&changes);
+    if (changes.list.failed) {
+        evlog_buffer_free(&changes.list);
         return -ENOMEM;
     }
-    comparison->changes = BUFFER_ITEMS(&changes, struct change);
-    comparison->count = BUFFER_COUNT(&changes, struct change);
+    comparison->changes = BUFFER_ITEMS(&changes.list, struct change);
+    comparison->count = BUFFER_COUNT(&changes.list, struct change);
     if (comparison->count)
         qsort(comparison->changes, comparison->count, sizeof(struct change), by_weight);
     return 0;
@@ -191,7 +198,8 @@ int evlog_compare(const struct summary *before, const struct summary *after,
 
 bool evlog_change_exceeds(const struct change *change, double percent)
 {
-    return change->notable && change->before != EVLOG_UNKNOWN && change->after > change->before &&
+    return change->notable && !change->includes_idling && change->before != EVLOG_UNKNOWN &&
+           change->after > change->before &&
            ((double)change->after - (double)change->before) * 100 >
                (double)change->before * percent;
 }

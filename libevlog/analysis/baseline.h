@@ -11,8 +11,9 @@ struct change {
     bool in_bytes;
     int64_t before; /* EVLOG_UNKNOWN if the name is new */
     int64_t after;  /* EVLOG_UNKNOWN if the name is gone */
-    double weight;  /* the size of the move, as a share of the baseline's whole */
-    bool notable;   /* large enough to be more than noise */
+    double weight;  /* the size of the move, as a share of the baseline's elapsed time or bytes */
+    bool includes_idling; /* so it may grow because the program got faster */
+    bool notable;         /* large enough to be more than noise */
 };
 
 struct comparison {
@@ -24,7 +25,7 @@ struct comparison {
 int evlog_compare(const struct summary *before, const struct summary *after,
                   struct comparison *comparison);
 
-/* Whether the figure is notable, is in both summaries, and grew by more than `percent`. */
+/* Whether the figure is notable, is a cost, is in both summaries, and grew by over `percent`. */
 bool evlog_change_exceeds(const struct change *change, double percent);
 
 #endif

@@ -82,14 +82,14 @@ struct thread_summary {
     int64_t elapsed_ns; /* cpu_ns + off_cpu_ns + unmeasured_ns, but for the clocks' noise */
     int64_t cpu_ns;
     int64_t off_cpu_ns;
-    int64_t unmeasured_ns;       /* not between two readings of its CPU clock */
-    int64_t wait_ns[WAIT_KINDS]; /* off_cpu_ns, split by enum evlog_wait */
+    int64_t unmeasured_ns;                 /* not between two readings of its CPU clock */
+    int64_t wait_ns[WAIT_KINDS];           /* off_cpu_ns, split by enum evlog_wait */
     const struct evlog_name *most_awaited; /* the lock or call with most of that, or NULL */
     int64_t most_awaited_ns;
-    struct phase no_phase;       /* only the self figures count */
-    phase_rows phases;           /* with summary_options.thread_phases */
-    phase_rows tree;             /* with summary_options.thread_trees */
-    struct slice *slices;        /* those in which it lived */
+    struct phase no_phase; /* only the self figures count */
+    phase_rows phases;     /* with summary_options.thread_phases */
+    phase_rows tree;       /* with summary_options.thread_trees */
+    struct slice *slices;  /* those in which it lived */
     uint32_t first_slice;
     uint32_t slice_count;
     bool cut_off;                /* it was running where a trace that was never closed stops */

@@ -35,6 +35,12 @@ static int compare_rows(const void *first, const void *second, void *order)
     return (*(row_order **)order)(*(void *const *)first, *(void *const *)second);
 }
 
+void evlog_rows_sort(void *rows, size_t count, row_order *order)
+{
+    if (count > 1)
+        qsort_r(rows, count, sizeof(void *), compare_rows, &order);
+}
+
 void *evlog_rows_take(struct buffer *table, row_order *order, size_t *count)
 {
     void **rows = BUFFER_ITEMS(table, void *);
@@ -42,8 +48,8 @@ void *evlog_rows_take(struct buffer *table, row_order *order, size_t *count)
     *count = 0;
     for (EACH_ROW(void, row, table))
         rows[(*count)++] = row;
-    if (order && *count > 1)
-        qsort_r(rows, *count, sizeof *rows, compare_rows, &order);
+    if (order)
+        evlog_rows_sort(rows, *count, order);
     *table = (struct buffer){0};
     return rows;
 }

@@ -59,6 +59,9 @@ static inline void *row_of(struct buffer *table, const struct evlog_name *name, 
 /* Appends a zeroed row. */
 void *evlog_row_append(struct buffer *table, size_t size);
 
+/* Sorts an array of pointers to rows. */
+void evlog_rows_sort(void *rows, size_t count, row_order *order);
+
 /* A NULL `order` keeps the order. Leaves the table empty. */
 void *evlog_rows_take(struct buffer *table, row_order *order, size_t *count);
 

@@ -45,7 +45,7 @@ struct thread_state {
     uint32_t slice;
     int64_t slice_votes; /* the running time of the phase that leads in this slice */
 
-    struct buffer calls; /* those that are open */
+    struct buffer calls;                /* those that are open */
     const struct evlog_name *call_name; /* of the innermost, as is the next */
     enum evlog_wait call_wait;
     struct lock *awaited;

@@ -13,7 +13,7 @@ struct tally {
 struct node {
     struct tally tally;
     struct node *parent;
-    int64_t begin_ns;   /* a path is open at most once on its thread */
+    int64_t begin_ns; /* a path is open at most once on its thread */
     uint32_t name_index;
     bool touched;       /* it is in its thread's list of those that ran since the CPU reading */
     bool resumed;       /* the open phase's begin was not seen */

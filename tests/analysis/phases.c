@@ -110,6 +110,119 @@ START_TEST(a_slice_goes_to_the_name_with_most_of_it)
 }
 END_TEST
 
+START_TEST(a_slice_goes_to_the_phase_that_ran_or_else_that_waited)
+{
+    plant_start(4 * MS, (struct summary_options){.slices = 4});
+    cpu(0, 0);
+    begin(0, "work");
+    cpu(100 * US, 100 * US);
+    end(100 * US, "work");
+    begin(100 * US, "wait");
+    cpu(2900 * US, 100 * US);
+    end(2900 * US, "wait");
+    begin(2900 * US, "work");
+    cpu(3 * MS, 200 * US);
+    end(3 * MS, "work");
+    begin(3 * MS, "wait");
+    cpu(4 * MS, 200 * US);
+    end(4 * MS, "wait");
+
+    const struct slice *slices = plant_finish()->threads.at[0]->slices;
+
+    ck_assert_str_eq(slices[0].phase->text, "work");
+    ck_assert_str_eq(slices[1].phase->text, "wait");
+    ck_assert_str_eq(slices[2].phase->text, "work");
+    ck_assert_str_eq(slices[3].phase->text, "wait");
+}
+END_TEST
+
+#define MODEL_NAMES 3
+#define MODEL_DEPTH 3
+
+static const char *const model_names[MODEL_NAMES] = {"a", "b", "c"};
+
+/* The plain way to the figures of each name. */
+struct model {
+    struct phase phases[MODEL_NAMES];
+    uint64_t messages[MODEL_NAMES];
+};
+
+struct model_thread {
+    int64_t now;
+    size_t depth;
+    size_t names[MODEL_DEPTH];
+    int64_t begins[MODEL_DEPTH];
+};
+
+static void model_end(struct model *model, struct model_thread *thread)
+{
+    size_t name = thread->names[--thread->depth];
+    struct phase *phase = &model->phases[name];
+    int64_t duration = thread->now - thread->begins[thread->depth];
+    bool recursive = false;
+
+    for (size_t i = 0; i < thread->depth; i++)
+        recursive |= thread->names[i] == name;
+    phase->total_ns += recursive ? 0 : duration;
+    if (duration > phase->durations.max_ns)
+        phase->durations.max_ns = duration;
+    end(thread->now, model_names[name]);
+}
+
+static void model_step(struct model *model, struct model_thread *thread, uint64_t *seed)
+{
+    int64_t gap = (int64_t)(next_random(seed) % 50);
+    size_t name = next_random(seed) % MODEL_NAMES, choice = next_random(seed) % 5;
+
+    thread->now += gap;
+    if (thread->depth)
+        model->phases[thread->names[thread->depth - 1]].self_ns += gap;
+    if (next_random(seed) % 500 == 0)
+        cpu(thread->now, thread->now);
+    if (choice == 0 && thread->now > gap) {
+        model->messages[name]++;
+        plant(thread->now, EVLOG_MESSAGE, model_names[name], 0);
+    } else if (thread->depth == MODEL_DEPTH || (thread->depth && choice > 2)) {
+        model_end(model, thread);
+    } else {
+        model->phases[name].count++;
+        thread->names[thread->depth] = name;
+        thread->begins[thread->depth++] = thread->now;
+        begin(thread->now, model_names[name]);
+    }
+}
+
+/* Enough events on few paths that most take the fast one. */
+START_TEST(interleaved_threads_agree_with_a_model)
+{
+    uint64_t seed = (uint64_t)_i << 32;
+    struct model model = {0};
+    struct model_thread threads[2] = {0};
+
+    plant_start(2 * MS, (struct summary_options){.slices = 50});
+    for (unsigned i = 0, turn = 0; i < 150000; i++) {
+        turn ^= next_random(&seed) % 8 == 0;
+        on_thread(turn);
+        model_step(&model, &threads[turn], &seed);
+    }
+    for (unsigned turn = 0; turn < 2; turn++)
+        for (on_thread(turn); threads[turn].depth;)
+            model_end(&model, &threads[turn]);
+
+    const struct summary *summary = plant_finish();
+
+    for (size_t i = 0; i < MODEL_NAMES; i++) {
+        const struct phase *found = ROW(summary->phases, model_names[i]);
+
+        ck_assert_uint_eq(found->count, model.phases[i].count);
+        ck_assert_int_eq(found->total_ns, model.phases[i].total_ns);
+        ck_assert_int_eq(found->self_ns, model.phases[i].self_ns);
+        ck_assert_int_eq(found->durations.max_ns, model.phases[i].durations.max_ns);
+        ck_assert_uint_eq(ROW(summary->messages, model_names[i])->count, model.messages[i]);
+    }
+}
+END_TEST
+
 START_TEST(overhead_inside_overhead_counts_once)
 {
     static const char *const globs[] = {"gc*", "log"};
@@ -227,6 +340,8 @@ void add_phase_tests(Suite *suite)
     tcase_add_test(tests, a_phase_inside_itself_adds_to_the_total_once);
     tcase_add_test(tests, no_duration_crosses_a_loss);
     tcase_add_test(tests, a_slice_goes_to_the_name_with_most_of_it);
+    tcase_add_test(tests, a_slice_goes_to_the_phase_that_ran_or_else_that_waited);
+    tcase_add_loop_test(tests, interleaved_threads_agree_with_a_model, 0, 5);
     tcase_add_test(tests, overhead_inside_overhead_counts_once);
     tcase_add_loop_test(tests, figures_by_name_stay_exact_past_the_limit_on_paths, 0, 3);
     tcase_add_test(tests, threads_past_the_limit_share_a_row);

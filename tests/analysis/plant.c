@@ -13,6 +13,17 @@ static unsigned process_now, thread_now;
 static uint64_t thread_count;
 static struct map names;
 
+/* Events go in batches, as from the reader, since neighbours are taken together. */
+static struct evlog_event batch[61];
+static size_t batch_size;
+
+static void flush(void)
+{
+    if (evlog_analysis_add(analysis, batch, batch_size) < 0)
+        ck_abort_msg("out of memory");
+    batch_size = 0;
+}
+
 void plant_start(int64_t span_ns, struct summary_options options)
 {
     overview.to_ns = span_ns;
@@ -24,6 +35,8 @@ void plant_start(int64_t span_ns, struct summary_options options)
 
 const struct summary *plant_finish(void)
 {
+    flush();
+
     const struct summary *summary = evlog_analysis_finish(analysis);
 
     ck_assert_ptr_nonnull(summary);
@@ -46,6 +59,7 @@ void on_thread(unsigned thread)
 
 void on_process(unsigned process, int64_t end_ns)
 {
+    flush();
     process_now = process;
     processes[process] = (struct evlog_process){.index = process, .end_ns = end_ns};
 }
@@ -77,8 +91,10 @@ static void feed(struct evlog_event event, const char *name)
                                               .name = thread_names[thread_now],
                                               .tid = thread_now,
                                               .index = thread_count++};
-    if (evlog_analysis_add(analysis, &event, 1) < 0)
-        ck_abort_msg("out of memory");
+    batch[batch_size++] = event;
+    if (batch_size == sizeof batch / sizeof *batch || !event.thread->user || event.payload ||
+        event.kind == EVLOG_THREAD_END)
+        flush();
 }
 
 void plant_flagged(int64_t time, enum evlog_kind kind, const char *name, int64_t value,

@@ -75,8 +75,9 @@ class Numbers(ToolTest):
                           for step in summary["tasks"][0]["slowest"][0]["steps"]],
                          [["main", "rebalance"], ["worker", "gc"], ["worker", "serve"]])
         main, worker = summary["threads"]
-        self.assertEqual(pick(main["off_cpu"], "io_ns lock_ns"), [40 * MS, 0])
-        self.assertEqual(pick(worker["off_cpu"], "io_ns lock_ns"), [0, 50 * MS])
+        keys = "io_ns lock_ns most_awaited most_awaited_ns"
+        self.assertEqual(pick(main["off_cpu"], keys), [40 * MS, 0, "read", 40 * MS])
+        self.assertEqual(pick(worker["off_cpu"], keys), [0, 50 * MS, "run_queue", 50 * MS])
         self.assertEqual(list(named(worker["phases"])), ["serve", "gc"])
         self.assertEqual([part["phase"] for part in worker["timeline"]],
                          ["serve"] * 50 + ["gc"] * 20 + ["serve"] * 20)
@@ -102,6 +103,59 @@ class Numbers(ToolTest):
         for kind in ("begin", "END"):
             phases = named(self.summary(trace, "--kind", kind)["phases"])
             self.assertEqual(pick(phases["b"], "count total_ns unclosed"), [1, 2 * MS, 0])
+
+    def test_a_kind_filter_keeps_locks_calls_tasks_and_blocks_whole(self):
+        trace = every_kind()
+        trace.threads[0].free(100 * MS, "malloc", 0x100)
+        trace = self.write(trace)
+        whole = self.summary(trace)
+        for kind, table, keys in [("lock-acquired", "locks", "tries wait_ns hold_ns"),
+                                  ("message,call-begin", "calls", "errors total_ns"),
+                                  ("task-end", "tasks", "count max_ns")]:
+            summary = self.summary(trace, "--kind", kind)
+            self.assertEqual(pick(summary[table][0], keys), pick(whole[table][0], keys))
+            self.assertEqual(summary["phases"], [])
+        self.assertEqual(self.summary(trace, "--kind", "allocs")["memory"]["frees"], 1)
+
+    def test_phases_agree_with_the_dump_of_a_real_trace(self):
+        work = [("repeat", 3000, [("begin", "outer"), ("begin", "a"), ("end", "a"),
+                                  ("emit", "m", b"xy"), ("begin", "b"), ("end", "b"),
+                                  ("end", "outer")])]
+        trace = self.play([("thread", work), *work])
+        events, summary = self.events(trace), self.summary(trace)
+        self.assertEqual(summary["events"], len(events))
+        self.assertEqual(summary["messages"], [{"name": "m", "count": 6000, "bytes": 12000}])
+        for name in ("outer", "a", "b"):
+            phase = named(summary["phases"])[name]
+            times = sorted(event["duration_ns"] for event in events
+                           if pick(event, "kind name") == ["end", name])
+            self.assertEqual(pick(phase, "count total_ns min_ns max_ns"),
+                             [6000, sum(times), times[0], times[-1]])
+            for key, exact in [("p50_ns", times[2999]), ("p99_ns", times[5939])]:
+                self.assertAlmostEqual(phase[key], exact, delta=exact / 100)
+
+    def findings(self, trace, *arguments):
+        return {finding["kind"]: finding["text"]
+                for finding in self.summary(self.write(trace), *arguments)["findings"]}
+
+    def test_a_stall_an_idle_phase_and_untraced_cpu_time_are_found(self):
+        trace = Exact(cpu_ns=80 * MS)
+        thread = trace.thread().cpu(0, 0)
+        for i in range(10):
+            thread.phase(i * 1000, i * 1000 + 50, "step")
+        thread.cpu(2 * MS, 2 * MS).begin(2 * MS, "step").cpu(30 * MS, 30 * MS).end(30 * MS, "step")
+        thread.begin(30 * MS, "nap").cpu(100 * MS, 30 * MS).end(100 * MS, "nap")
+        self.assertEqual(pick(self.findings(trace), "stall idle untraced"), [
+            "step: usually takes 50 ns, but took 28.0 ms from 2ms on main",
+            "nap: 70.0 ms off the CPU, which is 70.0% of the threads' time",
+            "Threads with no events, such as evlog's own, used another 50.0 ms of CPU"])
+        self.assertNotIn("untraced", self.findings(trace, "--to", "10ms"))
+
+    def test_a_thread_that_waits_for_its_own_lock_is_a_deadlock(self):
+        trace = Exact(status="recovered", end_ns=MS)
+        trace.thread().lock(0, "acquired", "a", 1).lock(1, "wait", "a", 1)
+        self.assertEqual(self.findings(trace)["deadlock"],
+                         "Deadlock: main (100) waits for a, which it holds itself")
 
     def test_losses_say_where_and_why(self):
         trace = Exact()
@@ -181,6 +235,20 @@ class Baseline(ToolTest):
 
     def test_growth_at_the_limit_or_within_noise_passes(self):
         self.compare(0, "10 %", parse=110, save=100, tiny=0.9)
+
+    def test_a_faster_program_that_waits_longer_passes(self):
+        def serve(work_ms):
+            trace = Exact()
+            thread = trace.thread().phase(0, work_ms * MS, "work")
+            thread.call_begin(work_ms * MS, "poll", 1).call_end(100 * MS)
+            return self.write(trace, f"{work_ms}.evl")
+
+        summary = self.summary(serve(20), "--baseline", serve(50), "--fail-above", "10%")
+        self.assertEqual([pick(change, "name notable fails")
+                          for change in summary["baseline"]["changes"]],
+                         [["poll", True, False], ["work", True, False]])
+        self.assertEqual(summary["findings"][0]["text"], "Against the baseline, phase work: "
+                         "elapsed went from 50.0 ms to 20.0 ms (-60.0%)")
 
     def test_a_renamed_phase_passes(self):
         self.assertEqual(self.compare(0, "10%", parse=100, store=100, tiny=0.1),

@@ -38,7 +38,7 @@ class Text(ToolTest):
         self.assert_row(text, "  gc", "1", "20.0 ms", "20.0 ms", "20.0%")
         self.assert_row(text, "run_queue", "2", "1", "50.0%", "50.0 ms", "50.0%", "50.0 ms")
         self.assert_row(text, "read", "1", "40.0 ms", "40.0 ms", "40.0 ms", "1", "EAGAIN")
-        self.assert_row(text, "peak at 0.001us", "3.00 MiB", "1.00 MiB", "5.00 MiB", "12.0 MiB")
+        self.assert_row(text, "peak at 1ns", "3.00 MiB", "1.00 MiB", "5.00 MiB", "12.0 MiB")
         self.assert_row(text, "CPU", "20.0 ms", "100 ms", "20.0%", "80.0%")
         self.assert_row(text, "  step", "+61.0 ms", "worker", "gc")
         self.assertRegex(text, r"(?m)^main .* R+:?\.+$")
@@ -76,9 +76,34 @@ class Text(ToolTest):
             trace.thread("worker").cpu(0, 0).begin(0, f"job {i}").cpu(MS, 1000).end(MS, f"job {i}")
         text = self.text(trace, columns=80)
         self.assertLess(len(text.splitlines()), 60)
-        self.assert_row(text, "(980 more)", "980 µs")
+        self.assert_row(text, "worker (994 more)", "994 µs")
         self.assert_row(text, "(980 more)", "980", "980 µs", "98.0%")
         self.assertEqual(self.text(trace, "--top", "all").count("\njob "), 1000)
+
+    def test_a_crowd_of_threads_is_summed_by_name(self):
+        trace = Exact()
+        trace.thread("main").cpu(0, 0).cpu(100 * MS, 1000)
+        for i in range(100):
+            worker = trace.thread(f"pool-{i}").cpu(i * MS, 0).begin(i * MS, "job")
+            worker.cpu((i + 1) * MS, MS).end((i + 1) * MS, "job")
+        for i in range(30):
+            trace.thread("io").cpu(0, 0).call_begin(0, "poll", 1).cpu(100 * MS, 0).call_end(100 * MS)
+        text = self.text(trace)
+        self.assertRegex(text, r"(?m)^pool-\* \(94 more\) +94.0 ms +0 +J{40,}$")
+        self.assertRegex(text, r"(?m)^io \(30 more\) +0 +3.00 s +\.{40,}$")
+        self.assert_row(text, "io (30 more)", "3.00 s", "0", "3.00 s", "0", "0", "poll 100%")
+        self.assert_row(text, "main 100", "1.00 µs")
+        self.assertIn("--top all", text)
+        text = self.text(trace, "--top", 2)
+        self.assert_row(text, "pool-* (98 more)", "98.0 ms")
+        self.assert_row(text, "(1 more)", "1.00 µs")
+
+    def test_a_failing_call_is_shown_however_quick(self):
+        trace = Exact()
+        thread = trace.thread()
+        for i in range(12):
+            thread.call_begin(i * MS, f"call{i}").call_end((i + 1) * MS - i, 2 * (i == 11))
+        self.assertRegex(self.text(trace), r"\ncall7 .*\ncall11 .* ENOENT\n\(3 more\)\n")
 
     def on_terminal(self, **env):
         screen, terminal = os.openpty()

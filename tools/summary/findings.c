@@ -45,8 +45,11 @@ static void find_deadlock(struct buffer *sentence, const struct report *report)
             continue;
         SAY("Deadlock: " NAME " (%u)", first->name, first->tid);
         for (const char *joint = ""; (thread = blocker_of(thread, &wait)); joint = ", which") {
-            SAY("%s waits for " NAME ", held by " NAME " (%u)", joint, wait->name->text,
-                thread->name, thread->tid);
+            SAY("%s waits for " NAME, joint, wait->name->text);
+            if (thread == first && !*joint)
+                SAY(", which it holds itself");
+            else
+                SAY(", held by " NAME " (%u)", thread->name, thread->tid);
             if (thread == first)
                 break;
         }
@@ -68,24 +71,31 @@ static void find_loss(struct buffer *sentence, const struct report *report)
         SAY(", so the figures are those of the events that remain");
 }
 
+/* A move in a phase, lock or task says more than those in calls and totals that follow from it. */
+static int interest(const struct report *report, const struct change *change)
+{
+    if (!change->notable)
+        return 0;
+    return 1 + (*change->name && !change->includes_idling) + 2 * exceeds_limit(report, change);
+}
+
 static void find_change(struct buffer *sentence, const struct report *report)
 {
     const struct change *largest = NULL;
 
     if (!report->baseline_path)
         return;
-    for (size_t i = report->comparison.count; i-- > 0;) {
+    for (size_t i = 0; i < report->comparison.count; i++) {
         const struct change *change = &report->comparison.changes[i];
 
-        /* A move with a name says more than the move in the total that it causes. */
-        if (change->notable && (*change->name || !largest || !*largest->name))
+        if (interest(report, change) > (largest ? interest(report, largest) : 0))
             largest = change;
     }
     if (!largest) {
         SAY("Nothing moved notably against the baseline");
         return;
     }
-    SAY("Against the baseline, %s%s" NAME " moved most: %s %s to %s (%s)", largest->subject,
+    SAY("Against the baseline, %s%s" NAME ": %s went from %s to %s (%s)", largest->subject,
         *largest->name ? " " : "", largest->name, change_figure(largest),
         change_value(largest, largest->before).text, change_value(largest, largest->after).text,
         change_growth(largest).text);
@@ -154,6 +164,49 @@ static void find_wait(struct buffer *sentence, const struct report *report)
             call->phases.at[0]->phase->text);
 }
 
+/* Without calls to name what a program waits for, its phases do. */
+static void find_idle_phase(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct phase *idlest = NULL;
+    int64_t most_ns = summary->thread_ns / 4;
+
+    for (size_t i = 0; i < summary->phases.count && !summary->calls.count; i++) {
+        const struct phase *phase = summary->phases.at[i];
+
+        if (phase->self_cpu_ns != EVLOG_UNKNOWN && phase->self_cpu_ns < phase->self_ns / 20 &&
+            !phase->unclosed && phase->self_ns - phase->self_cpu_ns > most_ns) {
+            most_ns = phase->self_ns - phase->self_cpu_ns;
+            idlest = phase;
+        }
+    }
+    if (idlest)
+        SAY(NAME ": %s off the CPU, which is %s of the threads' time", idlest->name->text,
+            human_duration(most_ns).text, human_share(share_of(most_ns, summary->thread_ns)).text);
+}
+
+/* A stall that is far out of line for its phase, and long enough to see in the timeline. */
+static void find_stall(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct phase *worst = NULL;
+    int64_t longest_ns = larger(summary->elapsed_ns / 50, 1000000);
+
+    for (size_t i = 0; i < summary->phases.count; i++) {
+        const struct phase *phase = summary->phases.at[i];
+
+        if (phase->durations.max_ns > longest_ns &&
+            phase->durations.max_ns / 20 >= phase->durations.p50_ns) {
+            longest_ns = phase->durations.max_ns;
+            worst = phase;
+        }
+    }
+    if (worst)
+        SAY(NAME ": usually takes %s, but took %s from %s on " NAME, worst->name->text,
+            human_duration(worst->durations.p50_ns).text, human_duration(longest_ns).text,
+            human_time(worst->slowest_start_ns).text, worst->slowest_thread->name);
+}
+
 static void find_memory(struct buffer *sentence, const struct report *report)
 {
     const struct summary *summary = report->summary;
@@ -165,6 +218,8 @@ static void find_memory(struct buffer *sentence, const struct report *report)
     SAY("Memory peaked at %s live", human_bytes(memory->peak_live_bytes).text);
     if (memory->slop_bytes >= memory->peak_live_bytes / 10)
         SAY(" plus %s of slop", human_bytes(memory->slop_bytes).text);
+    if (memory->rest_of_heap_bytes > memory->peak_live_bytes / 4)
+        SAY(", with %s more in the heap", human_bytes(memory->rest_of_heap_bytes).text);
     if (memory->rss_bytes != EVLOG_UNKNOWN)
         SAY(", in %s of RSS", human_bytes(memory->rss_bytes).text);
     for (size_t i = 0; i < summary->phases.count; i++)
@@ -229,6 +284,22 @@ static void find_errors(struct buffer *sentence, const struct report *report)
             human_errno(worst->by_errno.at[0]->number).text);
 }
 
+/* Why the CPU time is less than time(1) gives. */
+static void find_untraced_cpu(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+    const struct evlog_process *process;
+    int64_t all_ns = 0;
+
+    if (report->is_filtered || summary->cpu_ns == EVLOG_UNKNOWN || summary->losses.count)
+        return;
+    for (size_t i = 0; (process = evlog_reader_process(report->reader, i)); i++)
+        add_figure(&all_ns, larger(process->cpu_ns, 0));
+    if (all_ns - summary->cpu_ns > larger(summary->cpu_ns / 10, 20000000))
+        SAY("Threads with no events, such as evlog's own, used another %s of CPU",
+            human_duration(all_ns - summary->cpu_ns).text);
+}
+
 /* In a whole trace, a phase with no begin or no end points at the program's calls. */
 static void find_unbalanced(struct buffer *sentence, const struct report *report)
 {
@@ -257,17 +328,13 @@ static const struct {
     const char *kind;
     void (*find)(struct buffer *sentence, const struct report *report);
 } rules[] = {
-    {"deadlock", find_deadlock},
-    {"loss", find_loss},
-    {"baseline", find_change},
-    {"overhead", find_overhead},
-    {"lock", find_lock},
-    {"cpu", find_hot_phase},
-    {"task", find_slow_task},
-    {"wait", find_wait},
-    {"memory", find_memory},
-    {"errors", find_errors},
-    {"unbalanced", find_unbalanced},
+    {"deadlock", find_deadlock}, {"loss", find_loss},
+    {"baseline", find_change},   {"overhead", find_overhead},
+    {"lock", find_lock},         {"cpu", find_hot_phase},
+    {"task", find_slow_task},    {"wait", find_wait},
+    {"idle", find_idle_phase},   {"memory", find_memory},
+    {"errors", find_errors},     {"unbalanced", find_unbalanced},
+    {"stall", find_stall},       {"untraced", find_untraced_cpu},
 };
 
 bool findings_make(struct report *report)

@@ -162,6 +162,9 @@ static void write_thread(struct json *json, const struct report *report,
     json_figure(json, "io_ns", thread->wait_ns[EVLOG_WAIT_IO]);
     json_figure(json, "sleep_ns", thread->wait_ns[EVLOG_WAIT_SLEEP]);
     json_figure(json, "other_ns", thread->wait_ns[EVLOG_WAIT_OTHER]);
+    write_name(json, "most_awaited", thread->most_awaited);
+    json_figure(json, "most_awaited_ns",
+                thread->most_awaited ? thread->most_awaited_ns : EVLOG_UNKNOWN);
     json_end_object(json);
     json_bool(json, "cut_off", thread->cut_off);
     write_open_items(json, thread);

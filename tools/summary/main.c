@@ -1,6 +1,5 @@
 /* evlog-summary: reads traces through the analyses, and renders the numbers. */
 #include "common/input.h"
-#include "format/quantity.h"
 #include "summary/html/html.h"
 #include "summary/json_report.h"
 #include "summary/settings.h"
@@ -156,6 +155,7 @@ static int summarize(const struct command *command, const struct settings *setti
     struct output output;
     struct report report = {.output = &output,
                             .options = &options,
+                            .is_filtered = command->filters.size != 0,
                             .ghc.gc.is_filtered = picks_events(command),
                             .baseline_path = settings->baseline,
                             .fail_above = settings->fail_above};
@@ -185,30 +185,34 @@ static int summarize(const struct command *command, const struct settings *setti
     return grew ? STATUS_GREW : (int)status;
 }
 
-static bool lists_word(const char *list, const char *word)
+/* A time or a live size needs all of its events, so --kind with one of them means them all. */
+static const struct {
+    const char *word; /* or the start of one */
+    const char *kinds;
+} kind_groups[] = {
+    {"begin", "phase"}, {"end", "phase"},  {"task-", "task"}, {"lock-", "lock"},
+    {"call-", "call"},  {"alloc", "free"}, {"free", "alloc"},
+};
+
+static bool lists_word(const char *list, const char *start)
 {
-    for (size_t size; *list; list += size + (list[size] != '\0')) {
-        size = strcspn(list, ",");
-        if (evlog_is_word(evlog_trim((struct span){(const uint8_t *)list, size}), word))
+    for (const char *at = list; (at = strcasestr(at, start)); at++)
+        if (at == list || strchr(", \t", at[-1]))
             return true;
-    }
     return false;
 }
 
-/* A phase's time needs its begin and its end, so --kind with either of them means both. */
-static void pair_phase_kinds(struct command *command)
+static void complete_kinds(struct command *command)
 {
-    static const struct command_filter both[] = {{"kind", "begin"}, {"kind", "end"}};
+    for (size_t i = 0, count = BUFFER_COUNT(&command->filters, struct command_filter); i < count;
+         i++) {
+        struct command_filter filter = BUFFER_ITEMS(&command->filters, struct command_filter)[i];
 
-    for (size_t i = 0; i < BUFFER_COUNT(&command->filters, struct command_filter); i++) {
-        const struct command_filter *filter =
-            &BUFFER_ITEMS(&command->filters, struct command_filter)[i];
-
-        if (strcmp(filter->key, "kind") == 0 &&
-            (lists_word(filter->value, "begin") || lists_word(filter->value, "end"))) {
-            buffer_append(&command->filters, both, sizeof both);
-            return;
-        }
+        for (size_t j = 0; j < sizeof kind_groups / sizeof *kind_groups; j++)
+            if (strcmp(filter.key, "kind") == 0 && lists_word(filter.value, kind_groups[j].word))
+                buffer_append(&command->filters,
+                              &(struct command_filter){"kind", kind_groups[j].kinds},
+                              sizeof filter);
     }
 }
 
@@ -216,7 +220,7 @@ static int run_command(struct command *command, const struct settings *settings)
 {
     if (settings->fail_above >= 0 && !settings->baseline)
         return report_usage("--fail-above needs a --baseline to compare with");
-    pair_phase_kinds(command);
+    complete_kinds(command);
     if (command->filters.failed || settings->overhead.failed)
         return report_no_memory();
     return summarize(command, settings);

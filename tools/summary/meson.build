@@ -5,6 +5,7 @@ summary_sources = files(
   'json_resources.c',
   'main.c',
   'settings.c',
+  'text/crowd.c',
   'text/events.c',
   'text/ghc.c',
   'text/page.c',

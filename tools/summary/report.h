@@ -22,7 +22,8 @@ struct report {
     const struct summary *summary;
     const struct summary_options *options;
     struct ghc_analysis ghc;
-    struct html *html;         /* NULL for the other formats */
+    struct html *html; /* NULL for the other formats */
+    bool is_filtered;
     const char *baseline_path; /* NULL with no baseline */
     struct comparison comparison;
     double fail_above; /* in percent; negative if not asked for */

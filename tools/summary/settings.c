@@ -5,7 +5,7 @@
 
 #define MAX_SLICES 10000
 
-const struct settings default_settings = {.text.top = 20, .fail_above = -1};
+const struct settings default_settings = {.fail_above = -1};
 
 static bool parse_count(const char *text, size_t least, size_t most, size_t *count)
 {
@@ -144,10 +144,7 @@ static const struct tool_option options[] = {
     {.name = "by-instance",
      .help = "tell locks of one name apart by address",
      .take = take_by_instance},
-    {.name = "top",
-     .argument = "N",
-     .help = "show N rows of each table (default 20), or all",
-     .take = take_top},
+    {.name = "top", .argument = "N", .help = "show N rows of each table, or all", .take = take_top},
     {.name = "overhead",
      .argument = "GLOB",
      .help = "count these phases as overhead, and give the\nproductivity; may be repeated",

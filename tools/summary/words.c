@@ -46,7 +46,9 @@ struct human human_time(int64_t ns)
 
     if (ns == 0)
         return human_text("0");
-    if (ns < 1000000)
+    if (ns < 1000)
+        snprintf(human.text, sizeof human.text, "%d.0ns", (int)ns);
+    else if (ns < 1000000)
         snprintf(human.text, sizeof human.text, "%.3fus", (double)ns / 1e3);
     else if (ns < 1000000000)
         snprintf(human.text, sizeof human.text, "%.3fms", (double)ns / 1e6);

@@ -39,7 +39,7 @@ static void print_slowest_tasks(const struct view *view)
         {"SLOWEST TASK", true, 0}, {"TOOK", false, 0}, {"WHEN", false, 0},
         {"THREAD", true, 0},       {"PHASE", true, 1}, {0},
     };
-    size_t left = view->page->top == SIZE_MAX ? SIZE_MAX : TRACED_TASKS;
+    size_t left = view->page->top ? view->page->top : TRACED_TASKS;
     struct table table;
 
     table_start(&table, view->page, columns);

@@ -16,11 +16,16 @@ enum style {
 
 #define SERIES_STYLES 6
 
+/* The rows of a table unless --top is given: of most, and of those of threads and phases. */
+#define FEW_ROWS 8
+#define MANY_ROWS 20
+
 struct page {
     struct output *output;
     size_t width;
     bool colour;
-    size_t top;    /* the most rows in a table */
+    size_t top;    /* the most rows in a table; 0 leaves that to each table */
+    bool has_more; /* a table has left rows out */
     bool is_blank; /* no line yet, or an empty one last */
 };
 
@@ -42,10 +47,17 @@ void page_paragraph(struct page *page, const char *lead, enum style style, const
 /* The same for text that was built in a buffer, which it frees. */
 void page_buffer(struct page *page, const char *lead, enum style style, struct buffer *text);
 
-/* How many of a table's `count` rows to show. */
+/* How many of a table's `count` rows to show. One row is not left out for a row that says so. */
+static inline size_t page_rows_or(const struct page *page, size_t count, size_t usual)
+{
+    if (page->top)
+        return count < page->top ? count : page->top;
+    return count <= usual + 1 ? count : usual;
+}
+
 static inline size_t page_rows(const struct page *page, size_t count)
 {
-    return count < page->top ? count : page->top;
+    return page_rows_or(page, count, FEW_ROWS);
 }
 
 #endif

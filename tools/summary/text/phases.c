@@ -82,7 +82,7 @@ static int heaviest_first(const void *first, const void *second)
 static void add_tree(struct listing *listing, phase_rows rows)
 {
     const struct summary *summary = listing->view->summary;
-    size_t shown = page_rows(listing->view->page, rows.count);
+    size_t shown = page_rows_or(listing->view->page, rows.count, MANY_ROWS);
     double *weights = calloc(rows.count, sizeof *weights);
 
     if (!weights) {
@@ -157,7 +157,7 @@ static void add_flat(struct listing *listing, phase_rows rows)
     memcpy(sorted, rows.at, rows.count * sizeof(void *));
     qsort_r(sorted, rows.count, sizeof(void *), in_order, &order);
     for (size_t i = 0; i < rows.count; i++) {
-        if (i < listing->view->page->top)
+        if (i < page_rows_or(listing->view->page, rows.count, MANY_ROWS))
             add_phase(listing, sorted[i]);
         else
             hide_phase(listing, sorted[i]);

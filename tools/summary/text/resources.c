@@ -24,7 +24,7 @@ static void table_shares(struct table *table, share_rows rows, int64_t whole, si
 {
     struct buffer text = {0};
 
-    if (names_a_phase(rows))
+    if (most > 1 || (rows.count && rows.at[0]->phase))
         append_shares(&text, rows, whole, most);
     table_buffer(table, &text);
 }
@@ -73,12 +73,13 @@ static void print_lock_phases(const struct view *view, lock_rows locks)
 {
     static const struct column columns[] = {
         {"LOCK", true, 0}, {"TIME", true, 0}, {"PHASES", true, 0}, {0}};
-    size_t most = view->page->top == SIZE_MAX ? SIZE_MAX : EXPLAINED_LOCKS;
+    size_t most = view->page->top ? view->page->top : EXPLAINED_LOCKS;
     struct table table;
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < locks.count && i < most; i++)
-        add_lock_phases(&table, view, locks.at[i]);
+        if (i == 0 || view->page->top || locks.at[i]->wait_ns > view->summary->elapsed_ns / 100)
+            add_lock_phases(&table, view, locks.at[i]);
     table_print(&table);
 }
 
@@ -139,13 +140,16 @@ void print_calls(const struct view *view)
         {"A CALL", false, 2}, {"MAX", false, 4},      {"ERRORS", false, 0},
         {"ERRNO", true, 1},   {"MOSTLY IN", true, 3}, {0},
     };
-    size_t shown = page_rows(view->page, view->summary->calls.count);
+    size_t count = view->summary->calls.count, shown = 0;
     struct table table;
 
     table_start(&table, view->page, columns);
-    for (size_t i = 0; i < shown; i++) {
+    for (size_t i = 0; i < count && shown < page_rows_or(view->page, count, MANY_ROWS); i++) {
         const struct call_summary *call = view->summary->calls.at[i];
 
+        if (i >= page_rows(view->page, count) && !call->errors)
+            continue;
+        shown++;
         table_text(&table, call->name->text);
         table_count(&table, call->calls);
         table_duration(&table, call->total_ns);
@@ -155,7 +159,7 @@ void print_calls(const struct view *view)
         table_errors(&table, call);
         table_shares(&table, call->phases, call->total_ns, 1);
     }
-    table_more(&table, view->summary->calls.count - shown);
+    table_more(&table, count - shown);
     table_print(&table);
 }
 

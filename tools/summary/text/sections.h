@@ -12,7 +12,8 @@ struct view {
     const struct report *report;
     const struct summary *summary;
     const struct text_options *options;
-    ROWS(const struct thread_summary) threads; /* the busiest, in order of their starts */
+    ROWS(const struct thread_summary) threads; /* those that are shown, then sums of the others */
+    struct buffer sums;                        /* owns those */
     bool shows_tids;                           /* names alone do not tell the threads apart */
 };
 
@@ -22,8 +23,11 @@ void append_thread(struct buffer *buffer, const struct view *view,
 void table_thread(struct table *table, const struct view *view,
                   const struct thread_summary *thread);
 
-/* threads.c */
+/* crowd.c */
 void choose_threads(struct view *view);
+void free_threads(struct view *view);
+
+/* threads.c */
 void print_endings(const struct view *view);
 void print_losses(const struct view *view);
 void print_off_cpu(const struct view *view);

@@ -106,6 +106,7 @@ void table_end_row(struct table *table)
 bool table_more(struct table *table, size_t count)
 {
     if (count) {
+        table->page->has_more = true;
         table->style = STYLE_DIM;
         table_printf(table, "(%s more)", human_count(count).text);
     }

@@ -1,8 +1,8 @@
 /*
  * A table that fits its page.
  *
- *     static const struct column columns[] = {{.title = "NAME", .is_text = true}, {.title =
- * "COUNT"}, {0}}; struct table table;
+ *     static const struct column columns[] = {{"NAME", true, 0}, {"COUNT", false, 0}, {0}};
+ *     struct table table;
  *
  *     table_start(&table, page, columns);
  *     table_text(&table, name);
@@ -61,8 +61,7 @@ void table_buffer(struct table *table, struct buffer *text);
 /* Fills the rest of a row that has been started with empty cells. */
 void table_end_row(struct table *table);
 
-/* Starts the row that stands for the `count` that are not shown. Returns false if there are none.
- */
+/* Starts the row that stands for `count` that are not shown. Returns false if there are none. */
 bool table_more(struct table *table, size_t count);
 
 /* Prints the table after an empty line, and frees it. */

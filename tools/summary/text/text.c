@@ -32,7 +32,7 @@ static void print_heading(const struct view *view)
     static const char *const states[] = {
         [EVLOG_COMPLETE] = "",
         [EVLOG_LIVE] = "   still running",
-        [EVLOG_RECOVERED] = "   recovered after a crash",
+        [EVLOG_RECOVERED] = "   never closed, recovered",
         [EVLOG_TRUNCATED] = "   truncated",
         [EVLOG_DAMAGED] = "   damaged",
     };
@@ -99,14 +99,18 @@ static void print_changes(const struct view *view)
     };
     const struct comparison *comparison = &view->report->comparison;
     struct table table;
-    size_t shown = 0, hidden = 0;
+    size_t most = page_rows(view->page, comparison->count), seen = 0, hidden = 0;
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < comparison->count; i++) {
-        if (comparison->changes[i].notable && shown++ < view->page->top)
-            add_change(&table, view->report, &comparison->changes[i]);
+        const struct change *change = &comparison->changes[i];
+
+        if (!change->notable)
+            continue;
+        if (seen++ < most || (!view->page->top && exceeds_limit(view->report, change)))
+            add_change(&table, view->report, change);
         else
-            hidden += comparison->changes[i].notable;
+            hidden++;
     }
     table_more(&table, hidden);
     table_print(&table);
@@ -156,5 +160,9 @@ void render_text(const struct report *report, const struct text_options *options
     choose_threads(&view);
     for (size_t i = 0; i < sizeof sections / sizeof *sections; i++)
         sections[i](&view);
-    free(view.threads.at);
+    if (page.has_more && !page.top) {
+        page_gap(&page);
+        page_paragraph(&page, "", STYLE_DIM, "--top N or --top all shows more rows.");
+    }
+    free_threads(&view);
 }

@@ -24,7 +24,7 @@ enum phase_order {
 
 struct text_options {
     size_t width; /* 0 for the terminal's */
-    size_t top;   /* the most rows in a table */
+    size_t top;   /* the most rows in a table; 0 for the few that matter */
     enum colour_choice colour;
     bool flat;
     enum phase_order order; /* of flat phases */

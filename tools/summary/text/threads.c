@@ -1,53 +1,6 @@
 /* The tables with a row for each thread, but for the timeline. */
 #include "summary/text/sections.h"
 
-/* Time in phases stands in for an unknown CPU time, such as that of a GHC capability. */
-static int64_t work_of(const struct thread_summary *thread)
-{
-    return thread->cpu_ns != EVLOG_UNKNOWN ? thread->cpu_ns
-                                           : thread->elapsed_ns - thread->no_phase.self_ns;
-}
-
-static int by_work(const void *first, const void *second)
-{
-    const struct thread_summary *a = first, *b = second;
-
-    if (work_of(a) != work_of(b))
-        return larger_first(work_of(a), work_of(b));
-    if (a->events != b->events)
-        return larger_first((int64_t)a->events, (int64_t)b->events);
-    return larger_first(b->start_ns, a->start_ns);
-}
-
-static int by_name(const void *first, const void *second)
-{
-    const struct thread_summary *a = first, *b = second;
-
-    return strcmp(a->name, b->name);
-}
-
-static void sort_threads(struct view *view, row_order *order)
-{
-    size_t size = view->threads.count * sizeof(void *);
-    struct buffer table = {.data = (char *)view->threads.at, .size = size, .capacity = size};
-
-    TAKE_ROWS(view->threads, &table, order);
-}
-
-void choose_threads(struct view *view)
-{
-    struct buffer all = {0};
-
-    buffer_append(&all, view->summary->threads.at, view->summary->threads.count * sizeof(void *));
-    view->page->output->buffer.failed |= all.failed;
-    TAKE_ROWS(view->threads, &all, by_name);
-    for (size_t i = 1; i < view->threads.count; i++)
-        view->shows_tids |= by_name(view->threads.at[i - 1], view->threads.at[i]) == 0;
-    sort_threads(view, by_work);
-    view->threads.count = page_rows(view->page, view->threads.count);
-    sort_threads(view, evlog_thread_order);
-}
-
 void append_thread(struct buffer *buffer, const struct view *view,
                    const struct thread_summary *thread)
 {
@@ -126,7 +79,7 @@ static void print_ending(const struct view *view, const struct thread_summary *t
         evlog_buffer_printf(&line, ", and %zu more", thread->open.count - last);
     if (!thread->open.count)
         append_text(&line, "in no phase");
-    page_buffer(view->page, "  ", STYLE_PLAIN, &line);
+    page_buffer(view->page, "- ", STYLE_PLAIN, &line);
 }
 
 /* Where there are too many threads, those that hold or wait for a lock come first. */
@@ -140,7 +93,7 @@ static int ending_rank(const struct thread_summary *thread)
 void print_endings(const struct view *view)
 {
     const struct summary *summary = view->summary;
-    size_t count = 0;
+    size_t most = page_rows_or(view->page, summary->threads.count, MANY_ROWS), count = 0;
 
     for (int rank = 2; rank >= 0; rank--) {
         for (size_t i = 0; i < summary->threads.count; i++) {
@@ -153,14 +106,15 @@ void print_endings(const struct view *view)
                 page_paragraph(view->page, "", STYLE_BOLD,
                                summary->status == EVLOG_LIVE ? "AT THE END, SO FAR" : "AT THE END");
             }
-            if (count++ < view->page->top)
+            if (count++ < most)
                 print_ending(view, thread);
         }
     }
-    if (count > view->page->top) {
+    if (count > most) {
         struct buffer line = {0};
 
-        evlog_buffer_printf(&line, "(%s more)", human_count(count - view->page->top).text);
+        view->page->has_more = true;
+        evlog_buffer_printf(&line, "(%s more)", human_count(count - most).text);
         page_buffer(view->page, "  ", STYLE_DIM, &line);
     }
 }
@@ -197,13 +151,8 @@ void print_losses(const struct view *view)
 void print_off_cpu(const struct view *view)
 {
     static const struct column columns[] = {
-        {"THREAD", true, 0},
-        {"OFF CPU", false, 1},
-        {"LOCKS", false, 0},
-        {"I/O", false, 0},
-        {"SLEEP", false, 0},
-        {"OTHER", false, 0},
-        {0},
+        {"THREAD", true, 0}, {"OFF CPU", false, 1}, {"LOCKS", false, 0},   {"I/O", false, 0},
+        {"SLEEP", false, 0}, {"OTHER", false, 0},   {"TOP WAIT", true, 2}, {0},
     };
     struct table table;
 
@@ -214,13 +163,20 @@ void print_off_cpu(const struct view *view)
     for (size_t i = 0; i < view->threads.count; i++) {
         const struct thread_summary *thread = view->threads.at[i];
 
+        if (!view->page->top && thread->off_cpu_ns <= view->summary->elapsed_ns / 100)
+            continue;
         table_thread(&table, view, thread);
         table_duration(&table, thread->off_cpu_ns);
         table_duration(&table, thread->wait_ns[EVLOG_WAIT_LOCK]);
         table_duration(&table, thread->wait_ns[EVLOG_WAIT_IO]);
         table_duration(&table, thread->wait_ns[EVLOG_WAIT_SLEEP]);
         table_duration(&table, thread->wait_ns[EVLOG_WAIT_OTHER]);
+
+        double share = share_of(thread->most_awaited_ns, thread->off_cpu_ns);
+
+        if (thread->most_awaited && share >= 0.1)
+            table_printf(&table, "%.80s %s", thread->most_awaited->text, human_share(share).text);
+        table_end_row(&table);
     }
-    table_more(&table, view->summary->threads.count - view->threads.count);
     table_print(&table);
 }

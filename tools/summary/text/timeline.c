@@ -3,7 +3,8 @@
 
 #include <ctype.h>
 
-#define LETTERS 26
+/* A longer legend is not read. */
+#define LETTERS 12
 
 /* The CPU time below which a character shows waiting, and that from which it shows running. */
 #define WAITING_BELOW 0.02
@@ -39,7 +40,6 @@ struct symbol {
 struct timeline {
     const struct view *view;
     size_t width;
-    size_t memory_row;
     const struct evlog_name *phases[LETTERS]; /* those with a letter, the most frequent first */
     char letters[LETTERS];
     size_t letter_count;
@@ -58,16 +58,18 @@ static void slices_at(const struct timeline *timeline, size_t x, size_t *first, 
         (*end)++;
 }
 
-static const struct evlog_name *commonest_phase(const struct slice *slices, size_t count)
+/* Slices count by their CPU time where that is known. */
+static const struct evlog_name *busiest_phase(const struct slice *slices, size_t count)
 {
     const struct evlog_name *winner = NULL;
-    size_t most = 0;
+    int64_t most = -1;
 
-    for (size_t i = 0; i < count && most < count - i; i++) {
-        size_t votes = 0;
+    for (size_t i = 0; i < count; i++) {
+        int64_t votes = 0;
 
         for (size_t j = i; j < count; j++)
-            votes += slices[j].phase == slices[i].phase;
+            if (slices[j].phase == slices[i].phase)
+                add_figure(&votes, slices[j].measured_ns ? slices[j].cpu_ns : 1);
         if (votes > most) {
             most = votes;
             winner = slices[i].phase;
@@ -87,7 +89,7 @@ static int64_t combine(const struct timeline *timeline, const struct thread_summ
     end = (size_t)smaller(larger((int64_t)end - thread->first_slice, 0), thread->slice_count);
     if (first >= end)
         return 0;
-    *sum = (struct slice){.phase = commonest_phase(thread->slices + first, end - first)};
+    *sum = (struct slice){.phase = busiest_phase(thread->slices + first, end - first)};
     for (size_t i = first; i < end; i++) {
         add_figure(&sum->cpu_ns, thread->slices[i].cpu_ns);
         sum->measured_ns += thread->slices[i].measured_ns;
@@ -292,9 +294,9 @@ static void draw_row(void *context, size_t row, size_t width)
         draw_axis(timeline);
     } else if (row <= view->threads.count) {
         draw_thread(timeline, view->threads.at[row - 1]);
-    } else if (row >= timeline->memory_row) {
+    } else {
         draw_memory(timeline,
-                    row > timeline->memory_row || view->summary->memory.peak_live_bytes <= 0);
+                    row > view->threads.count + 1 || view->summary->memory.peak_live_bytes <= 0);
     }
 }
 
@@ -350,21 +352,6 @@ static void print_legend(const struct timeline *timeline)
         page_end_line(legend.page);
 }
 
-static void add_hidden_threads(struct table *table, const struct view *view)
-{
-    uint64_t count = view->summary->thread_count;
-    int64_t cpu_ns = view->summary->cpu_ns;
-
-    for (size_t i = 0; i < view->threads.count; i++) {
-        count -= view->threads.at[i]->thread_count;
-        if (view->threads.at[i]->cpu_ns != EVLOG_UNKNOWN)
-            cpu_ns -= view->threads.at[i]->cpu_ns;
-    }
-    if (table_more(table, count))
-        table_duration(table, cpu_ns);
-    table_end_row(table);
-}
-
 static void add_memory_row(struct table *table, const char *label, int64_t peak)
 {
     if (peak > 0)
@@ -379,10 +366,7 @@ void print_timeline(const struct view *view)
         {"UNKNOWN", false, 2}, {"ELAPSED", false, 0}, {0},
     };
     const struct summary *summary = view->summary;
-    struct timeline timeline = {
-        .view = view,
-        .memory_row = 1 + view->threads.count + (view->threads.count < summary->threads.count),
-    };
+    struct timeline timeline = {.view = view};
     struct table table;
 
     table_start(&table, view->page, columns);
@@ -400,7 +384,6 @@ void print_timeline(const struct view *view)
         table_text(&table, unmeasured ? human_duration(thread->unmeasured_ns).text : "");
         table_duration(&table, has_cpu ? EVLOG_UNKNOWN : thread->elapsed_ns);
     }
-    add_hidden_threads(&table, view);
     add_memory_row(&table, "live", summary->memory.peak_live_bytes);
     add_memory_row(&table, "RSS", summary->memory.peak_rss_bytes);
     table_print(&table);
