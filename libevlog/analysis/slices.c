@@ -107,6 +107,8 @@ void evlog_slices_advance(struct thread_state *thread, int64_t now, int64_t off_
         thread->slice_votes = -1;
     }
     thread->current->sliced_ns += off_cpu_ns;
+    if (off_cpu_ns)
+        nominate(thread, current_phase(thread), 0);
 }
 
 /* Walks over the slices that a span of time touches. */

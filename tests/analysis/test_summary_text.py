@@ -41,7 +41,7 @@ class Text(ToolTest):
         self.assert_row(text, "peak at 1ns", "3.00 MiB", "1.00 MiB", "5.00 MiB", "12.0 MiB")
         self.assert_row(text, "CPU", "20.0 ms", "100 ms", "20.0%", "80.0%")
         self.assert_row(text, "  step", "+61.0 ms", "worker", "gc")
-        self.assertRegex(text, r"(?m)^main .* R+:?\.+$")
+        self.assertRegex(text, r"(?m)^main .* R+r?\.+$")
         self.assertRegex(text, r"(?m)^worker .* =+[Gg]+S+$")
         self.assertLess(text.index("* run_queue:"), text.index("THREAD"))
 
