@@ -2,7 +2,7 @@
 #include "analysis/phases.h"
 
 /* Once the rows of ended threads take this much, new threads share one row. */
-#define THREAD_BYTES_LIMIT (80 << 20)
+#define THREAD_BYTES_LIMIT (96 << 20)
 
 static struct thread_summary *new_row(struct analysis *analysis, int64_t start_ns)
 {

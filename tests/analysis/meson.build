@@ -5,5 +5,5 @@ test('analysis', executable('analysis',
 
 foreach name : ['summary', 'summary_text']
   test(name, python, args: files('test_@0@.py'.format(name)), env: tool_test_env,
-    depends: tool_test_depends, timeout: 300)
+    depends: [tool_test_depends, examples], timeout: 300)
 endforeach

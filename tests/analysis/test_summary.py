@@ -1,10 +1,11 @@
 """evlog-summary's numbers, through its JSON, and its options and exit statuses."""
 import errno
 import os
+import random
 import re
 import unittest
 
-from evlog_test import ROOT, SANITIZED, Exact, ToolTest
+from evlog_test import BUILD, ROOT, SANITIZED, Exact, ToolTest
 
 MS = 10**6
 
@@ -151,6 +152,11 @@ class Numbers(ToolTest):
             "Threads with no events, such as evlog's own, used another 50.0 ms of CPU"])
         self.assertNotIn("untraced", self.findings(trace, "--to", "10ms"))
 
+    def test_filters_that_leave_nothing_say_so(self):
+        for words in ("--name absent", "--thread absent", "--from 1s"):
+            self.assertIn("empty", self.findings(every_kind(), *words.split()), words)
+        self.assertNotIn("empty", self.findings(every_kind(), "--from", "20ms", "--to", "30ms"))
+
     def test_a_thread_that_waits_for_its_own_lock_is_a_deadlock(self):
         trace = Exact(status="recovered", end_ns=MS)
         trace.thread().lock(0, "acquired", "a", 1).lock(1, "wait", "a", 1)
@@ -194,23 +200,37 @@ class Numbers(ToolTest):
 
 
 class CpuTime(ToolTest):
-    def test_the_times_add_up_to_the_kernels_figure(self):
-        work = [("repeat", 100, [("begin", "spin"), ("spin", 1500), ("end", "spin"),
-                                 ("begin", "nap"), ("sleep", 2000), ("end", "nap"),
-                                 ("repeat", 50, [("begin", "short"), ("spin", 10),
-                                                 ("end", "short")])])]
-        player = self.start_playing([("thread", work), *work])
-        _, _, usage = os.wait4(player.pid, 0)
+    """Each program runs for over a second, beside which its start and evlog's thread are small."""
+
+    def phases_that_add_up(self, process):
+        _, _, usage = os.wait4(process.pid, 0)
         summary = self.summary("trace.evl")
-        phases = named(summary["phases"])
-        self.assertEqual(sum(phase["self_cpu_ns"] for phase in phases.values())
+        self.assertEqual(sum(phase["self_cpu_ns"] for phase in summary["phases"])
                          + summary["no_phase"]["self_cpu_ns"], summary["cpu_ns"])
         self.assertEqual(sum(thread["cpu_ns"] for thread in summary["threads"]), summary["cpu_ns"])
-        self.assertGreaterEqual(phases["nap"]["total_ns"], 400 * MS)
-        self.assertLess(phases["nap"]["cpu_ns"], phases["nap"]["total_ns"] / 20)
         if not SANITIZED:
             kernel_ns = (usage.ru_utime + usage.ru_stime) * 1e9
             self.assertAlmostEqual(summary["cpu_ns"] / kernel_ns, 1, delta=0.02)
+        return named(summary["phases"])
+
+    def test_a_phase_that_spins_has_its_cpu_time_and_one_that_sleeps_has_none(self):
+        work = [("repeat", 40, [("begin", "spin"), ("spin", 20000), ("end", "spin"),
+                                ("begin", "nap"), ("sleep", 5000), ("end", "nap"),
+                                ("repeat", 50, [("begin", "short"), ("spin", 10),
+                                                ("end", "short")])])]
+        phases = self.phases_that_add_up(self.start_playing([("thread", work), *work]))
+        self.assertAlmostEqual(phases["spin"]["cpu_ns"] / (1600 * MS), 1, delta=0.02)
+        self.assertGreaterEqual(phases["nap"]["total_ns"], 400 * MS)
+        self.assertLess(phases["nap"]["cpu_ns"], phases["nap"]["total_ns"] / 20)
+
+    def test_a_pool_of_threads_adds_up_to_the_kernels_figure(self):
+        files = self.new_folder()
+        (files / "0").write_text(random.Random(1).randbytes(2 << 20).hex())
+        for i in range(1, 30):
+            os.link(files / "0", files / str(i))
+        phases = self.phases_that_add_up(
+            self.start(BUILD / "examples" / "compress", files, "trace.evl"))
+        self.assertEqual(phases["file"]["count"], 30)
 
     def test_without_readings_cpu_time_is_null(self):
         summary = self.summary(self.play([("begin", "a"), ("spin", 100), ("end", "a")],

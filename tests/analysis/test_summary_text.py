@@ -87,7 +87,8 @@ class Text(ToolTest):
             worker = trace.thread(f"pool-{i}").cpu(i * MS, 0).begin(i * MS, "job")
             worker.cpu((i + 1) * MS, MS).end((i + 1) * MS, "job")
         for i in range(30):
-            trace.thread("io").cpu(0, 0).call_begin(0, "poll", 1).cpu(100 * MS, 0).call_end(100 * MS)
+            idle = trace.thread("io").cpu(0, 0).call_begin(0, "poll", 1)
+            idle.cpu(100 * MS, 0).call_end(100 * MS)
         text = self.text(trace)
         self.assertRegex(text, r"(?m)^pool-\* \(94 more\) +94.0 ms +0 +J{40,}$")
         self.assertRegex(text, r"(?m)^io \(30 more\) +0 +3.00 s +\.{40,}$")

@@ -57,6 +57,15 @@ static void find_deadlock(struct buffer *sentence, const struct report *report)
     }
 }
 
+static void find_nothing(struct buffer *sentence, const struct report *report)
+{
+    const struct summary *summary = report->summary;
+
+    if (report->is_filtered && !summary->events && !summary->probe_events &&
+        !summary->phases.count && !summary->calls.count && !summary->locks.count)
+        SAY("No event passes the filters");
+}
+
 static void find_loss(struct buffer *sentence, const struct report *report)
 {
     const struct summary *summary = report->summary;
@@ -328,13 +337,11 @@ static const struct {
     const char *kind;
     void (*find)(struct buffer *sentence, const struct report *report);
 } rules[] = {
-    {"deadlock", find_deadlock}, {"loss", find_loss},
-    {"baseline", find_change},   {"overhead", find_overhead},
-    {"lock", find_lock},         {"cpu", find_hot_phase},
-    {"task", find_slow_task},    {"wait", find_wait},
-    {"idle", find_idle_phase},   {"memory", find_memory},
-    {"errors", find_errors},     {"unbalanced", find_unbalanced},
-    {"stall", find_stall},       {"untraced", find_untraced_cpu},
+    {"empty", find_nothing},         {"deadlock", find_deadlock}, {"loss", find_loss},
+    {"baseline", find_change},       {"overhead", find_overhead}, {"lock", find_lock},
+    {"cpu", find_hot_phase},         {"task", find_slow_task},    {"wait", find_wait},
+    {"idle", find_idle_phase},       {"memory", find_memory},     {"errors", find_errors},
+    {"unbalanced", find_unbalanced}, {"stall", find_stall},       {"untraced", find_untraced_cpu},
 };
 
 bool findings_make(struct report *report)

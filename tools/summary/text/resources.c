@@ -78,7 +78,7 @@ static void print_lock_phases(const struct view *view, lock_rows locks)
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < locks.count && i < most; i++)
-        if (i == 0 || view->page->top || locks.at[i]->wait_ns > view->summary->elapsed_ns / 100)
+        if (view->page->top || locks.at[i]->wait_ns > (i ? view->summary->elapsed_ns / 100 : 0))
             add_lock_phases(&table, view, locks.at[i]);
     table_print(&table);
 }
