@@ -86,21 +86,18 @@ static void put_text(struct sink *sink, const char *text, int64_t precision)
     put(sink, text, text ? size : 0);
 }
 
-static union argument fetch(enum argument_type type, va_list *arguments)
+static void fetch(enum argument_type type, va_list *arguments, union argument *argument)
 {
-    union argument argument;
-
     if (type == ARGUMENT_INT)
-        argument.integer = va_arg(*arguments, int);
+        argument->integer = va_arg(*arguments, int);
     else if (type == ARGUMENT_LONG)
-        argument.integer = va_arg(*arguments, int64_t);
+        argument->integer = va_arg(*arguments, int64_t);
     else if (type == ARGUMENT_DOUBLE)
-        argument.real = va_arg(*arguments, double);
+        argument->real = va_arg(*arguments, double);
     else if (type == ARGUMENT_STRING)
-        argument.pointer = va_arg(*arguments, const void *);
+        argument->pointer = va_arg(*arguments, const void *);
     else
-        argument.long_real = va_arg(*arguments, long double);
-    return argument;
+        argument->long_real = va_arg(*arguments, long double);
 }
 
 static struct places places_of(const struct conversion *conversion, unsigned *last)
@@ -139,7 +136,7 @@ static bool fetch_all(union argument *all, struct span format, va_list *argument
     }
     all[0].integer = 0;
     for (unsigned i = 1; i <= count; i++)
-        all[i] = fetch(types[i], arguments);
+        fetch(types[i], arguments, &all[i]);
     return true;
 }
 
@@ -245,8 +242,9 @@ size_t evlog_arguments_put(uint8_t *to, size_t room, struct span format, uint32_
     if (!signature)
         put_parsed(&sink, format, &copy, error);
     for (; signature > 1; signature >>= 2) {
-        union argument argument = fetch(signature & 3, &copy);
+        union argument argument;
 
+        fetch(signature & 3, &copy, &argument);
         if ((signature & 3) == ARGUMENT_STRING)
             put_text(&sink, argument.pointer, CONVERSION_ABSENT);
         else
