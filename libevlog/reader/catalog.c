@@ -22,10 +22,8 @@ bool evlog_catalog_add_process(struct catalog *catalog, struct evlog_process *pr
 struct trace *evlog_catalog_trace(struct catalog *catalog, uint64_t id, const char *label)
 {
     struct context *context = catalog->context;
-    struct map_entry *entry = evlog_map_put(&catalog->by_id, id, 0);
+    struct map_entry *entry = evlog_put(context, &catalog->by_id, id, 0);
 
-    if (!entry)
-        evlog_fail_memory(context);
     if (!entry || entry->pointer)
         return entry ? entry->pointer : NULL;
 
@@ -40,7 +38,6 @@ struct trace *evlog_catalog_trace(struct catalog *catalog, uint64_t id, const ch
     trace->process = blank_process(label);
     TAILQ_INIT(&trace->streams);
     entry->pointer = *place = trace;
-    evlog_charge(context, MAP_ENTRY_COST);
     return evlog_catalog_add_process(catalog, &trace->process) ? trace : NULL;
 }
 
@@ -54,19 +51,13 @@ static struct piece *piece_at(const struct trace *trace, size_t index)
     return BUFFER_ITEMS(&trace->pieces, struct piece *)[index];
 }
 
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
-/* A part that is not known comes last: a part that was finished has two records that number it. */
 static int compare_pieces(const void *left, const void *right)
 {
     const struct piece *a = *(struct piece *const *)left;
     const struct piece *b = *(struct piece *const *)right;
 
     if (a->part != b->part)
-        return compare_numbers(a->part - 1, b->part - 1);
+        return compare_parts(a->part, b->part);
     if (a->is_copy != b->is_copy)
         return a->is_copy ? 1 : -1;
     if (a->sound_bytes != b->sound_bytes)
@@ -128,11 +119,9 @@ static int64_t date_of(struct catalog *catalog, const struct evlog_process *proc
     struct map_entry *entry = map_find(&catalog->boots, boot[0], boot[1]);
     if (entry)
         return known_date((int64_t)entry->number + process->start_monotonic_ns);
-    entry = evlog_map_put(&catalog->boots, boot[0], boot[1]);
-    if (!entry) {
-        evlog_fail_memory(catalog->context);
+    entry = evlog_put(catalog->context, &catalog->boots, boot[0], boot[1]);
+    if (!entry)
         return EVLOG_UNKNOWN;
-    }
 
     int64_t date_ns = later(process->start_date_ns, process->start_monotonic_ns);
     entry->number = (uint64_t)(date_ns - process->start_monotonic_ns);
@@ -173,35 +162,53 @@ bool evlog_trace_lacks_last_rows(const struct trace *trace)
     return trace->ending == ENDING_CLOSED || status_of_ending(trace) >= EVLOG_TRUNCATED;
 }
 
-struct flaws {
-    uint64_t damaged_bytes;
-    bool headless;
-    bool cut;
-    bool part_missing;
-};
-
-static struct flaws find_flaws(const struct trace *trace)
+/* `next` is the part after the piece's, or NULL. */
+static void add_flaws(struct flaws *flaws, const struct trace *trace, const struct piece *piece,
+                      const struct piece *next)
 {
     /* A write that is under way, or that a crash stopped, has left its rows in the live file. */
     bool may_be_torn = trace->in_use || (trace->live && trace_is_open(trace));
-    const struct piece *previous = NULL;
-    struct flaws flaws = {0};
 
-    for (size_t i = 0; i < piece_count(trace); i++) {
-        const struct piece *piece = piece_at(trace, i);
+    flaws->damaged_bytes += piece->damaged_bytes;
+    if (piece->spoiled && (next || !trace->in_use))
+        flaws->damaged_bytes += piece->file->size - piece->file->scanned;
+    flaws->headless |= !piece->has_start;
+    flaws->cut |= (piece->torn && !may_be_torn) || (next && !piece->ending);
+    flaws->part_missing |= next && next->part > piece->part + 1;
+}
 
-        if (piece->is_copy)
-            continue;
-        flaws.damaged_bytes += piece->damaged_bytes;
-        if (piece->spoiled && !trace->in_use)
-            flaws.damaged_bytes += piece->file->size - piece->file->scanned;
-        flaws.headless |= !piece->has_start;
-        flaws.cut |= (piece->torn && !may_be_torn) || (previous && !previous->ending);
-        flaws.part_missing |= previous && piece->part > previous->part + 1;
-        previous = piece;
+static struct flaws find_flaws(const struct trace *trace)
+{
+    struct flaws flaws = trace->past_flaws;
+    const struct piece *next = NULL;
+
+    for (size_t i = piece_count(trace); i--;) {
+        if (!piece_at(trace, i)->is_copy) {
+            add_flaws(&flaws, trace, piece_at(trace, i), next);
+            next = piece_at(trace, i);
+        }
     }
-    flaws.headless |= !previous;
+    flaws.headless |= !next;
     return flaws;
+}
+
+void evlog_trace_forget_parts(struct context *context, struct trace *trace)
+{
+    struct piece **pieces = BUFFER_ITEMS(&trace->pieces, struct piece *);
+    size_t count = 0;
+
+    while (count + 1 < piece_count(trace) && pieces[count]->file->fd < 0 &&
+           !pieces[count + 1]->is_copy) {
+        struct piece *piece = pieces[count++];
+
+        add_flaws(&trace->past_flaws, trace, piece, pieces[count]);
+        piece->file->piece = NULL;
+        piece->file->uses--;
+        evlog_release(context, piece);
+    }
+    trace->pieces.size -= count * sizeof(struct piece *);
+    if (count)
+        memmove((void *)pieces, (void *)(pieces + count), trace->pieces.size);
 }
 
 static enum evlog_status status_of(const struct trace *trace)

@@ -38,6 +38,13 @@ struct piece {
     uint32_t region_limit;
 };
 
+struct flaws {
+    uint64_t damaged_bytes;
+    bool headless;
+    bool cut;
+    bool part_missing;
+};
+
 struct trace {
     struct evlog_process process;
     uint64_t id;
@@ -55,6 +62,7 @@ struct trace {
     bool in_use;              /* its writer holds it, or its pipe is open */
     struct live *live;
     const char *live_problem; /* why the live file at hand is of no use */
+    struct flaws past_flaws;  /* of the pieces that have been forgotten */
     uint64_t bad_blocks;
     uint64_t gaps;
 
@@ -117,6 +125,12 @@ static inline bool trace_is_open(const struct trace *trace)
     return trace->ending == ENDING_NONE || trace->ending == ENDING_CONTINUED;
 }
 
+/* A part that is not known comes last: a part that was finished has two records that number it. */
+static inline int compare_parts(uint32_t a, uint32_t b)
+{
+    return compare_numbers(a - 1, b - 1);
+}
+
 static inline struct evlog_process blank_process(const char *label)
 {
     return (struct evlog_process){.program = "",
@@ -138,6 +152,9 @@ int evlog_catalog_scan(struct catalog *catalog, struct file *file);
 
 /* Puts the trace's new records in order, without copies, in place of those that have been read. */
 void evlog_trace_order(struct catalog *catalog, struct trace *trace);
+
+/* Forgets the first pieces if their files are closed, so that following takes bounded memory. */
+void evlog_trace_forget_parts(struct context *context, struct trace *trace);
 
 /* Adds a block from the trace's live file after these. */
 void evlog_trace_add_live(struct catalog *catalog, struct trace *trace, struct region region,

@@ -152,6 +152,7 @@ static enum verdict test_one(struct condition *condition, const struct evlog_eve
         evlog_event_has_fields(event) ? find_field(event->name, condition->field) : NULL;
 
     condition->has_field |= field != NULL;
+    condition->has_text |= field && field->type >= EVLOG_FIELD_CHARS;
     if (!field && condition->property == PROPERTY_DURATION)
         return test_duration(condition, duration);
     if (field ? test_field(condition, event, (size_t)(field - event->name->fields), scratch)

@@ -51,6 +51,7 @@ struct condition {
     double real;
     bool is_last;   /* of those that must hold together */
     bool has_field; /* some event so far had the field */
+    bool has_text;  /* and in one it was not a number */
 };
 
 /* Adds the conditions of one filter. Returns NULL, or what is wrong with it. */

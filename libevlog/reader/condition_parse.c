@@ -213,6 +213,8 @@ static const char *parse_condition(struct context *context, struct cursor *curso
     struct span value = take_value(cursor, joint);
     if (!field.size || !condition->outcomes || !value.size || strchr("<>=", *value.data))
         return "give a field, one of = != < <= > >=, and a value, like 'bytes>1024'";
+    if (*field.data == '(')
+        return "conditions take no parentheses; && binds more tightly than ||";
     value = evlog_unquote(value);
     condition->field = evlog_copy_text(context, field.data, field.size);
     condition->text = evlog_copy_text(context, value.data, value.size);

@@ -95,6 +95,19 @@ void *evlog_append(struct context *context, struct buffer *buffer, size_t size)
     return place;
 }
 
+struct map_entry *evlog_put(struct context *context, struct map *map, uint64_t first,
+                            uint64_t second)
+{
+    size_t before = map->capacity * sizeof *map->entries;
+    struct map_entry *entry =
+        map_is_full(map) && !fits(context, 2 * before) ? NULL : evlog_map_put(map, first, second);
+
+    if (!entry)
+        evlog_fail_memory(context);
+    context->memory += map->capacity * sizeof *map->entries - before;
+    return entry;
+}
+
 void evlog_release(struct context *context, void *memory)
 {
     if (memory)
@@ -106,4 +119,10 @@ void evlog_release_buffer(struct context *context, struct buffer *buffer)
 {
     context->memory -= buffer->capacity;
     evlog_buffer_free(buffer);
+}
+
+void evlog_release_map(struct context *context, struct map *map)
+{
+    context->memory -= map->capacity * sizeof *map->entries;
+    evlog_map_free(map);
 }

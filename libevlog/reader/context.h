@@ -3,6 +3,7 @@
 #define EVLOG_READER_CONTEXT_H
 
 #include "support/buffer.h"
+#include "support/map.h"
 
 #include <evlog/reader.h>
 
@@ -14,9 +15,6 @@
 
 /* The key of what has nothing more to give. */
 #define NEVER INT64_MAX
-
-/* Near enough what an entry of a map costs, with the room that the map keeps free. */
-#define MAP_ENTRY_COST 96
 
 struct context {
     int failure; /* the first one, as a negative errno; steps that follow it may do nothing */
@@ -45,11 +43,14 @@ bool evlog_charge(struct context *context, size_t size);
 void *evlog_allocate(struct context *context, size_t size); /* zeroed */
 char *evlog_copy_text(struct context *context, const void *text, size_t size);
 void *evlog_append(struct context *context, struct buffer *buffer, size_t size); /* zeroed */
+struct map_entry *evlog_put(struct context *context, struct map *map, uint64_t first,
+                            uint64_t second);
 
 #define APPEND(context, buffer, type) ((type *)evlog_append(context, buffer, sizeof(type)))
 
 void evlog_release(struct context *context, void *memory);
 void evlog_release_buffer(struct context *context, struct buffer *buffer);
+void evlog_release_map(struct context *context, struct map *map);
 
 static inline int64_t earlier(int64_t a, int64_t b)
 {
@@ -69,6 +70,11 @@ static inline uint64_t smaller(uint64_t a, uint64_t b)
 static inline uint64_t larger(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
+}
+
+static inline int compare_numbers(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
 }
 
 static inline void worsen(enum evlog_status *status, enum evlog_status to)

@@ -38,16 +38,14 @@ static struct stream *find_stream(struct feed *feed, struct trace *trace,
         return entry->pointer;
 
     struct stream *stream = evlog_allocate(context, sizeof *stream);
-    entry = stream ? evlog_map_put(&feed->streams, trace->id, info->stream) : NULL;
+    entry = stream ? evlog_put(context, &feed->streams, trace->id, info->stream) : NULL;
     if (!entry) {
         evlog_release(context, stream);
-        evlog_fail_memory(context);
         return NULL;
     }
     *stream = (struct stream){
         .trace = trace, .id = info->stream, .tid = info->tid, .floor_ns = trace->process.start_ns};
     TAILQ_INSERT_TAIL(&trace->streams, stream, link);
-    evlog_charge(context, MAP_ENTRY_COST);
     return entry->pointer = stream;
 }
 
@@ -69,7 +67,6 @@ void evlog_feed_drop_stream(struct feed *feed, struct stream *stream)
     }
     TAILQ_REMOVE(&stream->trace->streams, stream, link);
     evlog_release(context, stream);
-    context->memory -= MAP_ENTRY_COST;
 }
 
 static struct arrival *new_arrival(struct feed *feed, struct trace *trace, int64_t time_ns,

@@ -317,5 +317,11 @@ void evlog_filter_remark(struct context *context, const struct filter *filter)
         if (condition->property == PROPERTY_NONE && !condition->has_field)
             evlog_remark(context, "--where: no event that was read has a field '%.200s'",
                          condition->field);
+        else if (!condition->is_number && !condition->has_text &&
+                 condition->property != PROPERTY_TEXT)
+            evlog_remark(
+                context,
+                "--where: '%.200s' is a number and '%.200s' is not; join conditions with && or ||",
+                condition->field, condition->text);
     }
 }

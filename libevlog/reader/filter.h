@@ -60,7 +60,7 @@ static inline bool filter_wants_kind(const struct filter *filter, enum evlog_kin
     return !filter->kinds || filter->kinds >> kind & 1;
 }
 
-/* Names the fields that conditions asked for and no event had. */
+/* Points out the conditions that no event could have met, for want of such a field. */
 void evlog_filter_remark(struct context *context, const struct filter *filter);
 
 #endif

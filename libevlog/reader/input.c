@@ -30,7 +30,7 @@ static struct file **files_of(const struct inputs *inputs)
 static struct file *keep_file(struct inputs *inputs, struct file *opened)
 {
     struct context *context = inputs->catalog->context;
-    struct map_entry *entry = evlog_map_put(&inputs->by_inode, opened->device, opened->inode);
+    struct map_entry *entry = evlog_put(context, &inputs->by_inode, opened->device, opened->inode);
 
     if (entry && !entry->pointer && !context->failure) {
         struct file *file = evlog_allocate(context, sizeof *file);
@@ -38,19 +38,31 @@ static struct file *keep_file(struct inputs *inputs, struct file *opened)
 
         if (place) {
             *file = *opened;
+            file->rank = inputs->opened++;
             return entry->pointer = *place = file;
         }
         evlog_release(context, file);
     }
-    if (!entry)
-        evlog_fail_memory(context);
     evlog_file_close(opened);
-    return context->failure ? NULL : entry->pointer;
+    return entry && !context->failure ? entry->pointer : NULL;
 }
 
-/* Opens a file if it holds a later part of the input's trace than `after`. */
+/* Numbers of parts, both included. */
+struct part_range {
+    uint32_t first;
+    uint32_t last;
+    uint32_t last_locked; /* of a part that the writer still holds */
+};
+
+static bool is_in_range(const struct file *file, uint32_t part, struct part_range range)
+{
+    return part >= range.first &&
+           part <= (evlog_file_is_locked(file) ? range.last_locked : range.last);
+}
+
+/* Opens a file if it holds a part of the input's trace that is in the range, or has no number. */
 static struct file *open_part(struct inputs *inputs, struct input *input, const char *path,
-                              uint32_t after, uint32_t *part)
+                              struct part_range range)
 {
     struct catalog *catalog = inputs->catalog;
     struct record record;
@@ -69,11 +81,11 @@ static struct file *open_part(struct inputs *inputs, struct input *input, const 
     if (evlog_file_init(catalog->context, &file, fd, input->label) < 0 ||
         !evlog_first_record(&catalog->cache, &file, &record) ||
         record.trace_id != input->trace->id ||
-        (record.type == RECORD_START && record.trace.part <= after)) {
+        (record.type == RECORD_START && !is_in_range(&file, record.trace.part, range))) {
         evlog_file_close(&file);
         return NULL;
     }
-    *part = record.type == RECORD_START ? record.trace.part : 0;
+    file.part = record.type == RECORD_START ? record.trace.part : 0;
     return keep_file(inputs, &file);
 }
 
@@ -90,29 +102,14 @@ static int is_numbered(const struct dirent *entry)
     return number_suffix(entry->d_name) != NULL;
 }
 
-/* A scan must meet a stream's last block last, or it takes the stream for one that goes on. */
-static void put_oldest_first(struct inputs *inputs, size_t newest)
-{
-    struct file **low = files_of(inputs) + newest, **high = files_of(inputs) + file_count(inputs);
-
-    for (; low < --high; low++) {
-        struct file *file = *low;
-
-        *low = *high;
-        *high = file;
-    }
-}
-
 /* The oldest parts go first, so opening the newest first leaves no hole among those that open. */
-static void open_finished_parts(struct inputs *inputs, struct input *input, uint32_t after)
+static void open_finished_parts(struct inputs *inputs, struct input *input, struct part_range range)
 {
     const char *base = strrchr(input->path, '/') + 1;
     size_t length = strlen(base);
     struct dirent **entries;
     char path[PATH_MAX + NAME_MAX + 1];
     char *name = mempcpy(path, input->path, (size_t)(base - input->path));
-    size_t newest = file_count(inputs) - 1;
-    uint32_t part;
 
     *name = '\0';
 
@@ -124,31 +121,32 @@ static void open_finished_parts(struct inputs *inputs, struct input *input, uint
 
         if (strncmp(found, base, length) == 0 && number_suffix(found) == found + length) {
             memcpy(name, found, strlen(found) + 1);
-            open_part(inputs, input, path, after, &part);
+
+            struct file *file = open_part(inputs, input, path, range);
+            if (file)
+                file->superseded = true;
         }
         free(entries[count]);
     }
     free((void *)entries);
-    put_oldest_first(inputs, newest);
 }
 
 /* Returns whether the writer has gone on to another part. */
 static bool catch_up(struct inputs *inputs, struct input *input)
 {
-    uint32_t after = input->part;
-    struct file *newest = input->path && input->has_parts
-                              ? open_part(inputs, input, input->path, after, &input->part)
-                              : NULL;
+    struct part_range range = {input->newest->part + 1, UINT32_MAX, UINT32_MAX};
+    struct file *newest =
+        input->path && input->has_parts ? open_part(inputs, input, input->path, range) : NULL;
 
     if (!newest)
         return false;
     input->newest->superseded = true;
+    input->newest->uses--;
     input->newest = newest;
-
-    size_t first = file_count(inputs) - 1;
-    open_finished_parts(inputs, input, after);
-    while (first < file_count(inputs) - 1)
-        files_of(inputs)[first++]->superseded = true;
+    newest->uses++;
+    /* The writer may have gone further still, which is for the next time. */
+    range.last = range.last_locked = input->newest->part - 1;
+    open_finished_parts(inputs, input, range);
     return true;
 }
 
@@ -193,12 +191,14 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
     if (!input->trace)
         return context->failure;
     input->has_parts = !has_start || first->trace.flags & TRACE_PARTS;
-    input->part = has_start ? first->trace.part : 0;
+    input->newest->part = has_start ? first->trace.part : 0;
     if (has_start && names_a_live_file(first->trace.live_path))
         input->live_path =
             evlog_copy_text(context, first->trace.live_path.data, first->trace.live_path.size);
+    /* A part gets its number before it is ended, and is the newest for as long as it is held. */
     if (input->path && input->has_parts)
-        open_finished_parts(inputs, input, 0);
+        open_finished_parts(inputs, input,
+                            (struct part_range){1, UINT32_MAX, input->newest->part - 1});
     find_live_file(context, input);
     return context->failure;
 }
@@ -260,6 +260,8 @@ int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_p
     }
     evlog_file_init(catalog->context, &opened, fd, input->label);
     input->newest = keep_file(inputs, &opened);
+    if (input->newest)
+        input->newest->uses++;
     if (!input->newest || input->newest->scanned ||
         evlog_recognise(catalog->context, &catalog->cache, input->newest, &type, &first) < 0)
         return catalog->context->failure;
@@ -271,6 +273,9 @@ int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_p
 /* Frees the space of what has been read: finished parts, and what pipes have given. */
 static void let_go(struct inputs *inputs)
 {
+    struct catalog *catalog = inputs->catalog;
+    size_t kept = 0;
+
     for (size_t i = 0; i < file_count(inputs); i++) {
         struct file *file = files_of(inputs)[i];
 
@@ -283,6 +288,17 @@ static void let_go(struct inputs *inputs)
             evlog_file_close(file);
         }
     }
+    for (size_t i = 0; i < trace_count(catalog); i++)
+        evlog_trace_forget_parts(catalog->context, trace_at(catalog, i));
+    for (size_t i = 0; i < file_count(inputs); i++) {
+        struct file *file = files_of(inputs)[i];
+
+        if (file->fd >= 0 || file->uses)
+            files_of(inputs)[kept++] = file;
+        else
+            evlog_release(catalog->context, file);
+    }
+    inputs->files.size = kept * sizeof(struct file *);
 }
 
 /* A lock that is gone means a dead writer only if the writer has not moved to another part. */
@@ -304,15 +320,30 @@ static void copy_live_files(struct inputs *inputs)
 
     for (size_t i = 0; i < trace_count(catalog); i++)
         trace_at(catalog, i)->in_use = false;
-    for (size_t i = 0; i < input_count(inputs); i++)
-        if (!input_at(inputs, i)->done)
-            check_writer(inputs, input_at(inputs, i));
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        struct input *input = input_at(inputs, i);
+
+        /* Another input of the same path has taken over if the file has been closed. */
+        input->done |= input->newest->fd < 0;
+        input->in_use = false;
+        if (!input->done)
+            check_writer(inputs, input);
+    }
     for (size_t i = 0; i < trace_count(catalog); i++) {
         struct trace *trace = trace_at(catalog, i);
 
         if (trace->live && !trace->fed)
             evlog_live_copy(trace->live, trace->in_use);
     }
+}
+
+/* A scan must meet a stream's last block last, or it takes the stream for one that goes on. */
+static int compare_files(const void *left, const void *right)
+{
+    const struct file *a = *(struct file *const *)left;
+    const struct file *b = *(struct file *const *)right;
+
+    return a->part != b->part ? compare_parts(a->part, b->part) : compare_numbers(a->rank, b->rank);
 }
 
 static void scan_files(struct inputs *inputs, bool follow)
@@ -322,6 +353,8 @@ static void scan_files(struct inputs *inputs, bool follow)
     for (size_t i = 0; i < input_count(inputs); i++)
         if (input_at(inputs, i)->in_use)
             catch_up(inputs, input_at(inputs, i));
+    if (file_count(inputs))
+        qsort(inputs->files.data, file_count(inputs), sizeof(struct file *), compare_files);
     for (size_t i = 0; i < file_count(inputs) && !catalog->context->failure; i++) {
         struct file *file = files_of(inputs)[i];
 

@@ -14,7 +14,6 @@ struct input {
     /* Of a trace: the one that the file starts with. */
     struct trace *trace;
     bool has_parts;
-    uint32_t part; /* of `newest` */
     bool in_use;
     bool done; /* it will not change any more */
 
@@ -28,6 +27,7 @@ struct inputs {
     struct buffer inputs; /* of struct input * */
     struct buffer files;  /* of struct file *, each open once, in the order to scan them */
     struct map by_inode;
+    uint64_t opened;
 };
 
 static inline size_t input_count(const struct inputs *inputs)

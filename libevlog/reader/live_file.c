@@ -10,6 +10,10 @@
 #include <unistd.h>
 
 #define MAX_CHUNKS (1 << 18)
+
+/* Each block repeats the names that it uses, so the blocks may be larger than their live file. */
+#define MAX_GROWTH (64 << 20)
+
 #define STREAM_ENDED UINT64_MAX
 
 /* These blocks are read at once, or sealed, where they are a small share of the file. */
@@ -37,6 +41,7 @@ struct live {
     bool damaged;
     bool partial; /* some of the writer's buffers are not in it */
     unsigned rounds;
+    uint64_t size; /* of its chunks */
 
     struct buffer chunks; /* of rows, by stream and position */
     struct map present;   /* the streams of those chunks */
@@ -115,10 +120,10 @@ void evlog_live_free(struct live *live)
     evlog_release_buffer(live->context, &live->chunks);
     evlog_release_buffer(live->context, &live->name_chunks);
     evlog_release_buffer(live->context, &live->name_bytes);
-    evlog_map_free(&live->present);
-    evlog_map_free(&live->reached);
-    evlog_map_free(&live->names_read);
-    evlog_map_free(&live->names);
+    evlog_release_map(live->context, &live->present);
+    evlog_release_map(live->context, &live->reached);
+    evlog_release_map(live->context, &live->names_read);
+    evlog_release_map(live->context, &live->names);
     evlog_release(live->context, live);
 }
 
@@ -146,17 +151,6 @@ static void note_damage(struct live *live)
     live->damaged |= !live->in_use;
 }
 
-static struct map_entry *put(struct live *live, struct map *map, uint64_t key)
-{
-    struct map_entry *entry = NULL;
-
-    if (map->count > MAX_NAME_ID + MAX_CHUNKS)
-        evlog_fail(live->context, -E2BIG, "%s: has too many threads at once", live->blocks.label);
-    else if (!(entry = evlog_map_put(map, key, 0)))
-        evlog_fail_memory(live->context);
-    return entry;
-}
-
 static void list_chunk(struct live *live, const uint8_t *header, uint64_t offset)
 {
     uint32_t type = load32(CHUNK_FIELD(header, type));
@@ -174,7 +168,7 @@ static void list_chunk(struct live *live, const uint8_t *header, uint64_t offset
         chunk->offset = offset;
         chunk->stream = load64(CHUNK_FIELD(header, stream));
         chunk->position = load64(CHUNK_FIELD(header, position));
-        put(live, &live->present, chunk->stream);
+        evlog_put(live->context, &live->present, chunk->stream, 0);
     } else if (type != CHUNK_FREE) {
         note_damage(live);
     }
@@ -185,9 +179,8 @@ static int compare_chunks(const void *left, const void *right)
     const struct chunk *a = left;
     const struct chunk *b = right;
 
-    if (a->stream != b->stream)
-        return a->stream < b->stream ? -1 : 1;
-    return (a->position > b->position) - (a->position < b->position);
+    return a->stream != b->stream ? compare_numbers(a->stream, b->stream)
+                                  : compare_numbers(a->position, b->position);
 }
 
 static void list_chunks(struct live *live)
@@ -197,7 +190,7 @@ static void list_chunks(struct live *live)
     struct stat status;
 
     live->chunks.size = live->name_chunks.size = 0;
-    evlog_map_free(&live->present);
+    evlog_release_map(live->context, &live->present);
     for (size_t i = 0; i < MAX_CHUNKS && !live->context->failure; i++) {
         if (evlog_read_at(live->fd, header, sizeof header, offset) < sizeof header)
             break;
@@ -209,6 +202,7 @@ static void list_chunks(struct live *live)
             list_chunk(live, header, offset);
         offset += size == CHUNK_LARGE ? CHUNK_LARGE : CHUNK_SMALL;
     }
+    live->size = offset;
     if (fstat(live->fd, &status) < 0 || (uint64_t)status.st_size != offset)
         note_damage(live);
     if (live->chunks.size)
@@ -225,11 +219,11 @@ static void forget_ended_streams(struct live *live)
         if (entry->number == STREAM_ENDED && !map_find(&live->present, entry->key[0], 0))
             continue;
 
-        struct map_entry *copy = put(live, &kept, entry->key[0]);
+        struct map_entry *copy = evlog_put(live->context, &kept, entry->key[0], 0);
         if (copy)
             copy->number = entry->number;
     }
-    evlog_map_free(&live->reached);
+    evlog_release_map(live->context, &live->reached);
     live->reached = kept;
 }
 
@@ -265,7 +259,7 @@ static void add_names(struct live *live, struct span entries)
         size_t place = live->name_bytes.size;
         size_t size = (size_t)(cursor.at - start);
         void *to = evlog_append(live->context, &live->name_bytes, size);
-        struct map_entry *entry = to ? put(live, &live->names, id) : NULL;
+        struct map_entry *entry = to ? evlog_put(live->context, &live->names, id, 0) : NULL;
 
         if (entry) {
             memcpy(to, start, size);
@@ -281,7 +275,7 @@ static void read_names(struct copy *copy)
 
     for (size_t i = 0; i < BUFFER_COUNT(&live->name_chunks, uint64_t); i++) {
         uint64_t offset = BUFFER_ITEMS(&live->name_chunks, uint64_t)[i];
-        struct map_entry *read = put(live, &live->names_read, offset);
+        struct map_entry *read = evlog_put(live->context, &live->names_read, offset, 0);
         uint8_t header[CHUNK_HEADER_SIZE];
 
         if (!read || evlog_read_at(live->fd, header, sizeof header, offset) < sizeof header)
@@ -383,6 +377,10 @@ static void store(struct live *live, struct chunk *chunk, const struct block_out
 
     if (evlog_record_parse(&record, output->record) < 0) {
         note_damage(live);
+    } else if (blocks->size + output->record.size > live->size + MAX_GROWTH) {
+        evlog_fail(live->context, -E2BIG,
+                   "%s: the names in its live file take more than the limit of %d MiB to copy",
+                   blocks->label, MAX_GROWTH >> 20);
     } else if (evlog_write_all(blocks->fd, output->record.data, output->record.size)) {
         chunk->info = record.block;
         chunk->region =
@@ -453,7 +451,7 @@ void evlog_live_copy(struct live *live, bool in_use)
 
 void evlog_live_note(struct live *live, const struct block_info *info, bool fresh)
 {
-    struct map_entry *entry = put(live, &live->reached, info->stream);
+    struct map_entry *entry = evlog_put(live->context, &live->reached, info->stream, 0);
 
     if (!entry)
         return;

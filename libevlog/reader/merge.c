@@ -123,11 +123,10 @@ void evlog_merge_add_source(struct merge *merge, struct input *input)
 static struct lane *source_lane(struct merge *merge, const struct evlog_process *process,
                                 uint32_t tid)
 {
-    struct map_entry *entry = evlog_map_put(&merge->source_lanes, process->index, tid);
+    struct map_entry *entry =
+        evlog_put(merge->lanes.context, &merge->source_lanes, process->index, tid);
 
-    if (!entry)
-        evlog_fail_memory(merge->lanes.context);
-    else if (!entry->pointer)
+    if (entry && !entry->pointer)
         entry->pointer = evlog_lane_new(&merge->lanes, process, tid);
     return entry ? entry->pointer : NULL;
 }

@@ -111,16 +111,15 @@ static const struct evlog_name *get(struct names *names, struct span text, struc
     uint64_t place;
     const struct evlog_name *known = find(names, text, layout, &place);
 
-    if (known || !evlog_charge(names->context, MAP_ENTRY_COST))
+    if (known)
         return known;
 
     struct name_entry *entry = new_entry(names->context, text, layout);
     struct map_entry *added =
-        entry ? evlog_map_put(&names->entries, hash_name(text, layout), place) : NULL;
+        entry ? evlog_put(names->context, &names->entries, hash_name(text, layout), place) : NULL;
 
     if (!added) {
         evlog_release(names->context, entry);
-        evlog_fail_memory(names->context);
         return NULL;
     }
     added->pointer = entry;

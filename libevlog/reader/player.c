@@ -304,6 +304,16 @@ static void end_stream(struct lanes *lanes, struct feed *feed, struct stream *st
     evlog_feed_drop_stream(feed, stream);
 }
 
+/* Whether the stream's next block is known not to go on from the one that has been played. */
+static bool gap_follows(struct feed *feed, const struct player *player)
+{
+    const struct arrival *next = player->stream->trace->process.status >= EVLOG_TRUNCATED
+                                     ? evlog_feed_look_ahead(feed, player->stream, NULL)
+                                     : NULL;
+
+    return next && next->place.info.start > player->position;
+}
+
 static int64_t finish_block(struct lanes *lanes, struct feed *feed, struct lane *lane,
                             struct limits limits)
 {
@@ -315,6 +325,8 @@ static int64_t finish_block(struct lanes *lanes, struct feed *feed, struct lane 
     player->stage = STAGE_IDLE;
     if (player->place.info.flags & BLOCK_LAST)
         end_stream(lanes, feed, player->stream, player->last_ns, lane->next_flags & EVLOG_CUT_OFF);
+    else if (gap_follows(feed, player))
+        evlog_lane_stop(lanes, lane, player->last_ns);
     return NEVER;
 }
 

@@ -199,6 +199,9 @@ static int finish(struct evlog_reader *reader)
                          *input->source.message ? input->source.message
                                                 : evlog_status_name(status));
     }
+    if (reader->from_ns > context->overview.to_ns)
+        evlog_remark(context, "--from (%.9g s) is after the end (%.9g s)",
+                     (double)reader->from_ns / 1e9, (double)context->overview.to_ns / 1e9);
     evlog_filter_remark(context, &reader->filter);
     return context->failure;
 }

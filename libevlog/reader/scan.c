@@ -121,15 +121,11 @@ static void note_alias(struct catalog *catalog, struct trace *trace, const struc
 {
     const struct evlog_name *from = evlog_names_get(catalog->names, alias->from, span_of(""));
     const struct evlog_name *to = evlog_names_get(catalog->names, alias->to, span_of(""));
+    struct map_entry *entry =
+        from && to ? evlog_put(catalog->context, &catalog->aliases, trace->id, from->index) : NULL;
 
-    if (!from || !to || !evlog_charge(catalog->context, MAP_ENTRY_COST))
+    if (!entry)
         return;
-
-    struct map_entry *entry = evlog_map_put(&catalog->aliases, trace->id, from->index);
-    if (!entry) {
-        evlog_fail_memory(catalog->context);
-        return;
-    }
     entry->pointer = (void *)to;
     trace->has_aliases = true;
 }
@@ -143,6 +139,7 @@ static struct piece *new_piece(struct catalog *catalog, struct trace *trace, str
         evlog_release(catalog->context, piece);
         return NULL;
     }
+    file->uses++;
     *piece = (struct piece){.trace = trace,
                             .file = file,
                             .rank = catalog->piece_count++,

@@ -194,12 +194,10 @@ static enum verdict test_task(struct sieve *sieve, const struct evlog_event *eve
         return test_alone(sieve, event);
 
     enum verdict verdict = test_opener(sieve, event, &opener);
-    if (opener && (entry = evlog_map_put(&sieve->tasks, key, (uint64_t)event->value))) {
+    if (opener && (entry = evlog_put(sieve->context, &sieve->tasks, key, (uint64_t)event->value)))
         entry->pointer = opener;
-    } else if (opener) {
-        evlog_fail_memory(sieve->context);
+    else
         let_go(sieve, opener);
-    }
     return verdict;
 }
 

@@ -31,7 +31,7 @@ struct map_entry *evlog_map_put(struct map *map, uint64_t first, uint64_t second
 
     if (entry)
         return entry;
-    if (map->count * 3 >= map->capacity * 2 && !grow(map))
+    if (map_is_full(map) && !grow(map))
         return NULL;
     entry = free_entry(map, first, second);
     *entry = (struct map_entry){.key = {first, second}, .used = true};

@@ -28,6 +28,12 @@ static inline size_t map_home(const struct map *map, uint64_t first, uint64_t se
     return hash_pair(first, second) & (map->capacity - 1);
 }
 
+/* Whether one more entry would double its capacity. */
+static inline bool map_is_full(const struct map *map)
+{
+    return map->count * 3 >= map->capacity * 2;
+}
+
 /* Returns NULL if there is no such entry. */
 static inline struct map_entry *map_find(const struct map *map, uint64_t first, uint64_t second)
 {

@@ -77,6 +77,9 @@ struct evlog_reader *open_reader(const char *const *paths, const char *const *fi
 struct reading read_all(struct evlog_reader *reader, unsigned flags);
 struct reading read_path(const char *path, const char *const *filters);
 
+/* Bytes had from malloc; 0 under a sanitizer, whose allocator keeps no such figures. */
+size_t memory_in_use(void);
+
 /* A case whose tests each run in an empty folder of their own. */
 TCase *folder_case(Suite *suite, const char *name);
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <ftw.h>
 #include <inttypes.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -37,6 +38,13 @@ TCase *folder_case(Suite *suite, const char *name)
     tcase_set_timeout(tests, 300);
     suite_add_tcase(suite, tests);
     return tests;
+}
+
+size_t memory_in_use(void)
+{
+    struct mallinfo2 info = mallinfo2();
+
+    return info.uordblks + info.hblkhd;
 }
 
 struct evlog_reader *open_reader(const char *const *paths, const char *const *filters)

@@ -67,7 +67,7 @@ static const struct {
      "42:2(call-begin)read=1/IC 45:2(call-end)read=2 "},
     {{"from", "-8ns"}, "92:2+hung/IC 95:2.last 95:2-hung/IU "},
     {{"to", "-0.09us"}, "10:1+outer 10:1-outer=0/IC "},
-    {{"from", "1s"}, ""},
+    {{"from", "100ns"}, ""},
     {{"min-duration", "20ns"}, "10:1+outer 70:2+hung 90:1-outer=80 95:2-hung/IU "},
     {{"min-duration", "26ns", "min-duration", "1s"}, "10:1+outer 90:1-outer=80 "},
     {{"min-duration", "11ns", "kind", "task,call"}, THE_JOB},
@@ -112,6 +112,7 @@ static const char *const mistakes[][3] = {
     {"where", "bytes>1 &&", "like"},
     {"where", "bytes>many", "need a number"},
     {"where", "duration=long", "a duration is"},
+    {"where", "(n=1 || n=2)", "no parentheses"},
     {"colour", "red", "not a filter"},
 };
 
@@ -127,6 +128,8 @@ END_TEST
 START_TEST(a_filter_that_cannot_match_is_pointed_out)
 {
     ck_assert_ptr_nonnull(strstr(read_path("t.evl", LIST("where", "byte>1")).message, "'byte'"));
+    ck_assert_ptr_nonnull(strstr(read_path("t.evl", LIST("where", "n=9, size=1")).message, "&&"));
+    ck_assert_ptr_nonnull(strstr(read_path("t.evl", LIST("from", "1s")).message, "after the end"));
     ck_assert_int_eq(read_path("t.evl", LIST("from", "2s", "to", "1s")).result, -EINVAL);
 }
 END_TEST

@@ -174,6 +174,57 @@ START_TEST(parts_that_aged_out_are_no_loss)
 }
 END_TEST
 
+static size_t count_messages(struct evlog_reader *reader)
+{
+    const struct evlog_event *events;
+    size_t messages = 0;
+
+    for (int count; (count = evlog_reader_next(reader, &events)) > 0;)
+        while (count--)
+            messages += events[count].kind == EVLOG_MESSAGE;
+    return messages;
+}
+
+/* Plays a flight recorder, one of whose parts is gone before the reader has seen it. */
+START_TEST(following_many_parts_takes_bounded_memory)
+{
+    struct craft craft = craft_new(7);
+    struct craft_stream one = craft_stream(&craft, 1, "main");
+    struct evlog_reader *reader = NULL;
+    size_t messages = 0;
+    size_t memory = 0;
+    char name[32];
+    int fd = -1;
+
+    craft.info.flags = TRACE_PARTS;
+    for (int part = 1; part <= 1000; part++) {
+        craft_start(&craft);
+        craft_row(&one, part, ROW_MESSAGE, "m", NULL, 0);
+        craft_block(&one, part == 1000 ? BLOCK_LAST : 0);
+        craft_end(&craft, part == 1000 ? ENDING_CLOSED : ENDING_CONTINUED, part);
+        snprintf(name, sizeof name, "t.evl.%d", part - 1);
+        rename("t.evl", part == 151 ? "gone" : name);
+        snprintf(name, sizeof name, "t.evl.%d", part - 101);
+        unlink(name);
+        craft_save(&craft, "t.evl");
+        close(fd);
+        fd = open("t.evl", O_WRONLY);
+        ck_assert_int_eq(fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
+        if (part == 1) {
+            reader = open_reader(LIST("t.evl", "t.evl"), NULL);
+            ck_assert_int_eq(evlog_reader_start(reader, EVLOG_READ_FOLLOW), 0);
+        }
+        messages += part == 1 || part % 100 == 0 ? count_messages(reader) : 0;
+        memory = part == 300 ? memory_in_use() : memory;
+    }
+    ck_assert_uint_le(memory_in_use(), memory + 20000);
+    ck_assert_uint_eq(messages, 999);
+    ck_assert_ptr_nonnull(strstr(evlog_reader_remark(reader, 0), "a part of it is missing"));
+    evlog_reader_free(reader);
+    close(fd);
+}
+END_TEST
+
 START_TEST(a_pipe_is_followed_as_it_fills)
 {
     struct craft craft = craft_new(7);
@@ -217,5 +268,6 @@ void add_input_tests(Suite *suite)
     tcase_add_test(tests, traces_line_up_by_clock_within_a_boot_and_by_date_across_boots);
     tcase_add_test(tests, parts_read_together_once_each);
     tcase_add_test(tests, parts_that_aged_out_are_no_loss);
+    tcase_add_test(tests, following_many_parts_takes_bounded_memory);
     tcase_add_test(tests, a_pipe_is_followed_as_it_fills);
 }

@@ -3,7 +3,6 @@
 #include "reader/context.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,15 +10,8 @@ struct tally {
     int result;
     uint64_t messages;
     uint64_t sum;
-    size_t most_memory; /* 0 under a sanitizer, whose allocator keeps no such figures */
+    size_t most_memory;
 };
-
-static size_t memory_in_use(void)
-{
-    struct mallinfo2 info = mallinfo2();
-
-    return info.uordblks + info.hblkhd;
-}
 
 static struct tally tally(const char *path)
 {
@@ -101,6 +93,33 @@ START_TEST(many_short_threads_or_processes_take_little_memory)
 }
 END_TEST
 
+START_TEST(threads_past_the_memory_limit_are_refused)
+{
+    struct craft craft = craft_new(7);
+    struct craft_stream stream = craft_stream(&craft, 1, "idle");
+    struct record record;
+
+    craft_rows(&stream, "1 .m");
+    craft_block(&stream, 0);
+
+    struct buffer block = craft.bytes;
+    craft.bytes = (struct buffer){0};
+    craft_start(&craft);
+    evlog_record_parse(&record, (struct span){(uint8_t *)block.data, block.size});
+    for (; record.block.stream <= (_i ? 300000 : 100000); record.block.stream++) {
+        craft_record(&craft, record);
+        buffer_append(&craft.bytes, block.data + record.header_size, record.body_size);
+    }
+    craft_save(&craft, "t.evl");
+    evlog_buffer_free(&block);
+
+    struct tally result = tally("t.evl");
+    ck_assert_int_eq(result.result, _i ? -ENOMEM : 0);
+    ck_assert(_i || result.messages == 100000);
+    ck_assert_uint_lt(result.most_memory, 200 << 20);
+}
+END_TEST
+
 START_TEST(nesting_past_the_limit_is_refused)
 {
     struct craft craft = craft_new(7);
@@ -173,6 +192,7 @@ void add_limit_tests(Suite *suite)
 
     tcase_add_test(tests, a_thousand_busy_threads_fit_in_bounded_memory);
     tcase_add_loop_test(tests, many_short_threads_or_processes_take_little_memory, 0, 2);
+    tcase_add_loop_test(tests, threads_past_the_memory_limit_are_refused, 0, 2);
     tcase_add_loop_test(tests, nesting_past_the_limit_is_refused, 0, 2);
     tcase_add_test(tests, names_past_the_memory_limit_are_refused);
     tcase_add_loop_test(tests, huge_lengths_and_bombs_are_damage, 0, 4);

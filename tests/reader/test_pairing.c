@@ -93,6 +93,19 @@ START_TEST(a_missing_block_is_a_loss_of_unknown_size)
 }
 END_TEST
 
+START_TEST(a_phase_does_not_run_on_into_damage)
+{
+    craft_rows(&one, "1 +a 2 .m");
+    craft_block(&one, 0);
+    craft_rows(&one, "3 -a");
+    craft_omit(&one);
+    buffer_append(&craft.bytes, "damage", 6);
+    craft_rows(&one, "90 .m");
+    ck_assert_str_eq(finish().events,
+                     "1:1+a 2:1.m 2:1-a/IU 90:1(lost)missing from the file/M 90:1.m ");
+}
+END_TEST
+
 START_TEST(rows_that_two_blocks_hold_come_once)
 {
     craft_rows(&one, "1 +a 2 .m");
@@ -196,6 +209,7 @@ void add_pairing_tests(Suite *suite)
     tcase_add_test(tests, a_phase_across_two_losses_is_unclosed_once);
     tcase_add_test(tests, after_drops_the_next_block_says_what_is_open);
     tcase_add_test(tests, a_missing_block_is_a_loss_of_unknown_size);
+    tcase_add_test(tests, a_phase_does_not_run_on_into_damage);
     tcase_add_test(tests, rows_that_two_blocks_hold_come_once);
     tcase_add_test(tests, time_does_not_run_backwards_between_blocks);
     tcase_add_test(tests, releases_and_call_ends_take_their_partners_names);

@@ -329,12 +329,13 @@ START_TEST(joined_traces_read_as_two_processes)
 }
 END_TEST
 
-START_TEST(a_live_file_may_be_named_beside_its_trace)
+START_TEST(parts_and_the_live_file_may_be_named_beside_their_trace)
 {
-    const struct workload workload = {1, 2, 100, 10};
+    const struct workload workload = {1, 4, 20000, 1000};
 
-    write_trace("t.evl", "", &workload, DIES);
-    expect_whole(open_reader(LIST("t.evl", "t.evl.live"), NULL), 0, &workload, EVLOG_RECOVERED);
+    write_trace("t.evl", "max-size=4M", &workload, DIES);
+    expect_whole(open_reader(LIST("t.evl.2", "t.evl", "t.evl.1", "t.evl.live"), NULL), 0, &workload,
+                 EVLOG_RECOVERED);
 }
 END_TEST
 
@@ -486,7 +487,7 @@ void add_writer_tests(Suite *suite)
     tcase_add_loop_test(tests, a_flight_recorder_gives_its_newest_events, 0, 2);
     tcase_add_loop_test(tests, a_trace_streams_through_a_fifo, 0, 2);
     tcase_add_loop_test(tests, joined_traces_read_as_two_processes, 0, 2);
-    tcase_add_test(tests, a_live_file_may_be_named_beside_its_trace);
+    tcase_add_test(tests, parts_and_the_live_file_may_be_named_beside_their_trace);
     tcase_add_test(tests, a_live_file_that_lacks_events_is_not_taken_for_whole);
     tcase_add_loop_test(tests, a_real_trace_cut_or_damaged_anywhere_gives_no_wrong_event, 0, 2);
     tcase_add_loop_test(tests, a_window_holds_just_the_events_of_its_time, 0, 2);
