@@ -1,7 +1,47 @@
 """What the timeline draws, and how the mouse and the keys move it."""
+import random
+
 from browser import SHIFT
 from evlog_test import Exact
 from page_test import MS, US, PageTest, main, small_trace
+
+
+FILTERS = [[], ["--from", "300us", "--to", "700us"], ["--name", "a"], ["--min-duration", "20us"],
+           ["--kind", "end"], ["--thread", "t1"]]
+
+# Of each phase's name, the longest span; the peak of live bytes; and whether each row is in order.
+DRAWN = """{
+    const longest = {};
+    let isOrdered = true;
+    for (const [track, spans] of trace.lanes.flatMap((lane) => [...lane.tracks])) {
+        isOrdered &&= spans.every((span, i) => span.end >= span.start &&
+            (!i || spans[i - 1].end <= span.start));
+        for (const { name, busy } of track >= Track.PHASES ? spans.filter(hasDuration) : []) {
+            longest[name.text] = Math.max(longest[name.text] || 0, busy);
+        }
+    }
+    const live = trace.plots.flatMap((plot) => plot.series).find(({ kind }) => kind === 'live');
+    [longest, Math.max(0, ...(live?.points || []).map((point) => point.max)), isOrdered];
+}"""
+
+
+def disorderly_trace(seed):
+    """Begins, ends, locks, calls and frees that need not match, with losses among them."""
+    pick, trace = random.Random(seed), Exact(status=["complete", "recovered"][seed % 2])
+    for index in range(3):
+        thread, cpu, time = trace.thread(f"t{index}"), 0, 0
+        for _ in range(200):
+            step, name, address = pick.randrange(10 * US), pick.choice("abc"), pick.choice([8, 16])
+            time, cpu = time + step, cpu + pick.randrange(step + 1)
+            method, *arguments = pick.choice([
+                *[("begin", name), ("end", name)] * 8, ("cpu", cpu), ("emit", name),
+                ("lock", pick.choice(["wait", "acquired", "failed"]), name, address),
+                ("lock_released", address), ("call_begin", name), ("call_end",),
+                ("alloc", name, address, step, step), ("free", name, address),
+                ("task", pick.choice(["begin", "step", "end"]), name, address),
+                pick.choice([("lost", 1), ("gap",), ("counter", name, step)])])
+            getattr(thread, method)(time, *arguments)
+    return trace
 
 
 class SmallTrace(PageTest):
@@ -162,6 +202,17 @@ class OtherTraces(PageTest):
         self.show(self.write(second, "b.evl"), self.write(first, "a.evl"))
         self.assertEqual(self.browser.texts(".label b"), ["server", "pool-9", "pool-10", "client"])
         self.assertEqual(self.browser.texts("#legend li"), [])
+
+    def test_the_timeline_agrees_with_the_tables_on_any_events(self):
+        for seed, filters in enumerate(FILTERS * 2):
+            with self.subTest(seed=seed, filters=filters):
+                trace = self.write(disorderly_trace(seed))
+                summary = self.summary(trace, *filters, status=None)
+                self.show(trace, *filters, status=None)
+                self.assertEqual(self.browser.evaluate(DRAWN), [
+                    {row["name"]: row["max_ns"] for row in summary["phases"]
+                     if row["max_ns"] is not None},
+                    summary["memory"]["peak_live_bytes"] or 0, True])
 
     def test_a_killed_program_through_the_real_library(self):
         self.show(self.play([("thread_name", "main"), ("begin", "load"), ("sleep", 2000),
