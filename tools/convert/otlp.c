@@ -219,20 +219,20 @@ static void add_to_task(struct otlp *otlp, const struct open_span *phase,
                         const struct evlog_event *event)
 {
     struct map_entry *entry = map_find(&otlp->tasks, task_key(event), (uint64_t)event->value);
-    const struct open_span *task = entry ? entry->pointer : NULL;
+    struct open_span *task = entry ? entry->pointer : NULL;
 
     if (task && (event->kind == EVLOG_TASK_BEGIN || task->losses != losses_of(otlp, event))) {
-        end_task(otlp, entry->pointer, false);
+        end_task(otlp, task, false);
         evlog_map_remove(&otlp->tasks, entry);
-        entry = NULL;
+        task = NULL;
     }
-    if (event->kind == EVLOG_TASK_BEGIN)
-        entry = begin_task(otlp, event);
-    if (!entry)
+    if (event->kind == EVLOG_TASK_BEGIN && (entry = begin_task(otlp, event)))
+        task = entry->pointer;
+    if (!task)
         return;
-    add_step(entry->pointer, phase, event);
+    add_step(task, phase, event);
     if (event->kind == EVLOG_TASK_END) {
-        end_task(otlp, entry->pointer, true);
+        end_task(otlp, task, true);
         evlog_map_remove(&otlp->tasks, entry);
     }
 }
