@@ -1,5 +1,6 @@
 subdir('support')
 subdir('format')
+subdir('writer')
 subdir('analysis')
 subdir('record')
 subdir('reader')

@@ -1,0 +1,12 @@
+test('writer',
+  executable('writer-test',
+    'call_test.c',
+    'main.c',
+    'name_test.c',
+    'option_test.c',
+    'phase_test.c',
+    'text_test.c',
+    dependencies: [check, reading_dep, writing_dep],
+  ),
+  timeout: 300,
+)

@@ -1,0 +1,128 @@
+/* How ends find their begins, and what a scope ends. */
+#include "trace.h"
+
+#include "format/row.h"
+
+#include <string.h>
+
+START_TEST(an_end_closes_the_innermost_phase_of_its_name)
+{
+    start(NULL);
+    for (int round = 0; round < 2; round++) {
+        evlog_begin("a");
+        evlog_begin("b");
+        evlog_end("c");
+        evlog_end("a");
+        evlog_end("b");
+    }
+    evlog_begin("left");
+    expect_events("+a +b ?c ~b -a ?b +a +b ?c ~b -a ?b +left ~left ");
+}
+END_TEST
+
+static void return_early(int depth)
+{
+    EVLOG_SCOPE("outer");
+    EVLOG_SCOPE("inner");
+
+    if (!depth)
+        return;
+    return_early(depth - 1);
+}
+
+START_TEST(scopes_end_in_reverse_however_they_are_left)
+{
+    start(NULL);
+    return_early(1);
+    expect_events("+outer +inner +outer +inner -inner -outer -inner -outer ");
+}
+END_TEST
+
+START_TEST(a_scope_that_was_ended_by_hand_ends_nothing_else)
+{
+    start(NULL);
+    evlog_begin("a");
+    {
+        EVLOG_SCOPE("a");
+        evlog_end("a");
+        evlog_begin("b");
+    }
+    evlog_end("b");
+    evlog_end("a");
+    expect_events("+a +a -a +b -b -a ");
+}
+END_TEST
+
+START_TEST(a_scope_stops_what_was_left_open_inside_it)
+{
+    start(NULL);
+    {
+        EVLOG_SCOPE("a");
+        evlog_begin("b");
+    }
+    expect_events("+a +b ~b -a ");
+}
+END_TEST
+
+START_TEST(a_scope_ends_only_in_the_trace_where_it_began)
+{
+    {
+        EVLOG_SCOPE("a");
+        start(NULL);
+        {
+            EVLOG_SCOPE("a");
+            expect_events("+a ~a ");
+            start(NULL);
+            evlog_begin("a");
+        }
+    }
+    expect_events("+a ~a ");
+}
+END_TEST
+
+static void nest(int depth)
+{
+    EVLOG_SCOPE("n");
+
+    if (depth > 1)
+        nest(depth - 1);
+}
+
+static size_t occurrences(const char *text, const char *part)
+{
+    size_t count = 0;
+
+    for (size_t size = strlen(part); *text; text++)
+        count += !strncmp(text, part, size);
+    return count;
+}
+
+START_TEST(phases_past_the_deepest_are_counted_with_their_ends)
+{
+    start(NULL);
+    if (_i) {
+        nest(MAX_DEPTH + 3);
+    } else {
+        for (int i = 0; i < MAX_DEPTH + 3; i++)
+            evlog_begin("n");
+        for (int i = 0; i < MAX_DEPTH + 3; i++)
+            evlog_end("n");
+    }
+
+    const char *events = transcript();
+    ck_assert_uint_eq(occurrences(events, "+n"), MAX_DEPTH);
+    ck_assert_uint_eq(occurrences(events, "-n"), MAX_DEPTH);
+    ck_assert_uint_eq(occurrences(events, "lost(nested too deep)=6 "), 1);
+    ck_assert_uint_eq(occurrences(events, "?"), 0);
+}
+END_TEST
+
+void add_phase_tests(TCase *tests)
+{
+    tcase_add_test(tests, an_end_closes_the_innermost_phase_of_its_name);
+    tcase_add_test(tests, scopes_end_in_reverse_however_they_are_left);
+    tcase_add_test(tests, a_scope_that_was_ended_by_hand_ends_nothing_else);
+    tcase_add_test(tests, a_scope_stops_what_was_left_open_inside_it);
+    tcase_add_test(tests, a_scope_ends_only_in_the_trace_where_it_began);
+    tcase_add_loop_test(tests, phases_past_the_deepest_are_counted_with_their_ends, 0, 2);
+}
