@@ -153,6 +153,7 @@ class Otlp(ToolTest):
 
     def test_no_spans(self):
         self.assertEqual(self.requests(self.write(Exact())), [{"resourceSpans": []}])
+        self.assertIn("no spans", self.tool("convert", "trace.evl", "-o", "out.otlp").stderr)
 
     def test_hostile_names(self):
         names = [span["name"] for span in self.spans(self.write(samples.hostile()))]

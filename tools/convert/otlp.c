@@ -270,6 +270,8 @@ static void finish(void *state)
     }
     evlog_map_free(&otlp->tasks);
     otlp_finish(&otlp->writer);
+    if (!otlp->span_count)
+        report("there are no spans, since what was read has no phases or tasks");
 }
 
 static void release(void *state)
