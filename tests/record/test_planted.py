@@ -98,7 +98,8 @@ class Memory(RecordTest):
         self.assertEqual(len(self.steps("free")), 106)
 
     def test_the_rss_of_a_peak_is_read_once_its_memory_is_used(self):
-        memory = self.recorded("unmodified", "peak")["memory"]
+        # Meson sets this variable, with which malloc() would touch the whole block.
+        memory = self.recorded("unmodified", "peak", env={"MALLOC_PERTURB_": "0"})["memory"]
         self.assertEqual(memory["peak_live_bytes"], 64 << 20)
         self.assertIn(memory["peak_rss_bytes"] >> 20, range(16, 40))
         self.assertEqual(memory["rss_bytes"], memory["peak_rss_bytes"])
