@@ -313,9 +313,12 @@ static int add_capabilities(struct eventlog *eventlog)
 {
     const struct ghc_block *blocks = BUFFER_ITEMS(&eventlog->log.blocks, struct ghc_block);
     size_t count = BUFFER_COUNT(&eventlog->log.blocks, struct ghc_block);
+    size_t capability_count = 1;
     int error = 0;
 
-    eventlog->capabilities = calloc(GHC_MAX_CAPS + 1, sizeof *eventlog->capabilities);
+    for (size_t i = 1; i < count; i++)
+        capability_count += blocks[i].cap != blocks[i - 1].cap;
+    eventlog->capabilities = calloc(capability_count, sizeof *eventlog->capabilities);
     if (!eventlog->capabilities)
         return -ENOMEM;
     for (size_t first = 0, end = 0; first < count && !error; first = end) {

@@ -278,7 +278,8 @@ static void sort_blocks(struct ghc_log *log, bool stops_early)
 
 int evlog_ghc_log_open(struct ghc_log *log, int fd, uint64_t file_size)
 {
-    struct walk walk = {.log = log, .window = malloc(WINDOW_SIZE)};
+    struct walk walk = {.log = log,
+                        .window = malloc(file_size < WINDOW_SIZE ? file_size : WINDOW_SIZE)};
 
     log->fd = fd;
     log->file_size = file_size;
