@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import argparse
 import re
+import textwrap
 from pathlib import Path
 from typing import Iterator
 
@@ -122,7 +123,7 @@ def calls(header: Path) -> dict[str, str]:
     """The declaration of each public function, and of each macro that stands for no function."""
     found: dict[str, str] = {}
     for match in CALL.finditer(header.read_text(encoding="utf-8")):
-        found.setdefault(match["name"], match["declaration"] + ";")
+        found.setdefault(match["name"], " ".join(match["declaration"].split()) + ";")
     return found
 
 
@@ -134,7 +135,8 @@ def synopsis(headers: list[Path]) -> list[str]:
     lines = []
     for header in headers:
         lines += ["", f"#include <{str(header).rsplit('include/', 1)[1]}>", ""]
-        lines += "\n".join(calls(header).values()).splitlines()
+        for declaration in calls(header).values():
+            lines += textwrap.wrap(declaration, subsequent_indent="    ")
     return lines[1:]
 
 

@@ -28,8 +28,9 @@ def arguments(text):
 class ExampleTest(ToolTest):
     def setUp(self):
         super().setUp()
-        self.sample = self.new_folder() / "sample.evl"
-        self.run_program(BUILD / "examples/compress", INCLUDE, self.sample)
+        self.sample = self.play([("describe", "packet", "u16 bytes"), ("begin", "request"),
+                                 ("emit", "packet", b"\xdc\x05"), ("sleep", 2000),
+                                 ("end", "request")])
 
     def assert_runs(self, source, *command):
         """It either reads the trace that it is given, or leaves a whole one."""
@@ -73,6 +74,20 @@ class ExampleTest(ToolTest):
 
     def test_readme_program_is_the_example(self):
         self.assertIn(f"```c\n{read(ROOT / 'examples/hello.c')}```", read(README))
+
+    def test_compile_commands(self):
+        commands = [(place, command) for place, text in blocks("sh", "console")
+                    for command in re.findall(r"(?m)^(?:\$ )?(cc hello\.c .*)", text)]
+        self.assertGreater(len(commands), 2)
+        for place, command in commands:
+            with self.subTest(f"{place}: {command}"):
+                self.folder = self.new_folder()
+                shutil.copy(ROOT / "examples/hello.c", self.folder)
+                env = {"PKG_CONFIG_PATH": BUILD / "meson-uninstalled", "LD_LIBRARY_PATH": LIBRARIES,
+                       "CPATH": INCLUDE, "EVLOG": "hello.evl"}
+                self.run_program("sh", "-c", f"{command} && ./hello", env=env)
+                traces = [len(self.events(trace)) for trace in self.folder.glob("*.evl")]
+                self.assertEqual(traces, [] if "EVLOG_DISABLE" in command else [9])
 
     def assert_command_runs(self, tool, words):
         """Each trace that it reads is the sample, and each program that it records is `true`."""
