@@ -198,6 +198,10 @@ static inline uint64_t chunk_position(const struct chunk_header *header, uint32_
 
 /* Starts a thread that takes no signal. Call it without the lock. Returns 0 or a negative errno. */
 int evlog_spawn(pthread_t *thread, void *(*run)(void *), void *argument);
+
+/* Lets go of the lock for the last time, on such a thread. */
+void evlog_retire(const struct session *session);
+
 void *evlog_worker_run(void *worker);
 
 /* Wakes an idle worker, if there is one. It needs the lock. */

@@ -127,6 +127,6 @@ void *evlog_ticker_run(void *argument)
         if ((looks || evlog_process.main_has_left) && session_is_open(session))
             exit_if_abandoned(session);
     }
-    evlog_unlock(NULL);
+    evlog_retire(session);
     return NULL;
 }

@@ -28,6 +28,15 @@ int evlog_spawn(pthread_t *thread, void *(*run)(void *), void *argument)
     return -error;
 }
 
+void evlog_retire(const struct session *session)
+{
+    bool is_joined = !session->exiting;
+
+    evlog_unlock(NULL);
+    if (!is_joined)
+        pthread_detach(pthread_self());
+}
+
 static bool compresses(const struct worker *worker)
 {
     return worker < worker->session->workers + worker->session->worker_limit;
@@ -214,7 +223,7 @@ void *evlog_worker_run(void *argument)
         wake(&session->workers[0].called);
     }
     session->workers_running--;
-    evlog_unlock(NULL);
+    evlog_retire(session);
     evlog_encoder_free(encoder);
     return NULL;
 }

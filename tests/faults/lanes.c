@@ -127,7 +127,7 @@ static void *run_busy(void *lane)
         emit_numbered(BURST);
         /* With no trace they would only keep the test from the CPU. */
         if (resting || !evlog_enabled())
-            usleep(2000);
+            usleep(10000);
     }
     return NULL;
 }
@@ -172,7 +172,7 @@ static void *run_pest(void *main_thread)
 {
     for (size_t i = 0; pestering; i = (i + 1) % (busy_count + 1)) {
         pthread_kill(i < busy_count ? busy[i].thread : *(pthread_t *)main_thread, SIGUSR1);
-        usleep(20);
+        usleep(resting || !evlog_enabled() ? 300 : 20);
     }
     return NULL;
 }

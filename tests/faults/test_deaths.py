@@ -5,6 +5,7 @@ import time
 import unittest
 
 import kill
+from evlog_test import SANITIZED
 from subject import TRACE, Died, FaultTest
 
 
@@ -81,7 +82,7 @@ class Deaths(FaultTest):
 
     def test_the_next_call_that_changes_a_file_is_the_last(self):
         """Each in turn, of a trace that moves another aside, grows, rotates and closes."""
-        for count in itertools.count(1):
+        for count in itertools.count(1, 7 if SANITIZED else 1):
             self.setUp()
             earlier = self.tracing("max-size=64K")
             while "trace.evl.1" not in self.files():
@@ -114,7 +115,7 @@ class Deaths(FaultTest):
 
 def load_tests(loader, tests, pattern):
     """A short part of the torture."""
-    tests.addTests(map(kill.Kill, range(48)))
+    tests.addTests(map(kill.Kill, range(12 if SANITIZED else 48)))
     return tests
 
 

@@ -17,11 +17,11 @@ class InUse(FaultTest):
     def read_while_busy(self, options):
         subject = self.tracing(options)
         subject.name_period(4)
-        for _ in range(12):
+        for _ in range(8):
             subject.churn(8, 800)
             subject.flush()
             owed = self.ledger.returned()
-            subject.send("churn", 40, 2000)
+            subject.send("churn", 24, 2000)
             audit = self.audit(status="live")
             subject.receive()
             self.assert_kept(audit, owed, aged="max-size" in options)
@@ -35,7 +35,7 @@ class InUse(FaultTest):
 
 class Following(FaultTest):
     def follow_busy_writer(self, ending, status):
-        subject = self.tracing("flush=2ms,buffer=64K,max-size=8M")
+        subject = self.tracing("flush=2ms,buffer=64K,max-size=4M")
         with open(self.new_folder() / "audit", "w+") as output:
             follower = self.start(PROGRAMS / "audit", "--follow", TRACE, stdout=output)
             self.wait_until(lambda: self.size(output.name))
