@@ -229,7 +229,7 @@ static bool add_families(struct view *view, struct buffer *shown,
         else
             ok &= add_sum(view, family, true);
     }
-    if (rest.size)
+    if (rest.data)
         ok &= add_sum(view,
                       (struct family){BUFFER_ITEMS(&rest, const struct thread_summary *),
                                       BUFFER_COUNT(&rest, void *), 0},
@@ -249,6 +249,9 @@ void choose_threads(struct view *view)
     const struct thread_summary **threads = BUFFER_ITEMS(&all, const struct thread_summary *);
     size_t count = BUFFER_COUNT(&all, void *), own = page_rows_or(view->page, count, MANY_ROWS);
 
+    view->page->output->buffer.failed |= all.failed;
+    if (!threads)
+        return;
     evlog_rows_sort(threads, count, by_name);
     for (size_t i = 1; i < count; i++)
         view->shows_tids |= by_name(threads[i - 1], threads[i]) == 0;
@@ -262,7 +265,7 @@ void choose_threads(struct view *view)
     evlog_rows_sort(shown.data, BUFFER_COUNT(&shown, void *), evlog_thread_order);
     if (ok)
         buffer_append(&shown, view->sums.data, view->sums.size);
-    view->page->output->buffer.failed |= !ok || all.failed || shown.failed;
+    view->page->output->buffer.failed |= !ok || shown.failed;
     TAKE_ROWS(view->threads, &shown, NULL);
     evlog_buffer_free(&all);
 }
