@@ -51,7 +51,7 @@ bool evlog_histogram_add_slowly(struct histogram *histogram, int64_t value);
 /* Adds a value if that changes only counts, as it nearly always does. */
 static inline bool histogram_try_add(struct histogram *histogram, int64_t value)
 {
-    if (__builtin_expect((uint64_t)(value - histogram->min) >= histogram->range, 0))
+    if (__builtin_expect((uint64_t)value - (uint64_t)histogram->min >= histogram->range, 0))
         return false;
 
     uint16_t *cell = &histogram->cells[histogram_bucket(value) - histogram->first];

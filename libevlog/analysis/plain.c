@@ -10,6 +10,7 @@ struct place {
     struct node *current;
     int64_t last_ns;
     int64_t slice_end_ns;
+    int64_t charged_ns; /* the current node is owed the time from here to last_ns */
 };
 
 static inline bool is_plain(const struct evlog_event *event, enum evlog_kind kind)
@@ -24,8 +25,8 @@ static inline bool is_in_slice(const struct place *place, int64_t time_ns)
 
 static inline void charge(struct place *place, int64_t now)
 {
-    place->current->tally.phase.self_ns += now - place->last_ns;
-    place->last_ns = now;
+    place->current->tally.phase.self_ns += now - place->charged_ns;
+    place->charged_ns = place->last_ns = now;
 }
 
 /* A phase with nothing inside, as most are, need never be the current one. */
@@ -37,13 +38,15 @@ static inline bool try_leaf(struct place *place, struct node *leaf, const struct
         UNLIKELY(!is_in_slice(place, end->time_ns)))
         return false;
 
-    int64_t duration = end->time_ns - place->last_ns;
+    /* A histogram has no room for a negative duration. */
+    int64_t duration = end->time_ns - begin->time_ns;
 
     if (UNLIKELY(!histogram_try_add(&leaf->tally.durations, duration)))
         return false;
     leaf->tally.phase.total_ns += duration;
     leaf->tally.phase.self_ns += duration;
-    place->last_ns += duration;
+    place->charged_ns += duration;
+    place->last_ns = end->time_ns;
     return true;
 }
 
@@ -55,10 +58,10 @@ static inline size_t take_begin(struct analysis *analysis, struct place *place,
 
     if (UNLIKELY(!node || !node->touched || !is_in_slice(place, event->time_ns)))
         return 0;
-    charge(place, event->time_ns);
     node->tally.phase.count++;
     if (has_next && try_leaf(place, node, event))
         return 2;
+    charge(place, event->time_ns);
     node->begin_ns = place->last_ns;
     place->current = node;
     return 1;
@@ -103,7 +106,7 @@ const struct evlog_event *evlog_add_plain_events(struct thread_state *thread,
                                                  const struct evlog_event *event,
                                                  const struct evlog_event *end)
 {
-    struct place place = {thread->current, thread->last_ns, thread->slice_end_ns};
+    struct place place = {thread->current, thread->last_ns, thread->slice_end_ns, thread->last_ns};
     struct analysis *analysis = thread->analysis;
     const struct evlog_thread *source = thread->source;
     const struct evlog_event *first = event;
@@ -117,6 +120,7 @@ const struct evlog_event *evlog_add_plain_events(struct thread_state *thread,
         else
             taken = is_plain(event, EVLOG_MESSAGE) ? take_messages(analysis, event, end) : 0;
     }
+    charge(&place, place.last_ns);
     thread->current = place.current;
     thread->last_ns = place.last_ns;
     thread->events += (size_t)(event - first);
