@@ -150,7 +150,8 @@ static void find_hot_phase(struct buffer *sentence, const struct report *report)
     const struct phase *phase = summary->phases.count ? summary->phases.at[0] : NULL;
     double share = phase ? share_of(phase->self_cpu_ns, summary->cpu_ns) : 0;
 
-    if (phase && share >= 0.25 && summary->phases.count > 1)
+    if (phase && share >= 0.25 && summary->phases.count > 1 &&
+        phase->self_cpu_ns >= summary->elapsed_ns / 100)
         SAY(NAME ": %s of the CPU time, %s in %s phase%s", phase->name->text,
             human_share(share).text, human_duration(phase->self_cpu_ns).text,
             human_count(phase->count).text, plural(phase->count));
