@@ -1,25 +1,22 @@
 /* Decodes a block from untrusted bytes: its preamble, then its columns, then its times. */
 #include "format/block.h"
-#include "format/columns.h"
-#include "format/hash.h"
 #include "format/layout.h"
+#include "format/times.h"
 
 #include <errno.h>
 #include <stdlib.h>
+
+/* Neighbouring rows count in separate places, so that none waits for the one before. */
+#define TALLIES 4
 
 struct block_decoder {
     ZSTD_DCtx *zstd;
     uint8_t *unpacked;
     size_t capacity;
 
-    uint64_t tick;
-    uint64_t unit;
-    size_t anchor_count;
-    struct anchor anchors[MAX_ANCHORS];
-
-    uint8_t planes[DELTA_PLANES][BLOCK_MAX_ROWS + PLANE_SLACK];
+    struct row_clock clock;
     uint8_t forms[BLOCK_MAX_ROWS];
-    uint32_t counts[BLOCK_MAX_ROWS];
+    uint16_t tallies[UINT16_MAX + 1][TALLIES]; /* by shape */
 };
 
 /* The arrays of a block, while they can still be written. */
@@ -136,18 +133,18 @@ static void take_clock(struct cursor *cursor, struct block_decoder *decoder, str
 {
     struct anchor anchor = {0};
 
-    decoder->tick = take_varint(cursor);
-    decoder->unit = take_varint(cursor);
+    decoder->clock.tick = take_varint(cursor);
+    decoder->clock.unit = take_varint(cursor);
     block->start_date_ns = take_signed(cursor);
     if (block->start_date_ns < 0 || block->start_date_ns > MAX_DATE_NS)
         block->start_date_ns = -1;
-    decoder->anchor_count = take_at_most(cursor, MAX_ANCHORS);
-    for (size_t i = 0; i < decoder->anchor_count; i++) {
+    decoder->clock.anchor_count = take_at_most(cursor, MAX_ANCHORS);
+    for (size_t i = 0; i < decoder->clock.anchor_count; i++) {
         anchor.tick += take_varint(cursor);
         anchor.ns += (int64_t)take_at_most(cursor, (uint64_t)(MAX_TIME_NS - anchor.ns));
-        decoder->anchors[i] = anchor;
+        decoder->clock.anchors[i] = anchor;
     }
-    if (!evlog_anchors_sound(decoder->anchors, decoder->anchor_count))
+    if (!evlog_anchors_sound(decoder->clock.anchors, decoder->clock.anchor_count))
         cursor_fail(cursor);
 }
 
@@ -199,10 +196,11 @@ static void take_whole_plane(struct cursor *cursor, uint8_t *plane, size_t count
 static void take_row_shapes(struct cursor *cursor, struct block_decoder *decoder,
                             uint16_t *restrict row_shapes, size_t count)
 {
-    const uint8_t *restrict low = decoder->planes[0], *restrict high = decoder->planes[1];
+    const uint8_t *restrict low = decoder->clock.planes[0], *restrict high =
+                                                                decoder->clock.planes[1];
 
-    take_whole_plane(cursor, decoder->planes[0], count);
-    take_whole_plane(cursor, decoder->planes[1], count);
+    take_whole_plane(cursor, decoder->clock.planes[0], count);
+    take_whole_plane(cursor, decoder->clock.planes[1], count);
     for (size_t i = 0; i < count; i++)
         row_shapes[i] = (uint16_t)(low[i] | high[i] << 8);
 }
@@ -280,69 +278,36 @@ static void take_payloads(struct cursor *cursor, const struct block_decoder *dec
         cursor_fail(cursor);
 }
 
-/* The stretch of ticks over which one multiplication gives the time. */
-struct segment {
-    uint64_t tick;
-    uint64_t length;
-    uint64_t rate;
-    int64_t ns;
-};
-
-static struct segment segment_at(const struct block_decoder *decoder, uint64_t tick)
+/* Checks the rows' shapes against the shapes' counts, and counts those that list none. */
+static bool count_rows(struct block_decoder *decoder, const struct block *block,
+                       const struct arrays *arrays)
 {
-    const struct anchor *pair =
-        decoder->anchors + evlog_anchor_find(decoder->anchors, decoder->anchor_count, tick);
-
-    if (tick < pair[0].tick || tick >= pair[1].tick)
-        return (struct segment){tick, 1, 0,
-                                evlog_anchor_time(decoder->anchors, decoder->anchor_count, tick)};
-    return (struct segment){pair[0].tick, pair[1].tick - pair[0].tick, evlog_anchor_rate(pair),
-                            pair[0].ns};
-}
-
-/* Works out the rows' times, and checks their shapes against the shapes' counts. */
-static bool place_rows(struct block_decoder *decoder, const struct block *block,
-                       const struct arrays *arrays, const struct block_info *info)
-{
-    const size_t row_count = block->row_count, shape_count = block->shape_count;
-    const struct block_shape *shapes = arrays->shapes;
     const uint16_t *row_shapes = arrays->row_shapes;
-    const int64_t last_ns = info->last_ns;
-    const uint64_t unit = decoder->unit;
-    int64_t *times = arrays->times, ns = info->first_ns;
-    uint64_t tick = decoder->tick;
-    struct segment segment = {0};
+    const size_t count = block->row_count, shape_count = block->shape_count;
+    uint16_t(*tallies)[TALLIES] = decoder->tallies;
+    size_t i = 0;
 
-    memset(decoder->counts, 0, shape_count * sizeof *decoder->counts);
-    for (size_t i = 0; i < row_count; i++) {
-        size_t index = row_shapes[i];
+    /* An index out of range is counted too, where it is missed from the total below. */
+    memset(tallies, 0, shape_count * sizeof *tallies);
+    for (; i + TALLIES <= count; i += TALLIES)
+#pragma GCC unroll 4
+        for (size_t n = 0; n < TALLIES; n++)
+            tallies[row_shapes[i + n]][n]++;
+    for (; i < count; i++)
+        tallies[row_shapes[i]][0]++;
 
-        if (index >= shape_count)
+    size_t total = 0;
+    for (i = 0; i < shape_count; i++) {
+        struct block_shape *shape = &arrays->shapes[i];
+        uint32_t found = 0;
+
+        for (size_t n = 0; n < TALLIES; n++)
+            found += tallies[i][n];
+        if ((shape->count && shape->count != found) || (shape->kind == ROW_ADVANCE && shape->sizes))
             return false;
-
-        const struct block_shape *shape = &shapes[index];
-        size_t nth = decoder->counts[index]++;
-        tick += unit * (uint32_t)(decoder->planes[0][i] | decoder->planes[1][i] << 8 |
-                                  decoder->planes[2][i] << 16);
-        if (__builtin_expect(shape->kind == ROW_ADVANCE, 0)) {
-            if (nth >= shape->count || shape->sizes)
-                return false;
-            tick += load64(shape->payloads + nth * shape->size);
-        }
-        if (__builtin_expect(tick - segment.tick >= segment.length, 0))
-            segment = segment_at(decoder, tick);
-
-        int64_t exact = segment.ns + (int64_t)((uint128)(tick - segment.tick) * segment.rate >>
-                                               ANCHOR_RATE_BITS);
-        exact = exact < last_ns ? exact : last_ns;
-        times[i] = ns = exact > ns ? exact : ns;
+        total += shape->count = found;
     }
-    for (size_t i = 0; i < shape_count; i++) {
-        if (shapes[i].count && shapes[i].count != decoder->counts[i])
-            return false;
-        arrays->shapes[i].count = decoder->counts[i];
-    }
-    return true;
+    return total == count;
 }
 
 static int decode(struct block_decoder *decoder, const struct record *record, const uint8_t *body,
@@ -386,10 +351,13 @@ static int decode(struct block_decoder *decoder, const struct record *record, co
     if (block->row_count) {
         take_row_shapes(&columns, decoder, arrays.row_shapes, block->row_count);
         for (size_t i = 0; i < DELTA_PLANES; i++)
-            take_whole_plane(&columns, decoder->planes[i], block->row_count);
+            take_whole_plane(&columns, decoder->clock.planes[i], block->row_count);
     }
     take_payloads(&columns, decoder, block, &arrays);
-    return columns.failed || !place_rows(decoder, block, &arrays, info) ? -EBADMSG : 0;
+    if (columns.failed || !count_rows(decoder, block, &arrays))
+        return -EBADMSG;
+    evlog_times_place(&decoder->clock, block, arrays.times, info);
+    return 0;
 }
 
 int evlog_block_decode(struct block_decoder *decoder, const struct record *record,

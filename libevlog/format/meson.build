@@ -13,4 +13,5 @@ format_sources = files(
   'quantity.c',
   'record.c',
   'table.c',
+  'times.c',
 )
