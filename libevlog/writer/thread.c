@@ -269,9 +269,11 @@ static bool join(struct session *session, struct guard *guard, int64_t *cpu_ns)
     }
     if (chunk)
         evlog_pool_give(&session->pool, chunk);
+
+    uint64_t lost = 1 + atomic_exchange(&evlog_self.early_drops, 0);
+    bool is_behind = !has_way || session->pool.short_since;
     if (session_is_open(session))
-        evlog_stream_lose_strays(session, has_way ? LOSS_NO_MEMORY : LOSS_FULL,
-                                 1 + atomic_exchange(&evlog_self.early_drops, 0));
+        evlog_stream_lose_strays(session, is_behind ? LOSS_FULL : LOSS_NO_MEMORY, lost);
     return false;
 }
 

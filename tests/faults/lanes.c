@@ -1,26 +1,27 @@
 /* Threads that emit numbered events, and the signals that pester them. */
 #include "subject.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define MAX_BUSY 64
-#define BURST (16 * TURNS)
 #define MADE_NAMES 100000
 #define NO_LANE UINT64_MAX
 
 static _Thread_local uint64_t my_lane = NO_LANE;
-static _Atomic uint64_t named_events, name_period = 4096;
+static _Atomic uint64_t named_events, name_period = 4096, burst = 128;
 
 static struct {
     pthread_t thread;
     uint64_t lane;
 } busy[MAX_BUSY];
 static size_t busy_count;
-static _Atomic bool stopping, pestering, resting;
+static _Atomic bool stopping, pestering, resting, racing;
 static pthread_t pest;
 static sem_t parked;
 
@@ -124,9 +125,11 @@ static void *run_busy(void *lane)
 {
     my_lane = (uintptr_t)lane;
     while (!atomic_load_explicit(&stopping, memory_order_relaxed)) {
-        emit_numbered(BURST);
+        emit_numbered(burst);
         /* With no trace they would only keep the test from the CPU. */
-        if (resting || !evlog_enabled())
+        if (racing)
+            sched_yield();
+        else if (resting || !evlog_enabled())
             usleep(10000);
     }
     return NULL;
@@ -142,9 +145,10 @@ STEP(start)
     }
 }
 
-/* From now on they leave the CPU between bursts. */
+/* From now on they leave the CPU after every COUNT events. */
 STEP(rest)
 {
+    burst = (uint64_t)number(words[0]);
     resting = true;
 }
 
@@ -159,6 +163,36 @@ STEP(advance)
     for (size_t i = 0; i < count; i++)
         while (ledger->returned[busy[i].lane] < goals[i])
             usleep(200);
+}
+
+static void *open_and_close(void *count)
+{
+    static _Atomic unsigned attempts;
+    char path[32];
+
+    for (uintptr_t i = 0; i < (uintptr_t)count; i++) {
+        snprintf(path, sizeof path, "race-%u.evl", ++attempts);
+
+        int result = evlog_open(path, "buffer=64K");
+        REQUIRE(result == 0 || result == -EALREADY);
+        evlog_counter("racer", 0);
+        REQUIRE(evlog_flush() == 0 && evlog_close() == 0);
+    }
+    return NULL;
+}
+
+/* Two threads each open, flush and close COUNT times, while this one makes so many FORKS. */
+STEP(race)
+{
+    pthread_t racers[2];
+
+    racing = true;
+    for (size_t i = 0; i < 2; i++)
+        racers[i] = start_thread(open_and_close, (void *)(uintptr_t)number(words[0]));
+    fork_children(number(words[1]));
+    for (size_t i = 0; i < 2; i++)
+        pthread_join(racers[i], NULL);
+    racing = false;
 }
 
 void emit_from_handler(int signal)

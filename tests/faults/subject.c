@@ -157,10 +157,9 @@ STEP(_Fork)
     hand_over(_Fork());
 }
 
-/* COUNT children in turn emit 64 events each. Every other one ends without closing its trace. */
-STEP(forks)
+void fork_children(int64_t count)
 {
-    for (int64_t i = 0; i < number(words[0]); i++) {
+    for (int64_t i = 0; i < count; i++) {
         pid_t child = fork();
 
         if (!child) {
@@ -171,6 +170,11 @@ STEP(forks)
         }
         REQUIRE(await_child(child) == 0);
     }
+}
+
+STEP(forks)
+{
+    fork_children(number(words[0]));
 }
 
 STEP(daemon)

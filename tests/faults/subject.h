@@ -72,6 +72,9 @@ static inline bool is(const char *word, const char *text)
 /* Returns the exit status, or the signal negated. */
 int await_child(pid_t child);
 
+/* Children in turn emit 64 events each. Every other one ends without closing its trace. */
+void fork_children(int64_t count);
+
 /* lanes.c */
 
 /* Emits the calling thread's next numbered events. */

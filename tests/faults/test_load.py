@@ -15,6 +15,10 @@ SECONDS = float(os.environ.get("LOAD_SECONDS", 0))
 OPTIONS = ["flush=5ms", "buffer=64K", "clock=monotonic,cpu-time=off"]
 
 
+def count_signals(audit):
+    return audit.others.get("signal", 0) + sum(audit.losses.values())
+
+
 class Load(FaultTest):
     def one_trace(self, subject, options):
         """Makes and checks a trace and those of two children, and returns its audit."""
@@ -33,29 +37,48 @@ class Load(FaultTest):
         children = [len(since), len(since) + 1]
         self.assert_kept(audit, {lane: owed[lane] for lane in owed
                                  if lane < THREADS or lane > children[-1]}, since)
-        signals = audit.others.get("signal", 0) + sum(audit.losses.values())
-        self.assertTrue(signals_owed - signals_since <= signals <= signals_after - signals_before)
+        signals = count_signals(audit)
         for path in self.folder.glob("trace.*.evl"):
             child = self.audit(path, None)
             self.assertEqual(child.status, ["complete", "recovered"][min(child.lanes) - len(since)])
             self.assert_accounted(child, [min(child.lanes)])
             children.remove(min(child.lanes))
+            # The thread sanitizer hands a signal that it has put off to the child as well.
+            signals += count_signals(child)
+        self.assertGreaterEqual(signals, signals_owed - signals_since)
+        self.assertLessEqual(signals, signals_after - signals_before)
         self.assertEqual(children, [])
         return audit
+
+    def assert_none_twice(self, audit):
+        for number, lane in audit.lanes.items():
+            self.assertGreaterEqual(lane.first, self.reached.get(number, 0))
+            self.reached[number] = lane.next
+
+    def race(self, subject):
+        """A sanitizer's own locks do not survive a fork while threads start."""
+        subject.race(4, 0 if SANITIZED else 8)
+        audits = [self.audit(path, None) for path in self.folder.glob("race-*.evl")]
+        for audit in sorted(audits, key=lambda audit: audit.start_monotonic_ns):
+            self.assert_kept(audit, {})
+            self.assert_none_twice(audit)
+            if audit.pid == subject.pid:
+                self.assertEqual((audit.status, audit.missing), ("complete", 0))
+            else:
+                self.assertEqual((audit.read, audit.missing), (64, 0))
 
     def test_counts_are_exact_and_memory_is_flat(self):
         end = time.monotonic() + SECONDS
         subject = self.subject()
         if not SECONDS:
-            subject.rest()
+            subject.rest(16 if SANITIZED else 128)
         subject.start(THREADS)
         subject.pester()
-        reached, idle_memory, events = {}, [], 0
+        self.reached, idle_memory, events = {}, [], 0
         for options in itertools.cycle(OPTIONS):
             audit = self.one_trace(subject, options)
-            for number, lane in audit.lanes.items():
-                self.assertGreaterEqual(lane.first, reached.get(number, 0))
-                reached[number] = lane.next
+            self.assert_none_twice(audit)
+            self.race(subject)
             events += audit.read
             idle_memory.append(int(subject.status("RssAnon")) << 10)
             for path in self.folder.iterdir():

@@ -185,7 +185,7 @@ class SlowWrites(LossTest):
 
 class Limits(LossTest):
     def test_payloads_of_no_size_the_largest_and_more(self):
-        subject = self.tracing("buffer=4K")
+        subject = self.tracing("buffer=4K,flush=100s")
         for size in [0, 65536, 65537, 1 << 28, 65536]:
             subject.message("payload", size)
         subject.finish()
