@@ -356,7 +356,7 @@ int64_t evlog_player_play(struct lanes *lanes, struct feed *feed, struct lane *l
             return NEVER;
         if (lanes->count >= BATCH_SIZE || lanes->full)
             return next_time(player);
-        if (player->stage == STAGE_ROWS)
+        if (player->stage == STAGE_ROWS && player->run)
             wait_ns = play_rows(lanes, feed, lane, limits);
         else if (player->stage == STAGE_LOSSES)
             wait_ns = play_losses(lanes, lane, limits);

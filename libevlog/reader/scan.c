@@ -37,7 +37,7 @@ static void add_to_region(struct context *context, struct piece *piece, uint64_t
     struct region *region = count ? BUFFER_ITEMS(&piece->regions, struct region) + count - 1 : NULL;
 
     if (!region || region->end != offset || piece->region_records >= piece->region_limit) {
-        if (count >= MAX_REGIONS && region->end == offset)
+        if (region && region->end == offset && count >= MAX_REGIONS)
             join_regions(piece);
         region = APPEND(context, &piece->regions, struct region);
         if (!region)

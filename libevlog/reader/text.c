@@ -20,10 +20,10 @@ static void put(struct output *output, struct span text)
         (char *)put_bytes((uint8_t *)output->at, text.data, smaller(text.size, room(output)));
 }
 
-static void pad(struct output *output, size_t count)
+static void pad(struct output *output, char filler, size_t count)
 {
     count = smaller(count, room(output));
-    memset(output->at, ' ', count);
+    memset(output->at, filler, count);
     output->at += count;
 }
 
@@ -31,9 +31,9 @@ static void put_padded(struct output *output, const struct conversion *conversio
 {
     size_t spaces = (size_t)later(conversion->width - (int64_t)text.size, 0);
 
-    pad(output, conversion->flags & FLAG_LEFT ? 0 : spaces);
+    pad(output, ' ', conversion->flags & FLAG_LEFT ? 0 : spaces);
     put(output, text);
-    pad(output, conversion->flags & FLAG_LEFT ? spaces : 0);
+    pad(output, ' ', conversion->flags & FLAG_LEFT ? spaces : 0);
 }
 
 static void put_decimal(struct output *output, uint64_t magnitude, bool negative)
@@ -47,6 +47,32 @@ static void put_decimal(struct output *output, uint64_t magnitude, bool negative
     if (negative)
         *--first = '-';
     put(output, (struct span){first, (size_t)(digits + sizeof digits - first)});
+}
+
+/* Not by snprintf(), which has %b only in recent C libraries. */
+static void put_binary(struct output *output, const struct conversion *conversion, uint64_t word)
+{
+    const uint8_t prefix[] = {'0', (uint8_t)conversion->letter};
+    size_t prefix_size = word && conversion->flags & FLAG_ALTERNATE ? sizeof prefix : 0;
+    int64_t width = later(conversion->width - (int64_t)prefix_size, 0);
+    bool left = conversion->flags & FLAG_LEFT;
+    int64_t least = conversion->precision;
+    uint8_t digits[64];
+    size_t count = 0;
+
+    if (least < 0)
+        least = later(conversion->flags & FLAG_ZERO && !left ? width : 0, 1);
+    for (; word; word >>= 1)
+        digits[sizeof digits - ++count] = '0' + (word & 1);
+
+    size_t size = larger(count, (uint64_t)least);
+    size_t spaces = (size_t)later(width - (int64_t)size, 0);
+
+    pad(output, ' ', left ? 0 : spaces);
+    put(output, (struct span){prefix, prefix_size});
+    pad(output, '0', size - count);
+    put(output, (struct span){digits + sizeof digits - count, count});
+    pad(output, ' ', left ? spaces : 0);
 }
 
 /* Spells the conversion anew from what was parsed, so no byte of the input reaches snprintf. */
@@ -102,6 +128,8 @@ static void put_number(struct output *output, const struct conversion *conversio
 
     if (conversion->letter == 'c')
         put_padded(output, conversion, (struct span){&character, 1});
+    else if (conversion->letter == 'b' || conversion->letter == 'B')
+        put_binary(output, conversion, word);
     else if (plain && conversion->store == STORE_SIGNED)
         put_decimal(output, (int64_t)word < 0 ? 0 - word : word, (int64_t)word < 0);
     else if (plain && conversion->letter == 'u')

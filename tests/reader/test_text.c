@@ -97,6 +97,8 @@ START_TEST(stars_nulls_and_oddities)
     expect("%s %.2s", (uint32_t[]){NULL_STRING_SIZE, NULL_STRING_SIZE}, 8, "(null) ");
     expect("100%% %n%y", NULL, 0, "100% %y");
     expect("%*n%*%%d", &(int64_t){4}, 8, "%4");
+    expect("%b %#B|%-#6b|%#07b|%6.4b|%.0b|%hhb", (int64_t[]){0, 5, 2, 3, 3, 0, -2}, 56,
+           "0 0B101|0b10  |0b00011|  0011||11111110");
     expect("%10Lf", "\3\0\0\0001.5", 7, "1.5");
     expect("%d and %s", &(int64_t){4}, 8, "4 and %s");
 }

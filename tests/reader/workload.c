@@ -159,9 +159,10 @@ static void *act(void *argument)
             evlog_flush();
     }
     pthread_barrier_wait(actor->finished);
-    while (parks)
+    if (!parks)
+        return NULL;
+    for (;;)
         pause();
-    return NULL;
 }
 
 void workload_emit(const struct workload *workload, bool parks)
