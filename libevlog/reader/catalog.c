@@ -35,6 +35,7 @@ struct trace *evlog_catalog_trace(struct catalog *catalog, uint64_t id, const ch
         return NULL;
     }
     trace->id = id;
+    trace->first_ns = NEVER;
     trace->process = blank_process(label);
     TAILQ_INIT(&trace->streams);
     entry->pointer = *place = trace;
@@ -106,7 +107,7 @@ void evlog_trace_add_live(struct catalog *catalog, struct trace *trace, struct r
     region.earliest_ns = block_time(info);
     if (added)
         *added = region;
-    trace->last_ns = later(trace->last_ns, info->last_ns);
+    trace_include(trace, info);
 }
 
 static int64_t date_of(struct catalog *catalog, const struct evlog_process *process)
@@ -236,7 +237,7 @@ void evlog_trace_note_loss(struct context *context, struct trace *trace, bool ba
 static void place(struct catalog *catalog, struct trace *trace)
 {
     const struct piece *first = piece_count(trace) ? piece_at(trace, 0) : NULL;
-    int64_t first_ns = first && (first->has_start || trace->aged) ? first->first_ns : 0;
+    int64_t first_ns = first && (first->has_start || trace->aged) ? trace->first_ns : 0;
 
     trace->placed = true;
     trace->process.offset_ns = evlog_catalog_offset(catalog, &trace->process);

@@ -31,7 +31,6 @@ struct piece {
     bool spoiled; /* the file ends in bytes that are no record */
     uint64_t sound_bytes;
     uint64_t damaged_bytes;
-    int64_t first_ns;
 
     struct buffer regions;
     uint32_t region_records; /* how many the last region holds, and may hold */
@@ -51,6 +50,7 @@ struct trace {
     struct trace_info info; /* its spans are the process's strings */
     bool described;         /* by a start or an end record */
     bool placed; /* the process's `offset_ns` is set, which turns its times into the reader's */
+    int64_t first_ns; /* of its parts' starts and its rows, which may be written long after */
     int64_t last_ns;
     bool has_blocks;
     bool has_aliases;
@@ -155,6 +155,13 @@ void evlog_trace_order(struct catalog *catalog, struct trace *trace);
 
 /* Forgets the first pieces if their files are closed, so that following takes bounded memory. */
 void evlog_trace_forget_parts(struct context *context, struct trace *trace);
+
+static inline void trace_include(struct trace *trace, const struct block_info *info)
+{
+    if (info->start != info->end)
+        trace->first_ns = earlier(trace->first_ns, info->first_ns);
+    trace->last_ns = later(trace->last_ns, info->last_ns);
+}
 
 /* Adds a block from the trace's live file after these. */
 void evlog_trace_add_live(struct catalog *catalog, struct trace *trace, struct region region,

@@ -16,10 +16,11 @@ struct file {
     dev_t device;
     ino_t inode;
     const char *label;
-    uint32_t part;   /* that it starts with; 0 if not known */
-    uint64_t rank;   /* the order in which files were opened */
-    bool superseded; /* by a later part, so it can be closed once it has been read */
-    size_t uses;     /* by inputs and pieces; with none, it is freed once it is closed */
+    uint64_t trace_id; /* that it starts with */
+    uint32_t part;     /* of that trace; 0 if not known */
+    uint64_t rank;     /* the order in which files were opened */
+    bool superseded;   /* by a later part, so it can be closed once it has been read */
+    size_t uses;       /* by inputs and pieces; with none, it is freed once it is closed */
 
     /* How far the catalog has come. */
     uint64_t scanned;

@@ -85,6 +85,7 @@ static struct file *open_part(struct inputs *inputs, struct input *input, const 
         evlog_file_close(&file);
         return NULL;
     }
+    file.trace_id = record.trace_id;
     file.part = record.type == RECORD_START ? record.trace.part : 0;
     return keep_file(inputs, &file);
 }
@@ -191,6 +192,7 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
     if (!input->trace)
         return context->failure;
     input->has_parts = !has_start || first->trace.flags & TRACE_PARTS;
+    input->newest->trace_id = first->trace_id;
     input->newest->part = has_start ? first->trace.part : 0;
     if (has_start && names_a_live_file(first->trace.live_path))
         input->live_path =
@@ -270,6 +272,12 @@ int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_p
     return type ? open_source(inputs, input) : open_trace(inputs, input, &first);
 }
 
+static void close_file(struct inputs *inputs, struct file *file)
+{
+    evlog_map_remove(&inputs->by_inode, map_find(&inputs->by_inode, file->device, file->inode));
+    evlog_file_close(file);
+}
+
 /* Frees the space of what has been read: finished parts, and what pipes have given. */
 static void let_go(struct inputs *inputs)
 {
@@ -282,11 +290,8 @@ static void let_go(struct inputs *inputs)
         if (file->pipe >= 0 && file->scanned)
             fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
                       (off_t)file->scanned);
-        if (file->superseded && file->fd >= 0) {
-            evlog_map_remove(&inputs->by_inode,
-                             map_find(&inputs->by_inode, file->device, file->inode));
-            evlog_file_close(file);
-        }
+        if (file->superseded && file->fd >= 0)
+            close_file(inputs, file);
     }
     for (size_t i = 0; i < trace_count(catalog); i++)
         evlog_trace_forget_parts(catalog->context, trace_at(catalog, i));
@@ -346,6 +351,25 @@ static int compare_files(const void *left, const void *right)
     return a->part != b->part ? compare_parts(a->part, b->part) : compare_numbers(a->rank, b->rank);
 }
 
+/* A fast writer may remove parts before they are opened. Those before them are then no use. */
+static void close_aged_parts(struct inputs *inputs, const struct input *input)
+{
+    uint32_t oldest = input->newest->part;
+    struct stat status;
+
+    for (size_t i = file_count(inputs); i--;) {
+        struct file *file = files_of(inputs)[i];
+
+        if (file->trace_id != input->trace->id || !file->superseded || !file->part ||
+            file->part >= oldest)
+            continue;
+        if (file->part + 1 == oldest)
+            oldest--;
+        else if (fstat(file->fd, &status) == 0 && !status.st_nlink)
+            close_file(inputs, file);
+    }
+}
+
 static void scan_files(struct inputs *inputs, bool follow)
 {
     struct catalog *catalog = inputs->catalog;
@@ -355,6 +379,9 @@ static void scan_files(struct inputs *inputs, bool follow)
             catch_up(inputs, input_at(inputs, i));
     if (file_count(inputs))
         qsort(inputs->files.data, file_count(inputs), sizeof(struct file *), compare_files);
+    for (size_t i = 0; i < input_count(inputs) && !catalog->has_origin; i++)
+        if (input_at(inputs, i)->has_parts)
+            close_aged_parts(inputs, input_at(inputs, i));
     for (size_t i = 0; i < file_count(inputs) && !catalog->context->failure; i++) {
         struct file *file = files_of(inputs)[i];
 

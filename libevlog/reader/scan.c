@@ -95,7 +95,7 @@ static void note_start_or_end(struct context *context, struct piece *piece,
     trace->last_ns = later(trace->last_ns, bounded_time(info->end_ns));
     if (record->type == RECORD_START) {
         piece->has_start = true;
-        piece->first_ns = bounded_time(info->end_ns);
+        trace->first_ns = earlier(trace->first_ns, bounded_time(info->end_ns));
         return;
     }
     piece->ending = info->ending <= ENDING_DAMAGED ? info->ending : ENDING_CLOSED;
@@ -110,9 +110,7 @@ static void note_block(struct piece *piece, uint64_t offset, const struct block_
     trace->has_blocks = true;
     if (!trace->described)
         trace->process.pid = info->pid;
-    if (info->start != info->end)
-        piece->first_ns = earlier(piece->first_ns, info->first_ns);
-    trace->last_ns = later(trace->last_ns, info->last_ns);
+    trace_include(trace, info);
     if (trace->live)
         evlog_live_note(trace->live, info, offset >= piece->file->size_at_copy);
 }
@@ -143,7 +141,6 @@ static struct piece *new_piece(struct catalog *catalog, struct trace *trace, str
     *piece = (struct piece){.trace = trace,
                             .file = file,
                             .rank = catalog->piece_count++,
-                            .first_ns = NEVER,
                             .region_limit = FIRST_REGION_RECORDS};
     return *place = piece;
 }

@@ -174,6 +174,41 @@ START_TEST(parts_that_aged_out_are_no_loss)
 }
 END_TEST
 
+START_TEST(parts_that_age_out_during_the_start_are_no_loss)
+{
+    write_parts();
+    ck_assert(rename("t.evl", "newest") == 0 && rename("t.evl.10", "third") == 0);
+    ck_assert(unlink("t.evl.9") == 0 && rename("t.evl.1", "t.evl") == 0);
+
+    struct evlog_reader *reader = open_reader(LIST("t.evl"), NULL);
+    ck_assert(rename("newest", "t.evl") == 0 && rename("third", "t.evl.3") == 0);
+
+    struct reading reading = read_all(reader, 0);
+    ck_assert_str_eq(reading.events, "21:1+all/IR 21:1.c 31:1-all/R ");
+    ck_assert_int_eq(reading.status, EVLOG_COMPLETE);
+}
+END_TEST
+
+START_TEST(events_from_before_the_oldest_part_keep_their_times)
+{
+    struct craft craft = craft_new(7);
+    struct craft_stream quiet = craft_stream(&craft, 1, "quiet");
+
+    craft.info.flags = TRACE_PARTS;
+    craft.info.part = 5;
+    craft.info.end_ns = 50;
+    craft_start(&craft);
+    craft_end(&craft, ENDING_CONTINUED, 60);
+    craft_save(&craft, "t.evl.5");
+    craft_start(&craft);
+    craft_rows(&quiet, "10 +a 20 -a");
+    craft_block(&quiet, BLOCK_LAST);
+    craft_end(&craft, ENDING_CLOSED, 70);
+    craft_save(&craft, "t.evl");
+    ck_assert_str_eq(read_path("t.evl", NULL).events, "10:1+a 20:1-a=10 ");
+}
+END_TEST
+
 static size_t count_messages(struct evlog_reader *reader)
 {
     const struct evlog_event *events;
@@ -268,6 +303,8 @@ void add_input_tests(Suite *suite)
     tcase_add_test(tests, traces_line_up_by_clock_within_a_boot_and_by_date_across_boots);
     tcase_add_test(tests, parts_read_together_once_each);
     tcase_add_test(tests, parts_that_aged_out_are_no_loss);
+    tcase_add_test(tests, parts_that_age_out_during_the_start_are_no_loss);
+    tcase_add_test(tests, events_from_before_the_oldest_part_keep_their_times);
     tcase_add_test(tests, following_many_parts_takes_bounded_memory);
     tcase_add_test(tests, a_pipe_is_followed_as_it_fills);
 }
