@@ -4,7 +4,7 @@
 #include <signal.h>
 
 /* Waking the worker takes about as long as decoding this many bytes of rows. */
-#define WORTH_WAKING (16 << 10)
+#define LARGE_JOB (16 << 10)
 
 int evlog_unpack(struct unpacker *unpacker, const struct block_place *place, struct block *block)
 {
@@ -88,13 +88,29 @@ void evlog_ahead_init(struct ahead *ahead)
                             .finished = PTHREAD_COND_INITIALIZER};
 }
 
+/* The worker is woken for several jobs at a time, since each waking costs the reader's thread. */
+static bool is_worth_waking(const struct ahead *ahead)
+{
+    size_t count = 0;
+
+    for (size_t n = ahead->oldest; n < ahead->end; n++) {
+        const struct job *job = &ahead->jobs[n % AHEAD_JOBS];
+
+        count +=
+            job->state == JOB_WAITING && job->place->info.end - job->place->info.start >= LARGE_JOB;
+    }
+    return count >= AHEAD_JOBS / 2;
+}
+
 void evlog_ahead_add(struct ahead *ahead, const struct block_place *place, struct block *block)
 {
     pthread_mutex_lock(&ahead->lock);
     ahead->jobs[ahead->end++ % AHEAD_JOBS] =
         (struct job){place, block, block ? JOB_WAITING : JOB_DONE, 0};
+
+    bool wakes = is_worth_waking(ahead);
     pthread_mutex_unlock(&ahead->lock);
-    if (!block || place->info.end - place->info.start < WORTH_WAKING)
+    if (!wakes)
         return;
     if (!ahead->has_worker)
         start_worker(ahead);

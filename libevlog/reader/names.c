@@ -154,7 +154,7 @@ void evlog_names_free(struct names *names)
 {
     for (struct map_entry *entry = NULL; (entry = evlog_map_next(&names->entries, entry));)
         evlog_release(names->context, entry->pointer);
-    evlog_map_free(&names->entries);
+    evlog_release_map(names->context, &names->entries);
 }
 
 bool evlog_event_has_fields(const struct evlog_event *event)

@@ -1,10 +1,16 @@
 #include "craft.h"
 
-#include "reader/context.h"
+#include "reader/names.h"
 
 #include <errno.h>
+#include <evlog.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 struct tally {
     int result;
@@ -159,6 +165,57 @@ START_TEST(names_past_the_memory_limit_are_refused)
 }
 END_TEST
 
+START_TEST(half_a_million_names_fit)
+{
+    struct context context = {0};
+    struct names names = {0};
+    char text[32];
+
+    evlog_names_init(&names, &context);
+    for (int n = 0; n < 500000; n++) {
+        snprintf(text, sizeof text, "a name of some length %d", n);
+        evlog_names_get(&names, span_of(text), span_of(""));
+    }
+    ck_assert_str_eq(context.error, "");
+    evlog_names_free(&names);
+    ck_assert_uint_eq(context.memory, 0);
+}
+END_TEST
+
+static void *emit_long_names(void *finished)
+{
+    unsigned short random[3] = {0};
+    char name[MAX_NAME_SIZE + 1] = "";
+
+    for (int n = 0; n < 1000; n++) {
+        for (size_t i = 0; i < MAX_NAME_SIZE; i += 4)
+            store32(name + i, (uint32_t)jrand48(random) | 0x01010101);
+        evlog_emit(name, NULL, 0);
+    }
+    sem_post(finished);
+    pause();
+    return NULL;
+}
+
+START_TEST(a_live_file_whose_copy_would_be_huge_is_refused)
+{
+    int status;
+
+    if (!fork()) {
+        pthread_t thread;
+        sem_t finished;
+
+        sem_init(&finished, 0, 0);
+        evlog_open("t.evl", "flush=1h");
+        for (int n = 0; n < 24 && !pthread_create(&thread, NULL, emit_long_names, &finished); n++)
+            sem_wait(&finished);
+        raise(SIGKILL);
+    }
+    ck_assert(wait(&status) > 0 && status == SIGKILL);
+    ck_assert_int_eq(read_path("t.evl", NULL).result, -E2BIG);
+}
+END_TEST
+
 START_TEST(huge_lengths_and_bombs_are_damage)
 {
     static const uint32_t sizes[][2] = {
@@ -195,5 +252,7 @@ void add_limit_tests(Suite *suite)
     tcase_add_loop_test(tests, threads_past_the_memory_limit_are_refused, 0, 2);
     tcase_add_loop_test(tests, nesting_past_the_limit_is_refused, 0, 2);
     tcase_add_test(tests, names_past_the_memory_limit_are_refused);
+    tcase_add_test(tests, half_a_million_names_fit);
+    tcase_add_test(tests, a_live_file_whose_copy_would_be_huge_is_refused);
     tcase_add_loop_test(tests, huge_lengths_and_bombs_are_damage, 0, 4);
 }
