@@ -26,9 +26,6 @@ endforeach
 
 man_pages = []
 foreach page, about : pages
-  if not import('fs').exists(root / about[0])
-    continue
-  endif
   folder = get_option('mandir') / 'man' + page.split('.')[1]
   headers = []
   foreach header : about.get(2, [])
