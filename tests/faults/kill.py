@@ -31,6 +31,8 @@ class Kill(FaultTest):
                    choose([f"buffer-dir={self.new_folder()}", "", "", ""])]
         if self.aim == "rotation" or self.random.random() < 0.2:
             options.append(choose(["max-size=64K", "max-size=256K", "max-size=1M"]))
+        elif self.random.random() < 0.25:
+            options.append("on-full=drop")
         return ",".join(options)
 
     def leave_earlier_trace(self):
@@ -43,17 +45,18 @@ class Kill(FaultTest):
         earlier.kill()
         return TRACE + ".crash-1", "recovered"
 
-    def drive(self, subject, options):
+    def drive(self, subject):
         """Takes steps until the subject dies of its fuse."""
         fuse = int(FUSES[self.aim] * 1000 ** -self.random.random())
         threads = self.random.randint(1, 6)
         subject.name_period(self.random.choice([1, 2]) if self.aim == "name" else 64)
+        subject.cpus(self.random.choice([1, 2, 8]))
         subject.writes(self.random.choice(["work", "work", "stutter"]))
         if self.aim == "open":
             subject.start(threads)
             self.owed = {}
             subject.doom("open", 1, fuse)
-        subject.open(TRACE, options)
+        subject.open(TRACE, self.options)
         self.opened = True
         if self.aim == "open":
             self.since, self.owed = self.ledger.returned(), None
@@ -83,6 +86,8 @@ class Kill(FaultTest):
         owed = self.ledger.returned() if self.owed is None else self.owed
         parts = [path.name for path in self.folder.glob(TRACE + ".[0-9]*")]
         aged = parts and TRACE + ".1" not in parts
+        if "on-full=drop" in self.options:
+            audit.losses.pop("buffers full", None)
         self.assert_kept(audit, {n: owed[n] for n in owed.keys() - earlier_lanes}, self.since, aged)
         self.assertTrue(audit.read or not aged)
         self.events += audit.read
@@ -91,9 +96,10 @@ class Kill(FaultTest):
         earlier = self.leave_earlier_trace() if self.aim == "open" else None
         earlier_lanes = self.ledger.returned().keys()
         self.opened, self.since, self.owed = False, None, None
+        self.options = self.choose_options()
         subject = self.subject()
         with self.assertRaises(Died):
-            self.drive(subject, self.choose_options())
+            self.drive(subject)
         subject.finish(None, -signal.SIGKILL)
         self.hits = [stage for stage in STAGES if self.ledger.inside(stage)]
         if self.opened:

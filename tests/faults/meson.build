@@ -1,5 +1,6 @@
-subject_sources = files('subject.c', 'lanes.c', 'seams.c')
-seams = '-Wl,--wrap=evlog_output_write,--wrap=syscall,--wrap=gettid'
+subject_sources = files('subject.c', 'lanes.c', 'seams.c', 'threads.c')
+seams = ['-Wl,--wrap=evlog_output_write,--wrap=syscall',
+  '-Wl,--wrap=gettid,--wrap=sched_getaffinity,--wrap=pthread_create']
 
 fault_programs = [
   executable('audit', 'audit.c', dependencies: evlog_reader_dep),

@@ -14,8 +14,6 @@ long __real_evlog_output_write(int fd, const void *data, size_t size);
 long __wrap_evlog_output_write(int fd, const void *data, size_t size);
 long __real_syscall(long call, ...);
 long __wrap_syscall(long call, ...);
-pid_t __real_gettid(void);
-pid_t __wrap_gettid(void);
 
 enum writes {
     WRITES_WORK,
@@ -29,7 +27,6 @@ enum writes {
 static _Atomic enum writes writes;
 static _Atomic uint64_t write_count;
 static _Atomic int64_t calls_left, entries_left[STAGES];
-static _Atomic pid_t false_tid;
 static struct itimerspec fuse;
 static timer_t timer;
 
@@ -140,15 +137,4 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long call, ...)
     if (changes_a_file(call) && calls_left > 0 && --calls_left == 0)
         kill(getpid(), SIGKILL);
     return __real_syscall(call, a[0], a[1], a[2], a[3], a[4], a[5]);
-}
-
-/* From now on all threads have this id, as when the kernel hands one out again at once. */
-STEP(reuse_tid)
-{
-    false_tid = (pid_t)number(words[0]);
-}
-
-pid_t __wrap_gettid(void)
-{
-    return false_tid ? false_tid : __real_gettid();
 }

@@ -12,7 +12,7 @@ from subject import FaultTest
 
 THREADS = 64
 SECONDS = float(os.environ.get("LOAD_SECONDS", 0))
-OPTIONS = ["flush=5ms", "buffer=64K", "clock=monotonic,cpu-time=off"]
+CPUS_AND_OPTIONS = [(8, "flush=5ms"), (2, "buffer=64K"), (1, "clock=monotonic,cpu-time=off")]
 
 
 def count_signals(audit):
@@ -75,7 +75,8 @@ class Load(FaultTest):
         subject.start(THREADS)
         subject.pester()
         self.reached, idle_memory, events = {}, [], 0
-        for options in itertools.cycle(OPTIONS):
+        for cpus, options in itertools.cycle(CPUS_AND_OPTIONS):
+            subject.cpus(cpus)
             audit = self.one_trace(subject, options)
             self.assert_none_twice(audit)
             self.race(subject)
@@ -83,7 +84,7 @@ class Load(FaultTest):
             idle_memory.append(int(subject.status("RssAnon")) << 10)
             for path in self.folder.iterdir():
                 path.unlink()
-            if len(idle_memory) >= len(OPTIONS) and time.monotonic() > end:
+            if len(idle_memory) >= len(CPUS_AND_OPTIONS) and time.monotonic() > end:
                 break
         subject.stop()
         peak = subject.peak_memory()

@@ -1,0 +1,92 @@
+/* What the linker puts between the writer and the system's threads. */
+#include "subject.h"
+
+#include <sched.h>
+
+pid_t __real_gettid(void);
+pid_t __wrap_gettid(void);
+int __real_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus);
+int __wrap_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus);
+int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+int __wrap_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+
+static _Atomic pid_t false_tid;
+static _Atomic int false_cpus;
+
+/* From now on all threads have this id, as when the kernel hands one out again at once. */
+STEP(reuse_tid)
+{
+    false_tid = (pid_t)number(words[0]);
+}
+
+pid_t __wrap_gettid(void)
+{
+    return false_tid ? false_tid : __real_gettid();
+}
+
+/* The next trace has as many workers as on a machine with COUNT CPUs. */
+STEP(cpus)
+{
+    false_cpus = (int)number(words[0]);
+}
+
+int __wrap_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus)
+{
+    if (!false_cpus)
+        return __real_sched_getaffinity(pid, size, cpus);
+    CPU_ZERO_S(size, cpus);
+    for (int cpu = 0; cpu < false_cpus; cpu++)
+        CPU_SET_S(cpu, size, cpus);
+    return 0;
+}
+
+/*
+ * A thread that starts holds locks of the address sanitizer, on which a child forked at that moment
+ * would hang. Under that sanitizer, a gate keeps the two apart.
+ */
+static bool has_gate;
+static _Atomic bool gate_is_shut;
+static struct start {
+    void *(*run)(void *);
+    void *argument;
+} starting;
+
+static void shut_gate(void)
+{
+    while (atomic_exchange(&gate_is_shut, true))
+        sched_yield();
+}
+
+static void open_gate(void)
+{
+    gate_is_shut = false;
+}
+
+__attribute__((constructor)) static void put_up_gate(void)
+{
+    const char *sanitizers = getenv("EVLOG_SANITIZE");
+
+    has_gate = sanitizers && strstr(sanitizers, "address");
+    if (has_gate)
+        pthread_atfork(shut_gate, open_gate, open_gate);
+}
+
+static void *pass_gate(void *unused)
+{
+    struct start start = starting;
+
+    (void)unused;
+    open_gate();
+    return start.run(start.argument);
+}
+
+int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                          void *argument)
+{
+    if (!has_gate)
+        return __real_pthread_create(thread, attributes, run, argument);
+    shut_gate();
+    starting = (struct start){run, argument};
+    REQUIRE(__real_pthread_create(thread, attributes, pass_gate, NULL) == 0);
+    return 0;
+}
