@@ -184,7 +184,9 @@ uint16_t evlog_clock_grain(const struct trace_clock_state *clock)
     uint16_t grain = (uint16_t)(step <= MOST_GRAIN ? step : 1);
 
     /* Only by doubling, so that an estimate of the rate that wavers does not move it. */
-    for (; steps >= 2 && grain <= MOST_GRAIN / 2; steps /= 2)
+    while (steps >= 2 && grain <= MOST_GRAIN / 2) {
         grain *= 2;
+        steps /= 2;
+    }
     return grain;
 }

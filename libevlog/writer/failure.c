@@ -22,7 +22,6 @@ const char *evlog_error(void)
 
 int evlog_fail_with(struct failure *failure, int error, const char *format, ...)
 {
-    static const char gap[] = "...";
     char text[2 * 4096 + 256];
     va_list arguments;
     int saved = errno;
@@ -39,7 +38,7 @@ int evlog_fail_with(struct failure *failure, int error, const char *format, ...)
     /* A long path loses its middle, so that the cause at the end stays. */
     size_t size = strlen(text) + 1, half = sizeof failure->text / 2;
     if (size > sizeof failure->text) {
-        memcpy(text + half - strlen(gap), gap, strlen(gap));
+        memset(text + half - 3, '.', 3);
         memmove(text + half, text + size - half, half);
         size = sizeof failure->text;
     }

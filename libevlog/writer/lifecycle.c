@@ -78,7 +78,7 @@ static const char *parent_path(const char *path)
     const char *parent = secure_getenv(PARENT_VARIABLE);
     size_t size = parent ? strlen(parent) : 0, tail = strlen(path);
 
-    if (size < tail || size >= PATH_MAX || strcmp(parent + size - tail, path) != 0)
+    if (!parent || size < tail || size >= PATH_MAX || strcmp(parent + size - tail, path) != 0)
         return NULL;
     return size == tail || (path[0] != '/' && parent[size - tail - 1] == '/') ? parent : NULL;
 }

@@ -321,7 +321,8 @@ static __attribute__((noinline)) bool attach(void)
     /* A stream that is left now is a copy of the one that the thread had in its parent. */
     struct session *session = evlog_process.session;
     struct stream *inherited = self->stream;
-    const struct open_phase *top = self->epoch == session->parent_epoch ? self->top : NULL;
+    const struct open_phase *top =
+        inherited && self->epoch == session->parent_epoch ? self->top : NULL;
     forget_stream();
     session->users++;
 

@@ -101,7 +101,9 @@ long __wrap_evlog_output_write(int fd, const void *data, size_t size)
     bool starts_record = evlog_record_parse(&record, (struct span){data, size}) == 0;
 
     /* EVLOG opens a trace before main() has the ledger. */
-    if (starts_record && (record.type != RECORD_START || record.trace.part > 1) && ledger)
+    if (!ledger)
+        return __real_evlog_output_write(fd, data, size);
+    if (starts_record)
         watch_for_rotation(&record);
     for (; writes == WRITES_STALL; usleep(1000))
         ledger->stalled = true;
