@@ -12,6 +12,7 @@ from manual import INCLUDE, README, TOOLS, blocks, read
 
 LIBRARIES = BUILD / "libevlog"
 COMMAND = re.compile(r"(?m)^ *(?:\$ )?(?:build/tools/)?evlog-(\w+) ((?:.*\\\n)*.*)")
+INPUT = re.compile(r"\.(evl|eventlog)\b|^pipe$")
 
 
 def arguments(text):
@@ -95,7 +96,7 @@ class ExampleTest(ToolTest):
         if tool == "record":
             words = [*words[:words.index("--")], "--", "true"]
         for previous, word in zip(["", *words], words):
-            if re.search(r"\.(evl|eventlog)\b", word) and previous not in ("-o", "--output"):
+            if INPUT.search(word) and previous not in ("-o", "--output"):
                 (self.folder / word).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(self.sample, self.folder / word)
         self.tool(tool, *words, input=self.sample.read_bytes(), binary=True)
