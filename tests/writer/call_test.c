@@ -78,6 +78,7 @@ START_TEST(macros_take_commas_and_evaluate_each_argument_once)
     start(NULL);
     evlog_emit(*name++, (uint8_t[]){1, 2, 3}, ++size);
     {
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): it runs __builtin_constant_p too */
         EVLOG_SCOPE(*name++);
     }
     ck_assert_ptr_eq(name, names + 2);
