@@ -253,11 +253,9 @@ static void next_run(struct feed *feed, struct player *player)
 }
 
 /* Returns the time of a row that has to wait, or else NEVER. */
-static int64_t play_rows(struct lanes *lanes, struct feed *feed, struct lane *lane,
+static int64_t play_rows(struct lanes *lanes, struct feed *feed, struct lane *lane, struct run *run,
                          struct limits limits)
 {
-    struct run *run = lane->player->run;
-
     if (!lane->next_flags)
         evlog_play_rows(lanes, lane, run, limits);
     if (run->at == run->count) {
@@ -357,7 +355,7 @@ int64_t evlog_player_play(struct lanes *lanes, struct feed *feed, struct lane *l
         if (lanes->count >= BATCH_SIZE || lanes->full)
             return next_time(player);
         if (player->stage == STAGE_ROWS && player->run)
-            wait_ns = play_rows(lanes, feed, lane, limits);
+            wait_ns = play_rows(lanes, feed, lane, player->run, limits);
         else if (player->stage == STAGE_LOSSES)
             wait_ns = play_losses(lanes, lane, limits);
         else if (player->stage == STAGE_FINISH)

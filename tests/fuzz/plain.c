@@ -42,6 +42,7 @@ static struct span pack(struct span plain)
 
     if (!zstd)
         zstd = evlog_body_compressor(-5);
+    require(to && zstd, "there is memory to pack a body");
     return (struct span){to, plain.size ? evlog_body_compress(zstd, &body, to) : 0};
 }
 
