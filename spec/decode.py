@@ -4,7 +4,8 @@
     decode.py FILE...
 
 It prints what `evlog-dump --format jsonl` does and exits with the same status. Each trace's status
-goes to standard error. It needs libzstd, and glibc for printf.
+goes to standard error. It needs libzstd, and glibc for printf. It takes the files to hold still, so
+it may miss events of a writer that is at work.
 
 This file has the sections "Reading a stream" and "Reading a file".
 """

@@ -1,9 +1,12 @@
 """decode.py and evlog-dump read the same from what the writer and the tools make."""
 import os
 import random
+import resource
+import signal
 import unittest
 
 from agreement import AgreementTest, records
+from evlog_test import TIMEOUT
 from scripts import exact_trace, script
 
 # EVLOG_SEEDS=100 searches further.
@@ -55,7 +58,28 @@ class Written(AgreementTest):
     def test_in_use(self, rng):
         player = self.start_playing([*script(rng), ("join",), ("wait",)], options="flush=1h")
         self.await_player(player)
+        player.send_signal(signal.SIGSTOP)
+        os.waitpid(player.pid, os.WUNTRACED)
         self.assertEqual(self.agree(self.folder / "trace.evl")[1], ["live"])
+
+    @seeded
+    def test_failed_writes(self, rng):
+        trace = self.folder / "trace.evl"
+        steps = [*script(rng, 30), ("counter", "depth", 0), ("join",), ("flush",), ("wait",),
+                 *[("counter", "depth", n) for n in range(20)], ("wait",),
+                 *[("counter", "depth", n) for n in range(5)], *perhaps_kill(rng)]
+        player = self.start_playing(steps, options="flush=1ms")
+        self.await_player(player)
+        limits = resource.prlimit(player.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(player.pid, resource.RLIMIT_FSIZE, (trace.stat().st_size, limits[1]))
+        self.resume_player(player)
+        self.await_player(player)
+        self.wait_until(lambda: "write failed" in self.tool("dump", trace, status=None).stdout)
+        if rng.random() < 0.5:
+            resource.prlimit(player.pid, resource.RLIMIT_FSIZE, limits)
+        self.resume_player(player)
+        player.wait(TIMEOUT)
+        self.assertIn("write failed", [event["name"] for event in self.agree(trace)[0]])
 
     @seeded
     def test_flight_recorder(self, rng):
