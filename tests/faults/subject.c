@@ -241,5 +241,6 @@ int main(void)
     answer("%d", getpid());
     while (dprintf(STDOUT_FILENO, "%s\n", reply) > 0 && read_line(line, sizeof line))
         take_step(line);
-    return 0;
+    /* The test is over. In a child, a sanitizer's exit would look for the parent's threads. */
+    _exit(0);
 }

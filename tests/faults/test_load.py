@@ -11,6 +11,7 @@ from evlog_test import SANITIZED
 from subject import FaultTest
 
 THREADS = 64
+DEFAULT_BUFFER = 2 << 20
 SECONDS = float(os.environ.get("LOAD_SECONDS", 0))
 CPUS_AND_OPTIONS = [(8, "flush=5ms"), (2, "buffer=64K"), (1, "clock=monotonic,cpu-time=off")]
 
@@ -94,7 +95,7 @@ class Load(FaultTest):
               f"at most {peak >> 20}")
         if not SANITIZED:
             self.assertLess(max(idle_memory), 16 << 20)
-            self.assertLess(peak, 128 << 20)
+            self.assertLess(peak, THREADS * DEFAULT_BUFFER + (64 << 20))
 
 
 if __name__ == "__main__":
