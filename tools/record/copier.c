@@ -53,7 +53,7 @@ static void alias_locks(struct copier *copier, const struct record *record, cons
 static struct span read_bytes(struct copier *copier, off_t offset, size_t size)
 {
     char *to = buffer_reserve(&copier->bytes, size);
-    ssize_t got = to ? pread(copier->sealed_fd, to, size, offset) : 0;
+    ssize_t got = to ? pread(copier->source_fd, to, size, offset) : 0;
 
     return (struct span){(const uint8_t *)to, got > 0 ? (size_t)got : 0};
 }
@@ -129,11 +129,9 @@ static size_t copy_record(struct copier *copier, const struct found_trace *trace
     return bytes.size;
 }
 
-static bool copy_sealed(struct copier *copier, const struct found_trace *trace,
-                        struct output *output)
+static bool copy_records(struct copier *copier, const struct found_trace *trace, off_t end,
+                         struct output *output)
 {
-    off_t end = lseek(copier->sealed_fd, 0, SEEK_CUR);
-
     copier->aliases.size = 0;
     evlog_map_free(&copier->aliased);
     evlog_map_free(&copier->last_blocks);
@@ -143,7 +141,7 @@ static bool copy_sealed(struct copier *copier, const struct found_trace *trace,
         size_t size = copy_record(copier, trace, offset, &output->buffer);
 
         if (!size) {
-            report("cannot read back the sealed copy of %s", trace->path);
+            report("cannot read back %s", trace->path);
             return false;
         }
         if (!output_drain(output))
@@ -174,11 +172,36 @@ bool copier_open(struct copier *copier, const struct folder *folder)
     return copier->decoder && copier->sealed_fd >= 0;
 }
 
+/* Whether the source is one closed trace in one part, and so needs no sealing, which is slow. */
+static bool is_whole(struct copier *copier, off_t end)
+{
+    struct record record = {0};
+    off_t offset = 0;
+
+    while (offset < end &&
+           evlog_record_parse(&record, read_bytes(copier, offset, RECORD_MAX_HEADER)) == 0)
+        offset += (off_t)record.header_size + record.body_size;
+    return offset == end && record.type == RECORD_END && record.trace.ending == ENDING_CLOSED &&
+           record.trace.part == 1;
+}
+
 bool copier_copy(struct copier *copier, const struct found_trace *trace, struct output *output)
 {
-    /* What an earlier trace left past this one's end is never read. */
-    return lseek(copier->sealed_fd, 0, SEEK_SET) == 0 && seal(trace, copier->sealed_fd) &&
-           copy_sealed(copier, trace, output);
+    int fd = trace->has_ended ? open(trace->path, O_RDONLY | O_CLOEXEC) : -1;
+    bool is_done;
+
+    copier->source_fd = fd;
+    if (fd >= 0 && is_whole(copier, trace->size)) {
+        is_done = copy_records(copier, trace, trace->size, output);
+    } else {
+        /* What an earlier trace left past this one's end is never read. */
+        copier->source_fd = copier->sealed_fd;
+        is_done = lseek(copier->sealed_fd, 0, SEEK_SET) == 0 && seal(trace, copier->sealed_fd) &&
+                  copy_records(copier, trace, lseek(copier->sealed_fd, 0, SEEK_CUR), output);
+    }
+    if (fd >= 0)
+        close(fd);
+    return is_done;
 }
 
 void copier_close(struct copier *copier)

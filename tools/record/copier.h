@@ -11,6 +11,7 @@ struct copier {
     bool has_losses; /* in any trace so far */
 
     int sealed_fd;       /* holds one trace at a time */
+    int source_fd;       /* that, or the trace itself */
     struct buffer bytes; /* of one record */
     struct block_decoder *decoder;
     struct block block;
