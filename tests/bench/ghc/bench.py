@@ -26,14 +26,11 @@ class Workload(NamedTuple):
     program: str
     argument: int
     about: str
-    has_size_target: bool
 
 
-# Most of the server's converted bytes are the noise in its timestamps, which nothing compresses.
-# How much there is depends on the machine's clock, so its size is shown but not judged.
 WORKLOADS = [
-    Workload("Loader", 4400, "mostly user messages", has_size_target=True),
-    Workload("Server", 500_000, "mostly short phases and thread switches", has_size_target=False),
+    Workload("Loader", 4400, "mostly user messages"),
+    Workload("Server", 500_000, "mostly short phases and thread switches"),
 ]
 
 
@@ -41,7 +38,7 @@ class Result(NamedTuple):
     name: str
     measured: str
     target: str
-    met: bool | None
+    met: bool
 
 
 class Cost(NamedTuple):
@@ -130,14 +127,14 @@ def benchmark(tools: Path, workload: Workload, folder: Path, runs: int) -> list[
         Result("converted size",
                f"1/{zstd_size / size:.2f} of zstd -3 ({size / 1e6:.2f} of "
                f"{zstd_size / 1e6:.2f} MB)",
-               "1/3 at most", 3 * size <= zstd_size if workload.has_size_target else None),
+               "1/3 at most", 3 * size <= zstd_size),
         Result("converted dump", "the same" if same else "different", "the same", same),
         Result("+RTS -s figures", "exact" if exact else "different", "exact", exact),
     ]
 
 
 def print_results(results: list[Result]) -> None:
-    verdicts = {True: "ok", False: "MISSED", None: "not judged"}
+    verdicts = {True: "ok", False: "MISSED"}
     print(f"\n{'':<17}{'MEASURED':<42}TARGET")
     for result in results:
         print(f"{result.name:<17}{result.measured:<42}{result.target:<15}{verdicts[result.met]}")
@@ -157,7 +154,7 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="evlog-bench-") as folder:
             results = benchmark(options.build / "tools", workload, Path(folder), options.runs)
         print_results(results)
-        missed |= any(result.met is False for result in results)
+        missed |= any(not result.met for result in results)
     return int(missed)
 
 
