@@ -20,6 +20,8 @@ class Evl(ToolTest):
         lines = self.tool("dump", *arguments, status=status).stdout.splitlines()
         events = self.events("--date", *arguments, status=status)
         summary = self.summary(*arguments, status=status)
+        # That no event passes the filters is a finding about the command.
+        summary["findings"] = [item for item in summary["findings"] if item["kind"] != "empty"]
         summary["threads"].sort(key=lambda thread: (thread["pid"], thread["tid"]))
         return [sorted(lines), by_thread(events), {**summary, "processes": None}]
 
@@ -41,7 +43,7 @@ class Evl(ToolTest):
         for seed, filters in enumerate([
             REWRITE, ["--from", "200ms"], ["--to", "300ms"], ["--from", "0.3s", "--to", "0.4s"],
             ["--from", "-100ms"], ["--thread", "t1"], ["--name", "phase1*"], ["--kind", "counter"],
-            ["--min-duration", "20ms"], ["--where", "flags>100"], ["--kind", "lock-released"],
+            ["--min-duration", "20ms"], ["--where", "flags>100"], ["--kind", "lock"],
         ]):
             for flaws in False, True:
                 with self.subTest(filters=filters, flaws=flaws):
@@ -60,6 +62,12 @@ class Evl(ToolTest):
         self.tool("convert", self.write(samples.every_kind()), "--kind", "end", "-o", "out.evl")
         self.assertEqual(self.events("out.evl"),
                          self.events("trace.evl", "--kind", "begin", "--kind", "end"))
+
+    def test_a_release_keeps_its_name_without_its_acquisition(self):
+        trace = self.write(samples.every_kind())
+        self.tool("convert", trace, "--kind", "lock-released", "-o", "out.evl")
+        self.assertEqual([(event["kind"], event["name"]) for event in self.events("out.evl")],
+                         [("lock-released", "queue")])
 
     def test_merged_processes(self):
         traces = [samples.random_trace(n, pid=10 * n, start_ns=n * 10**8, boot=n // 3 + 1)
