@@ -1,5 +1,6 @@
 """Reading a trace in use: no event twice, torn or out of its place."""
 import json
+import signal
 import unittest
 
 from evlog_test import TIMEOUT, tool_path
@@ -54,6 +55,18 @@ class Following(FaultTest):
 
     def test_across_rotations_to_a_kill(self):
         self.follow_busy_writer("kill", "recovered")
+
+    def test_a_follower_that_falls_behind_says_so(self):
+        subject = self.tracing("max-size=64K")
+        subject.message("mark", 0)
+        follower = self.start(tool_path("dump"), "--follow", "--name", "mark", TRACE)
+        self.assertIn(b"mark", follower.stdout.readline())
+        follower.send_signal(signal.SIGSTOP)
+        subject.emit(400000)
+        subject.finish()
+        follower.send_signal(signal.SIGCONT)
+        self.assertIn(b"missing", follower.communicate(timeout=TIMEOUT)[1])
+        self.assertEqual(follower.returncode, 3)
 
     def test_the_dump_prints_events_as_they_come(self):
         subject = self.tracing("max-size=64K")
