@@ -145,6 +145,16 @@ void evlog_call_begin_(uint64_t *module, const char *name, enum evlog_wait wait)
     record_word(module, name, wait, ROW_CALL_BEGIN);
 }
 
+void evlog_abandon_event_(void)
+{
+    /* Entering from within an event fails, and counts the loss. */
+    if (evlog_self.pass != PASS_BUSY || evlog_thread_enter())
+        return;
+    /* The thread's clock may be ahead of its rows, so they go on in a new chunk. */
+    evlog_self.capacity = evlog_self.limit = evlog_self.edge_limit = 0;
+    evlog_thread_leave();
+}
+
 void(evlog_call_end)(int error)
 {
     if (EVLOG_ON_)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -157,6 +158,39 @@ static void brood(void)
     wait_for_input();
 }
 
+static void leave(int number)
+{
+    if (number == SIGUSR1)
+        execve(SELF, child_arguments, no_environment);
+    _exit(number == SIGUSR1);
+}
+
+/* The bytes of its stack that a child's handler takes. */
+static size_t handler_stack(int number)
+{
+    const size_t size = 1 << 16;
+    char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t pid = fork();
+
+    if (pid == 0) {
+        count(1);
+        sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = size}, NULL);
+        sigaction(number, &(struct sigaction){.sa_handler = leave, .sa_flags = SA_ONSTACK}, NULL);
+        raise(number);
+    }
+    await_success(pid);
+
+    size_t unused = 0;
+    while (!stack[unused])
+        unused++;
+    return size - unused;
+}
+
+static void show_handler_stacks(void)
+{
+    printf("%zu %zu\n", handler_stack(SIGUSR1), handler_stack(SIGUSR2));
+}
+
 static void show_descriptors(void)
 {
     for (int fd = 0; fd < 1024; fd++)
@@ -175,6 +209,7 @@ int main(int argc, char **argv)
         {"wait", wait_for_input},
         {"count-signals", count_signals},
         {"daemon", become_daemon},
+        {"stacks", show_handler_stacks},
         {"descriptors", show_descriptors},
         {NULL, NULL},
     };

@@ -136,6 +136,13 @@ class Calls(RecordTest):
             ("call-begin", "ppoll"), ("call-begin", "write"), ("call-end", "write"),
             ("call-end", "ppoll"), ("call-begin", "usleep"), ("call-end", "usleep")])
 
+    def test_a_jump_out_of_an_event_costs_only_that_event(self):
+        self.record(PROGRAMS / "unmodified", "timeouts")
+        summary = self.summary("trace.evl", status=None)
+        self.assertEqual(summary["status"], "complete")
+        self.assertLessEqual(summary["dropped"], 100)
+        self.assertEqual(calls(summary)["usleep"], (10, 0))
+
     def test_groups(self):
         groups = {"locks": {"quiet_lock"}, "memory": {"memory"}, "poll": {"poll"}, "wait": set(),
                   "files": {"open", "read", "close", "pread"}, "sockets": {"recv", "send"},

@@ -1,12 +1,13 @@
 """The whole process tree ends up in one file, and the command behaves as it does alone."""
 import os
 import pty
+import select
 import signal
 import subprocess
 import unittest
 
 from evlog_test import TIMEOUT
-from record_test import PROGRAMS, RECORD, RecordTest, needs_tool, tries, unsanitized
+from record_test import PROGRAMS, RECORD, RecordTest, needs, needs_tool, tries, unsanitized
 
 PROCESSES = PROGRAMS / "processes"
 
@@ -161,6 +162,29 @@ class Transparency(ProcessTest):
         self.assertEqual(recorder.stdout.read(), b"")
         recorder.communicate(b"\n", TIMEOUT)
         self.assertEqual(recorder.returncode, 0)
+
+    def test_any_other_closed_pipe_is_seen_too(self):
+        script = 'exec "$0" sh -c "exec 3>&-; read line" 3>&1 >/dev/null'
+        recorder = self.start("sh", "-c", script, RECORD, stderr=subprocess.DEVNULL)
+        self.assertTrue(select.select([recorder.stdout], [], [], TIMEOUT)[0])
+        self.assertEqual(recorder.stdout.read(), b"")
+        recorder.communicate(b"\n", TIMEOUT)
+        self.assertEqual(recorder.returncode, 0)
+
+    def test_exec_and_exit_fit_a_handlers_small_stack(self):
+        alone = self.run_program(PROCESSES, "stacks").stdout.split()
+        recorded = self.record(PROCESSES, "stacks").stdout.split()
+        self.assertEqual(len(recorded), 2)
+        for before, after in zip(alone, recorded):
+            self.assertLess(int(after) - int(before), 2048)
+
+    @needs("setpriv")
+    @unittest.skipIf(os.geteuid(), "only root can change its user")
+    def test_a_change_of_group_with_capabilities_that_one_thread_kept(self):
+        result = self.record("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
+                             "id", "-g")
+        self.assertEqual(result.stdout, "65534\n")
+        self.assertEqual(len(self.steps("text")), 1)
 
     def test_the_users_own_preload_stays(self):
         maps = self.record("cat", "/proc/self/maps", env={"LD_PRELOAD": "libm.so.6"}).stdout

@@ -285,6 +285,25 @@ static void handlers(void)
     usleep(1);
 }
 
+static void jump(int number)
+{
+    siglongjmp(escape, number);
+}
+
+/* Much of the loop's time is spent recording, so some of the signals interrupt an event. */
+static void timeouts(void)
+{
+    static volatile int left = 100;
+
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = jump}, NULL);
+    sigsetjmp(escape, 1);
+    if (left-- > 0)
+        for (ualarm(100, 0);;)
+            close(-1);
+    TIMES(10)
+    usleep(1);
+}
+
 static void unlock(void *mutex)
 {
     CHECK(pthread_mutex_unlock(mutex) == 0);
@@ -356,6 +375,7 @@ int main(int argc, char **argv)
         {"peak", peak},
         {"calls", calls},
         {"handlers", handlers},
+        {"timeouts", timeouts},
         {"cancellation", cancellation},
         {"load", load},
         {NULL, NULL},

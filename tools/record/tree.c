@@ -3,11 +3,13 @@
 #include "common/report.h"
 #include "record/protocol.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -45,9 +47,28 @@ void tree_fill_standard_descriptors(void)
         close(fd);
 }
 
+/* Closing a file could release a lock that this process holds on the command's behalf. */
+static bool is_inherited_pipe(int fd)
+{
+    struct stat file;
+
+    return fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0 && fstat(fd, &file) == 0 &&
+           (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode));
+}
+
 /* So that the other ends of these pipes see the command close them. */
 static void let_go_of_input_and_output(void)
 {
+    DIR *descriptors = opendir("/proc/self/fd");
+
+    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+
+        if (is_inherited_pipe(fd))
+            close(fd);
+    }
+    if (descriptors)
+        closedir(descriptors);
     close(STDIN_FILENO);
     close(STDOUT_FILENO);
     tree_fill_standard_descriptors();

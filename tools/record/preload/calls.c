@@ -252,9 +252,26 @@ WRAPPER int pthread_join(pthread_t thread, void **value)
     RECORD(is_ours ? 0 : GROUP_WAIT, "pthread_join", IN_RESULT, REAL(pthread_join)(thread, value));
 }
 
-/* A jump out of a signal handler leaves the call that the signal interrupted. */
-static void abandon_calls(void)
+/* A jump within a handler keeps its signal blocked. */
+static bool leaves_handler(const struct __jmp_buf_tag *to)
 {
+    sigset_t blocked;
+
+    if (!to->__mask_was_saved || pthread_sigmask(SIG_BLOCK, NULL, &blocked) != 0)
+        return false;
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&blocked, number) == 1 && !sigismember(&to->__saved_mask, number))
+            return true;
+    return false;
+}
+
+/* A jump out of a signal handler leaves the call, or the event, that the signal interrupted. */
+static void abandon_calls(const struct __jmp_buf_tag *to)
+{
+    if (membership() == RECORDED && leaves_handler(to)) {
+        evlog_abandon_event_();
+        muted = false;
+    }
     while (open_calls)
         end_call(&(struct call){true, EINTR});
 }
@@ -263,7 +280,7 @@ static void abandon_calls(void)
     WRAPPER void function(struct __jmp_buf_tag to[1], int value) __attribute__((noreturn)); \
     WRAPPER void function(struct __jmp_buf_tag to[1], int value)                            \
     {                                                                                       \
-        abandon_calls();                                                                    \
+        abandon_calls(to);                                                                  \
         REAL(function)(to, value);                                                          \
         __builtin_unreachable();                                                            \
     }

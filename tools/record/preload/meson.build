@@ -1,5 +1,6 @@
 preload = shared_library('evlog-record',
   'calls.c',
+  'identity.c',
   'lock_names.c',
   'locks.c',
   'memory.c',

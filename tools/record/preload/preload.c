@@ -1,6 +1,7 @@
 /* Starts and stops the recording of a process, and follows it through fork() and exit. */
 #include "preload.h"
 
+#include <alloca.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -27,6 +28,8 @@ static const _Atomic uint32_t *mapped_switches;
 
 /* Tells this process from a child of vfork(), which shares its memory. */
 static pid_t own_pid;
+
+static _Atomic pid_t evlog_tid;
 
 static void find_if_named(const char *prefix, const char *version)
 {
@@ -78,6 +81,7 @@ static const _Atomic uint32_t *map_switches(void)
 static void enter_child(void)
 {
     own_pid = getpid();
+    evlog_tid = 0;
     switches = &unstarted;
 }
 
@@ -126,6 +130,26 @@ COLD uint32_t start_recording(uint32_t groups)
     return *switches & ~UNSTARTED;
 }
 
+static int close_trace(void)
+{
+    int error = REAL(evlog_close)();
+
+    evlog_tid = 0;
+    return error;
+}
+
+void stop_recording(const char *reason)
+{
+    switches = &off;
+    evlog_printf("%s", reason);
+    close_trace();
+}
+
+pid_t evlog_thread(void)
+{
+    return *folder && getpid() == own_pid ? evlog_tid : 0;
+}
+
 __attribute__((constructor)) static void load(void)
 {
     int saved = errno;
@@ -159,8 +183,9 @@ enum membership membership(void)
 /* A NULL target removes the note. */
 void leave_note(const char *kind, uint64_t number, const char *target)
 {
-    char path[sizeof folder + 32];
-    const char *end = path + sizeof path;
+    size_t size = strlen(folder) + 32;
+    char *path = memset(alloca(size), 0, size);
+    const char *end = path + size;
     char *at = add_text(add_text(path, end, folder), end, "/");
     int saved = errno;
 
@@ -233,14 +258,25 @@ WRAPPER int daemon(int keeps_folder, int keeps_descriptors)
     return result;
 }
 
+/* The kernel's id for a thread's clock holds the tid. */
+static pid_t tid_of(pthread_t thread)
+{
+    clockid_t clock;
+
+    return pthread_getcpuclockid(thread, &clock) == 0 ? ~clock >> 3 : 0;
+}
+
 WRAPPER int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                            void *(*run)(void *), void *argument)
 {
+    bool is_ours = is_same_module((void *)run, (void *)REAL(evlog_version));
     bool was_muted = muted;
     int error;
 
-    muted = was_muted || is_same_module((void *)run, (void *)REAL(evlog_version));
+    muted = was_muted || is_ours;
     error = REAL(pthread_create)(thread, attributes, run, argument);
+    if (is_ours && !error && !evlog_tid)
+        evlog_tid = tid_of(*thread);
     muted = was_muted;
     return error;
 }
@@ -268,5 +304,5 @@ WRAPPER int evlog_open(const char *path, const char *options)
 
 WRAPPER int evlog_close(void)
 {
-    return membership() == RECORDED ? evlog_flush() : REAL(evlog_close)();
+    return membership() == RECORDED ? evlog_flush() : close_trace();
 }

@@ -3,7 +3,8 @@
  *
  * A wrapper may run before this library's constructor, in a signal handler, in a child of fork() or
  * vfork(), and under the allocator's locks. So nothing here allocates or takes a lock, and no
- * wrapper changes errno beyond what its real function does.
+ * wrapper changes errno beyond what its real function does. A handler's stack may be as small as
+ * 8 KiB, so those that are safe to call there keep their frames small.
  */
 #ifndef EVLOG_RECORD_PRELOAD_H
 #define EVLOG_RECORD_PRELOAD_H
@@ -77,6 +78,12 @@ INLINE bool is_on(uint32_t groups)
         on = start_recording(groups);
     return on & groups;
 }
+
+/* Closes this process's trace, which ends evlog's threads. The reason is its last event. */
+void stop_recording(const char *reason);
+
+/* The tid of one of evlog's threads in this process, or 0 if it has none. */
+pid_t evlog_thread(void);
 
 /* Whether this process is part of a recording, without starting its trace. */
 enum membership {

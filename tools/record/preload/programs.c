@@ -15,6 +15,7 @@
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
@@ -129,15 +130,21 @@ static char *const *adjusted(char *const *environment, char **room)
 /* Lets evlog-record say which programs it could not see into. A bare name is one to search for. */
 static void note_program(const char *program, bool is_searched)
 {
-    char path[PATH_MAX] = "";
+    int saved = errno;
+    char *path;
 
-    if (!program)
+    if (!program || membership() != RECORDED)
+        return;
+    path = mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    errno = saved;
+    if (path == MAP_FAILED)
         return;
     if (is_searched && !strchr(program, '/'))
-        add_text(path, path + sizeof path, program);
+        add_text(path, path + PATH_MAX, program);
     else
-        add_path(path, path + sizeof path, program);
+        add_path(path, path + PATH_MAX, program);
     leave_note(PROGRAM_NOTE, hash_bytes(path, strlen(path)), path);
+    munmap(path, PATH_MAX);
 }
 
 /* An exec that returns has failed. */
