@@ -21,17 +21,32 @@ struct job {
     struct block_output output;
 };
 
-static void prepare_losses(struct block_input *input, const struct stream *stream, bool newest)
-{
-    const struct chunk_header *header = stream->oldest->header;
+/* What a thread had dropped at one moment. */
+struct drops {
+    uint64_t totals[LOSS_REASONS];
+    uint64_t tick;
+};
 
+static struct drops read_drops(const struct chunk_header *header)
+{
+    struct drops drops;
+
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++)
+        drops.totals[reason] = header->losses[reason].total;
+    drops.tick = header->loss_tick;
+    return drops;
+}
+
+static void prepare_losses(struct block_input *input, const struct stream *stream,
+                           const struct drops *drops, bool newest)
+{
     for (size_t reason = 0; reason < LOSS_REASONS; reason++) {
         input->losses[reason].reported = stream->reported[reason];
-        input->losses[reason].after = newest ? header->losses[reason].total : 0;
+        input->losses[reason].after = newest ? drops->totals[reason] : 0;
     }
     input->losses[LOSS_WRITE].before = stream->lost_writes;
     input->before_tick = stream->write_loss_tick;
-    input->after_tick = header->loss_tick;
+    input->after_tick = drops->tick;
 }
 
 static void prepare(struct job *job, struct stream *stream)
@@ -40,6 +55,8 @@ static void prepare(struct job *job, struct stream *stream)
     const struct chunk_header *header = stream->oldest->header;
     const uint8_t *bytes = (const uint8_t *)header;
     uint32_t rows = chunk_rows_offset(header);
+    /* Before `used`, so that a block that tells of a loss has every row that came before it. */
+    struct drops drops = read_drops(header);
 
     job->chunk = stream->oldest;
     job->newest = stream->oldest == stream->newest;
@@ -76,7 +93,7 @@ static void prepare(struct job *job, struct stream *stream)
         .seen_cpu_ns = header->seen_cpu_ns,
         .find_name = evlog_names_for_block,
     };
-    prepare_losses(&job->input, stream, job->newest);
+    prepare_losses(&job->input, stream, &drops, job->newest);
 }
 
 /* Programs often name a thread after it has started. */

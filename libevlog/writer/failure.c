@@ -1,5 +1,6 @@
 #include "writer/failure.h"
 
+#include "format/pages.h"
 #include "writer/system.h"
 
 #include <evlog.h>
@@ -22,27 +23,28 @@ const char *evlog_error(void)
 
 int evlog_fail_with(struct failure *failure, int error, const char *format, ...)
 {
-    char text[2 * 4096 + 256];
     va_list arguments;
     int saved = errno;
 
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    int length = vsnprintf(failure->text, sizeof failure->text, format, arguments);
     va_end(arguments);
-    errno = saved;
 
-    for (char *at = text; *at; at++)
+    /* A long path loses its middle, so that the cause at the end stays. The stack may be small. */
+    size_t size = (size_t)length + 1, half = sizeof failure->text / 2;
+    char *whole = size > sizeof failure->text ? evlog_pages_new(size) : NULL;
+    if (whole) {
+        va_start(arguments, format);
+        vsnprintf(whole, size, format, arguments);
+        va_end(arguments);
+        memset(failure->text + half - 3, '.', 3);
+        memcpy(failure->text + half, whole + size - half, half);
+        evlog_pages_free(whole, size);
+    }
+    for (char *at = failure->text; *at; at++)
         if ((unsigned char)*at < ' ' || *at == 0x7f)
             *at = '?';
-
-    /* A long path loses its middle, so that the cause at the end stays. */
-    size_t size = strlen(text) + 1, half = sizeof failure->text / 2;
-    if (size > sizeof failure->text) {
-        memset(text + half - 3, '.', 3);
-        memmove(text + half, text + size - half, half);
-        size = sizeof failure->text;
-    }
-    memcpy(failure->text, text, size);
+    errno = saved;
     return failure->error = error;
 }
 

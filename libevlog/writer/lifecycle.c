@@ -1,4 +1,5 @@
 /* Opening, flushing and closing: by the calls, by the environment, in a child and at exit. */
+#include "format/pages.h"
 #include "writer/thread.h"
 
 #include <evlog.h>
@@ -17,19 +18,28 @@ int evlog_active_;
 static int make_absolute(char to[PATH_MAX], const char *path, bool is_pattern,
                          struct failure *failure)
 {
-    char folder[PATH_MAX], joined[3 * PATH_MAX], *at = joined;
+    struct scratch {
+        char folder[PATH_MAX];
+        char joined[3 * PATH_MAX];
+    } *scratch = evlog_pages_new(sizeof *scratch);
 
-    if (path[0] != '/' && getcwd(folder, sizeof folder)) {
-        for (const char *from = folder; *from; *at++ = *from++)
+    if (!scratch)
+        return evlog_fail_on(failure, -ENOMEM, "use", path);
+
+    char *at = scratch->joined;
+    if (path[0] != '/' && getcwd(scratch->folder, sizeof scratch->folder)) {
+        for (const char *from = scratch->folder; *from; *at++ = *from++)
             if (*from == '%' && is_pattern)
                 *at++ = '%';
-        if (folder[1])
+        if (scratch->folder[1])
             *at++ = '/';
     }
-    if ((size_t)(at - joined) + strlen(path) >= PATH_MAX)
-        return evlog_fail_on(failure, -ENAMETOOLONG, "use", path);
-    memcpy(to, joined, (size_t)(stpcpy(at, path) + 1 - joined));
-    return 0;
+
+    bool fits = (size_t)(at - scratch->joined) + strlen(path) < PATH_MAX;
+    if (fits)
+        memcpy(to, scratch->joined, (size_t)(stpcpy(at, path) + 1 - scratch->joined));
+    evlog_pages_free(scratch, sizeof *scratch);
+    return fits ? 0 : evlog_fail_on(failure, -ENAMETOOLONG, "use", path);
 }
 
 static int read_options(struct options *options, const char *text, struct failure *failure)
@@ -169,20 +179,29 @@ static int open_locked(struct guard *guard, const char *path, const struct optio
 int evlog_open(const char *path, const char *options_text)
 {
     struct failure *failure = evlog_my_failure();
-    char absolute[PATH_MAX];
-    struct options options;
     struct guard guard;
 
     evlog_prepare();
     if (!path || !path[0])
         return evlog_fail_with(failure, -EINVAL, "evlog_open() needs a path");
 
-    int error = read_options(&options, options_text, failure);
-    if (error || (error = make_absolute(absolute, path, true, failure)))
-        return error;
-    evlog_lock(&guard);
-    error = open_locked(&guard, absolute, &options, failure);
-    evlog_unlock(&guard);
+    /* Too much for the smallest stack that a thread can have. */
+    struct request {
+        char path[PATH_MAX];
+        struct options options;
+    } *request = evlog_pages_new(sizeof *request);
+    if (!request)
+        return evlog_fail_on(failure, -ENOMEM, "make buffers for", path);
+
+    int error = read_options(&request->options, options_text, failure);
+    if (!error)
+        error = make_absolute(request->path, path, true, failure);
+    if (!error) {
+        evlog_lock(&guard);
+        error = open_locked(&guard, request->path, &request->options, failure);
+        evlog_unlock(&guard);
+    }
+    evlog_pages_free(request, sizeof *request);
     return error;
 }
 

@@ -74,13 +74,14 @@ static void *take_room(size_t size, size_t alignment)
 
 static uint32_t publish(struct span text, const struct description *description)
 {
-    uint32_t id = ++name_count, before;
+    uint32_t id = name_count + 1, before;
     struct name *name = &storage->names[id];
 
     name->text = (const char *)text.data;
     name->size = (uint32_t)text.size;
     name->signature = evlog_arguments_signature(text);
     name->description = description;
+    name_count = id;
     evlog_name_save(id);
     atomic_store_explicit(slot_of(storage, text, &before), id, memory_order_release);
     return id;

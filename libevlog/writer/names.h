@@ -32,7 +32,7 @@ struct name {
 
 /* All that the fast path needs of a literal. */
 struct literal {
-    _Alignas(32) _Atomic uint64_t key; /* its address plus its module's word; 0 if free */
+    _Alignas(32) _Atomic uint64_t key; /* by literal_key(); 0 if free */
     _Atomic uint32_t tag;              /* of a row with its id and no kind */
     uint32_t signature;
     _Atomic bool has_padding; /* in its layout */
@@ -40,9 +40,10 @@ struct literal {
 
 extern HIDDEN struct literal evlog_literals[LITERAL_SLOTS];
 
+/* Never 0, even for NULL in a module that has no word yet. */
 static inline uint64_t literal_key(const uint64_t *module, const char *text)
 {
-    return (uintptr_t)text + __atomic_load_n(module, __ATOMIC_RELAXED);
+    return (uintptr_t)text + __atomic_load_n(module, __ATOMIC_RELAXED) + 1;
 }
 
 static inline size_t literal_home(uint64_t key)

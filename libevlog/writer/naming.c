@@ -1,5 +1,6 @@
 #include "writer/naming.h"
 
+#include "format/pages.h"
 #include "writer/names.h"
 #include "writer/thread.h"
 
@@ -69,11 +70,36 @@ static bool describe(struct span text, const struct layout *layout, struct span 
     return id != 0;
 }
 
+/* Too much for the smallest stack that a thread can have. */
+struct parsed {
+    struct layout layout;
+    char spelled[MAX_LAYOUT_SIZE];
+    char error[LAYOUT_ERROR_SIZE];
+};
+
+static int refuse_for_room(const char *name, struct failure *failure)
+{
+    return evlog_fail_with(failure, -ENOMEM, "there is no room left for the name '%.80s'", name);
+}
+
+static int parse_and_describe(struct parsed *parsed, const char *name, const char *layout_text,
+                              struct failure *failure)
+{
+    if (!evlog_layout_parse(&parsed->layout, span_of(layout_text), parsed->error))
+        return evlog_fail_with(failure, -EINVAL, "in the layout of '%.80s', %s", name,
+                               parsed->error);
+
+    struct span spelled = {(const uint8_t *)parsed->spelled,
+                           evlog_layout_spell(&parsed->layout, parsed->spelled)};
+    if (!spelled.size)
+        return evlog_fail_with(failure, -EINVAL, "the layout of '%.80s' is over %d bytes", name,
+                               MAX_LAYOUT_SIZE - 1);
+    return describe(span_of(name), &parsed->layout, spelled) ? 0 : refuse_for_room(name, failure);
+}
+
 int evlog_describe(const char *name, const char *layout_text)
 {
-    char error[LAYOUT_ERROR_SIZE], spelled[MAX_LAYOUT_SIZE];
     struct failure *failure = evlog_my_failure();
-    struct layout layout;
 
     evlog_prepare();
     if (!name || !layout_text)
@@ -81,15 +107,10 @@ int evlog_describe(const char *name, const char *layout_text)
     if (strlen(name) > MAX_NAME_SIZE)
         return evlog_fail_with(failure, -ENAMETOOLONG, "the name '%.40s...' is over %d bytes", name,
                                MAX_NAME_SIZE);
-    if (!evlog_layout_parse(&layout, span_of(layout_text), error))
-        return evlog_fail_with(failure, -EINVAL, "in the layout of '%.80s', %s", name, error);
 
-    size_t size = evlog_layout_spell(&layout, spelled);
-    if (!size)
-        return evlog_fail_with(failure, -EINVAL, "the layout of '%.80s' is over %d bytes", name,
-                               MAX_LAYOUT_SIZE - 1);
-    if (!describe(span_of(name), &layout, (struct span){(const uint8_t *)spelled, size}))
-        return evlog_fail_with(failure, -ENOMEM, "there is no room left for the name '%.80s'",
-                               name);
-    return 0;
+    struct parsed *parsed = evlog_pages_new(sizeof *parsed);
+    int error = parsed ? parse_and_describe(parsed, name, layout_text, failure)
+                       : refuse_for_room(name, failure);
+    evlog_pages_free(parsed, sizeof *parsed);
+    return error;
 }

@@ -4,10 +4,6 @@
  */
 #include "writer/event.h"
 
-/* The tokens of scopes whose begins were dropped, and whose ends must be too. */
-#define SCOPE_TOO_DEEP UINT64_MAX
-#define SCOPE_DROPPED(reason) (UINT64_MAX - 1 - (reason))
-
 ALWAYS_INLINE void push(uint64_t key, uint32_t id, uint32_t scope)
 {
     *++evlog_self.top = (struct open_phase){key, evlog_self.last, id, scope};
@@ -25,20 +21,27 @@ ALWAYS_INLINE uint32_t new_scope(void)
     return (evlog_self.scopes += 2) | 1;
 }
 
+/*
+ * For a scope whose begin was dropped, and whose end must be too if it comes in the same trace. The
+ * reason makes an even serial number, which no phase has, and the epoch stands for the depth.
+ */
+static uint64_t dropped_token(enum loss_reason reason)
+{
+    return (2 + 2 * (uint64_t)reason) << 32 | (uint32_t)evlog_self.loss_epoch;
+}
+
 /* Returns the token of a scope. */
 NOINLINE uint64_t begin_slowly(uint64_t *module, const char *name, const void *data, size_t size,
                                bool is_scope)
 {
-    bool reentered = evlog_self.pass == PASS_BUSY;
-    uint64_t token = SCOPE_DROPPED(LOSS_NAMES);
+    uint64_t token = 0;
     uint32_t id;
 
     if (!evlog_thread_enter())
-        return reentered ? SCOPE_DROPPED(LOSS_REENTERED) : 0;
+        return dropped_token(evlog_self.loss_reason);
     if (thread_depth() == MAX_DEPTH) {
         evlog_self.excess_depth++;
         evlog_thread_drop(LOSS_TOO_DEEP, 1);
-        token = SCOPE_TOO_DEEP;
     } else if (accepts(data, size) && (id = evlog_name_resolve(module, name))) {
         /* It is open even if its row is dropped, since the next chunk will say so. */
         put_row(ROW_BEGIN, id, data, size, OPENING_EDGE);
@@ -46,6 +49,8 @@ NOINLINE uint64_t begin_slowly(uint64_t *module, const char *name, const void *d
              is_scope ? new_scope() : 0);
         token = scope_token();
     }
+    if (!token)
+        token = dropped_token(thread_depth() == MAX_DEPTH ? LOSS_TOO_DEEP : evlog_self.loss_reason);
     evlog_thread_leave();
     return token;
 }
@@ -110,10 +115,10 @@ static void end_named(uint32_t id)
         evlog_self.top = phase - 1;
 }
 
-static void end_excess(void)
+static void end_dropped(enum loss_reason reason)
 {
-    evlog_self.excess_depth -= evlog_self.excess_depth > 0;
-    evlog_thread_drop(LOSS_TOO_DEEP, 1);
+    evlog_self.excess_depth -= reason == LOSS_TOO_DEEP && evlog_self.excess_depth > 0;
+    evlog_thread_drop(reason, 1);
 }
 
 NOINLINE void end_slowly(uint64_t *module, const char *name)
@@ -123,7 +128,7 @@ NOINLINE void end_slowly(uint64_t *module, const char *name)
     if (!evlog_thread_enter())
         return;
     if (evlog_self.excess_depth)
-        end_excess();
+        end_dropped(LOSS_TOO_DEEP);
     else if ((id = evlog_name_resolve(module, name)))
         end_named(id);
     evlog_thread_leave();
@@ -157,17 +162,18 @@ void evlog_end_(uint64_t *module, const char *name)
 
 NOINLINE void end_scope_slowly(uint64_t token)
 {
+    uint32_t serial = (uint32_t)(token >> 32);
+
     if (!evlog_thread_enter())
         return;
-    if (token == SCOPE_TOO_DEEP) {
-        end_excess();
-    } else if (token > SCOPE_DROPPED(LOSS_REASONS)) {
-        evlog_thread_drop((enum loss_reason)(SCOPE_DROPPED(0) - token), 1);
+    if (serial % 2 == 0) {
+        if ((uint32_t)token == (uint32_t)evlog_self.epoch)
+            end_dropped((enum loss_reason)(serial / 2 - 1));
     } else if ((uint32_t)token <= thread_depth()) {
         const struct open_phase *phase = evlog_self.stream->phases + (uint32_t)token;
 
         /* It takes more than one end only if a phase of the same name was left open inside. */
-        while (phase <= evlog_self.top && phase->scope == token >> 32) {
+        while (phase <= evlog_self.top && phase->scope == serial) {
             evlog_self.excess_depth = 0;
             end_named(phase->name);
         }

@@ -84,7 +84,10 @@ void evlog_thread_drop(enum loss_reason reason, uint64_t count)
 {
     struct thread *self = &evlog_self;
 
-    atomic_fetch_add_explicit(&self->chunk->losses[reason].total, count, memory_order_relaxed);
+    /* Pairs with the load in read_drops(). */
+    atomic_fetch_add_explicit(&self->chunk->losses[reason].total, count, memory_order_release);
+    self->loss_reason = reason;
+    self->loss_epoch = self->epoch;
     if (!self->has_dropped) {
         self->chunk->loss_tick = clock_tick(&self->clock);
         self->has_dropped = true;

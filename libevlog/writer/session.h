@@ -111,7 +111,8 @@ struct session {
     pthread_t ticker;
     struct condition tick;
     unsigned worker_count;
-    unsigned workers_running;
+    unsigned workers_running; /* or about to be started */
+    unsigned workers_seen;    /* whose threads have come to exist */
     struct worker workers[MAX_WORKERS + 1];
 
     struct trace_clock_state clock;

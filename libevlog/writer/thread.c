@@ -271,9 +271,10 @@ static bool join(struct session *session, struct guard *guard, int64_t *cpu_ns)
         evlog_pool_give(&session->pool, chunk);
 
     uint64_t lost = 1 + atomic_exchange(&evlog_self.early_drops, 0);
-    bool is_behind = !has_way || session->pool.short_since;
+    evlog_self.loss_reason = !has_way || session->pool.short_since ? LOSS_FULL : LOSS_NO_MEMORY;
+    evlog_self.loss_epoch = session->epoch;
     if (session_is_open(session))
-        evlog_stream_lose_strays(session, is_behind ? LOSS_FULL : LOSS_NO_MEMORY, lost);
+        evlog_stream_lose_strays(session, evlog_self.loss_reason, lost);
     return false;
 }
 
@@ -328,9 +329,12 @@ static __attribute__((noinline)) bool attach(void)
 
     bool joined = join(session, &guard, &cpu_ns);
     evlog_session_release(session);
+    evlog_unlock(&guard);
+
+    /* A late key allocates, and the allocator's holder may be waiting for the lock. */
     if (has_exit_key)
         pthread_setspecific(exit_key, self);
-    evlog_unlock(&guard);
+    errno = guard.saved_errno;
 
     if (joined) {
         evlog_thread_note(ROW_THREAD_START, (uint64_t)cpu_ns);

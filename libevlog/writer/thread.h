@@ -40,6 +40,8 @@ struct thread {
     uint64_t cpu_read_at;
     uint64_t excess_depth; /* phases past the limit, whose begins were dropped */
     uint32_t scopes;
+    enum loss_reason loss_reason; /* of its latest dropped event */
+    uint64_t loss_epoch;          /* of the trace that counted it */
 
     _Atomic bool has_dropped;     /* since its last ROW_LOSS */
     _Atomic uint32_t early_drops; /* made while it had no chunk to count them in */

@@ -83,14 +83,15 @@ static void look_after_streams(struct session *session, uint64_t round)
  */
 static void exit_if_abandoned(struct session *session)
 {
-    unsigned ours = 1 + session->workers_running;
+    /* One too many would take the host's last thread for ours. Too few only waits another turn. */
+    unsigned ours = 1 + session->workers_seen;
 
     evlog_unlock(NULL);
 
     bool abandoned = evlog_system_only_ours_remain(ours);
 
     evlog_lock(NULL);
-    if (abandoned && !session->closing && ours == 1 + session->workers_running) {
+    if (abandoned && !session->closing) {
         evlog_unlock(NULL);
         evlog_thread_mute(false);
         exit(0);

@@ -13,16 +13,25 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 
+/* On top of the host's default, which is enough for its thread-local data and maybe no more. */
+#define OWN_STACK (256 << 10)
+
 int evlog_spawn(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     bool muted = evlog_self.muted;
+    pthread_attr_t attributes;
     sigset_t all, before;
+    size_t stack;
 
+    pthread_attr_init(&attributes);
+    pthread_attr_getstacksize(&attributes, &stack);
+    pthread_attr_setstacksize(&attributes, stack + OWN_STACK);
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
     evlog_thread_mute(true);
 
-    int error = pthread_create(thread, NULL, run, argument);
+    int error = pthread_create(thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
     evlog_thread_mute(muted);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return -error;
@@ -155,6 +164,7 @@ static void work(struct worker *worker, struct block_encoder **encoder)
     struct session *session = worker->session;
     bool stands_by = worker != session->workers;
 
+    session->workers_seen++;
     for (;;) {
         bool grows = pool_wants_growth(&session->pool) && !session->closing;
         bool serves = session->queue && compresses(worker);

@@ -214,6 +214,20 @@ STEP(cancel)
     REQUIRE(result == PTHREAD_CANCELED);
 }
 
+static void *pass_through_a_scope(void *unused)
+{
+    EVLOG_SCOPE("scope");
+
+    return unused;
+}
+
+/* THREADS threads in turn do nothing else. */
+STEP(scopes)
+{
+    for (int64_t i = 0; i < number(words[0]); i++)
+        pthread_join(start_thread(pass_through_a_scope, NULL), NULL);
+}
+
 static void *outlive(void *main_thread)
 {
     pthread_join(*(pthread_t *)main_thread, NULL);

@@ -59,6 +59,26 @@ class Threads(FaultTest):
         subject.finish(None)
         self.assertEqual(len(self.assert_whole().lanes), 2)
 
+    def test_its_last_thread_is_not_taken_for_a_worker_that_is_starting(self):
+        subject = self.subject()
+        subject.cpus(2)
+        subject.open(TRACE, "flush=1ms")
+        subject.writes("stall")
+        subject.emit(8)
+        self.wait_until(self.ledger.stalled)
+        subject.send("pthread_exit_and_stall_a_start")
+
+        def tasks():
+            return {subject.status("Name", task): task for task in subject.tasks()}
+
+        def ticks():
+            return int(subject.status("voluntary_ctxt_switches", tasks()["evlog-ticker"]))
+
+        self.wait_until(lambda: "stalled" in tasks() and subject.status("State") == "Z")
+        enough = ticks() + 20
+        self.wait_until(lambda: ticks() > enough)
+        subject.kill()
+
     def test_short_threads_take_flat_memory(self):
         count = 2000 if SANITIZED else 100000
         subject = self.tracing()

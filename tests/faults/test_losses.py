@@ -182,6 +182,15 @@ class SlowWrites(LossTest):
         subject.close()
         self.assert_loses("buffers full")
 
+    def test_a_thread_that_is_turned_away_counts_both_ends_of_a_scope(self):
+        subject = self.tracing("on-full=drop")
+        subject.writes("stall")
+        subject.scopes(1500)
+        subject.writes("work")
+        subject.close()
+        summary = self.summary(TRACE, status=3)
+        self.assertEqual(summary["events"] + summary["dropped"], 3000)
+
 
 class Limits(LossTest):
     def test_payloads_of_no_size_the_largest_and_more(self):

@@ -2,6 +2,8 @@
 #include "subject.h"
 
 #include <sched.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 pid_t __real_gettid(void);
 pid_t __wrap_gettid(void);
@@ -12,6 +14,7 @@ int __wrap_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *)
 
 static _Atomic pid_t false_tid;
 static _Atomic int false_cpus;
+static _Atomic bool starts_stall;
 
 /* From now on all threads have this id, as when the kernel hands one out again at once. */
 STEP(reuse_tid)
@@ -38,6 +41,29 @@ int __wrap_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus)
     for (int cpu = 0; cpu < false_cpus; cpu++)
         CPU_SET_S(cpu, size, cpus);
     return 0;
+}
+
+static void *emit_for_ever(void *unused)
+{
+    starts_stall = true;
+    for (;;)
+        emit_numbered(TURNS);
+    return unused;
+}
+
+/* One busy thread outlives main. A worker that starts another gets no further than that. */
+STEP(pthread_exit_and_stall_a_start)
+{
+    atexit(abort);
+    start_thread(emit_for_ever, NULL);
+    pthread_exit(NULL);
+}
+
+static void stall(void)
+{
+    prctl(PR_SET_NAME, "stalled");
+    for (;;)
+        pause();
 }
 
 /*
@@ -83,6 +109,8 @@ static void *pass_gate(void *unused)
 int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
                           void *argument)
 {
+    if (starts_stall)
+        stall();
     if (!has_gate)
         return __real_pthread_create(thread, attributes, run, argument);
     shut_gate();

@@ -102,6 +102,7 @@ int main(void)
     add_option_tests(tests);
     add_phase_tests(tests);
     add_text_tests(tests);
+    add_thread_tests(tests);
     suite_add_tcase(suite, tests);
     srunner_run_all(runner, CK_ENV);
 

@@ -55,6 +55,15 @@ START_TEST(empty_and_null_names_are_kept)
 }
 END_TEST
 
+START_TEST(a_null_that_is_the_first_literal_is_not_taken_for_a_free_slot)
+{
+    start(NULL);
+    (evlog_counter)("c", 1);
+    evlog_counter(NULL, 2);
+    expect_events("c=1 (null)=2 ");
+}
+END_TEST
+
 START_TEST(a_name_past_the_limit_is_counted)
 {
     static char name[MAX_NAME_SIZE + 2];
@@ -105,6 +114,7 @@ void add_name_tests(TCase *tests)
     tcase_add_test(tests, a_buffer_is_read_at_each_call);
     tcase_add_test(tests, a_literal_and_its_copy_are_one_name);
     tcase_add_test(tests, empty_and_null_names_are_kept);
+    tcase_add_test(tests, a_null_that_is_the_first_literal_is_not_taken_for_a_free_slot);
     tcase_add_test(tests, a_name_past_the_limit_is_counted);
     tcase_add_test(tests, literals_past_those_remembered_keep_their_names);
     tcase_add_test(tests, names_and_layouts_carry_over_to_the_next_trace);

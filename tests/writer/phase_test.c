@@ -80,6 +80,21 @@ START_TEST(a_scope_ends_only_in_the_trace_where_it_began)
 }
 END_TEST
 
+START_TEST(a_dropped_scope_is_no_loss_to_the_next_trace)
+{
+    static char too_long[MAX_NAME_SIZE + 2];
+
+    memset(too_long, 'n', MAX_NAME_SIZE + 1);
+    start(NULL);
+    {
+        EVLOG_SCOPE(too_long);
+        expect_events("lost(too large)=1 ");
+        start(NULL);
+    }
+    expect_events("");
+}
+END_TEST
+
 static void nest(int depth)
 {
     EVLOG_SCOPE("n");
@@ -124,5 +139,6 @@ void add_phase_tests(TCase *tests)
     tcase_add_test(tests, a_scope_that_was_ended_by_hand_ends_nothing_else);
     tcase_add_test(tests, a_scope_stops_what_was_left_open_inside_it);
     tcase_add_test(tests, a_scope_ends_only_in_the_trace_where_it_began);
+    tcase_add_test(tests, a_dropped_scope_is_no_loss_to_the_next_trace);
     tcase_add_loop_test(tests, phases_past_the_deepest_are_counted_with_their_ends, 0, 2);
 }

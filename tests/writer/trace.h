@@ -27,5 +27,6 @@ void add_name_tests(TCase *tests);
 void add_option_tests(TCase *tests);
 void add_phase_tests(TCase *tests);
 void add_text_tests(TCase *tests);
+void add_thread_tests(TCase *tests);
 
 #endif
