@@ -137,6 +137,9 @@ EVLOG_ENTRY_ void evlog_call_begin_(uint64_t *module, const char *name, enum evl
 /* For evlog-record, before an _exit() or exec: notes the time and each thread's CPU time. */
 void evlog_take_stock_(void);
 
+/* For evlog-record: the RSS in bytes, or 0 if it is not known. */
+size_t evlog_resident_size_(void);
+
 /* For evlog-record, as a signal handler jumps out: drops the event that it interrupted, if any. */
 void evlog_abandon_event_(void);
 

@@ -223,22 +223,6 @@ int evlog_flush(void)
     return error;
 }
 
-void evlog_take_stock_(void)
-{
-    struct guard guard;
-
-    evlog_lock(&guard);
-    if (evlog_process.state == STATE_OPEN) {
-        struct session *session = evlog_process.session;
-
-        for (struct stream *stream = evlog_process.streams; stream; stream = stream->next)
-            if (stream->session == session && !stream->ending)
-                evlog_stream_observe(stream);
-        evlog_clock_update(&session->clock, evlog_clock_read(session->clock.view.counter));
-    }
-    evlog_unlock(&guard);
-}
-
 int evlog_close(void)
 {
     struct guard guard;

@@ -16,6 +16,7 @@ writer_sources = files(
   'phases.c',
   'pool.c',
   'process.c',
+  'readings.c',
   'rows.c',
   'session.c',
   'stream.c',

@@ -107,6 +107,10 @@ struct session {
     bool flush_wanted;      /* another, once the one in progress is done */
     unsigned flush_streams; /* that the one in progress still waits for */
 
+    uint64_t resident_asked; /* requests for a reading of the RSS */
+    uint64_t resident_answered;
+    size_t resident_bytes;
+
     bool has_ticker;
     pthread_t ticker;
     struct condition tick;
@@ -210,6 +214,9 @@ void evlog_workers_call(struct session *session);
 
 /* delivery.c: writes the next block of a stream. It needs the lock, and lets go of it meanwhile. */
 void evlog_deliver(struct stream *stream, struct block_encoder **encoder);
+
+/* readings.c: for a worker. It needs the lock, and lets go of it meanwhile. */
+void evlog_session_read_resident(struct session *session);
 
 /* ticker.c */
 void *evlog_ticker_run(void *session);

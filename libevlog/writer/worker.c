@@ -173,6 +173,8 @@ static void work(struct worker *worker, struct block_encoder **encoder)
             return;
         if (grows) {
             evlog_pool_grow(&session->pool);
+        } else if (session->resident_answered < session->resident_asked) {
+            evlog_session_read_resident(session);
         } else if (serves && stands_by) {
             stands_by = false;
             add_standby(session);

@@ -198,6 +198,30 @@ static void show_descriptors(void)
             printf("%d\n", fd);
 }
 
+static void *churn(void *done)
+{
+    TIMES(2000)
+    {
+        void *block = malloc((size_t)(turn + 1) << 16);
+
+        KEEP(block);
+        free(block);
+    }
+    __atomic_store_n((int *)done, 1, __ATOMIC_RELAXED);
+    return NULL;
+}
+
+/* Each new peak of the other thread has the RSS read. */
+static void keep_lowest_descriptor(void)
+{
+    int done = 0, lowest = dup(0);
+    pthread_t thread = start_thread(churn, &done);
+
+    while (close(lowest) == 0 && !__atomic_load_n(&done, __ATOMIC_RELAXED))
+        CHECK(dup(0) == lowest);
+    pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -211,6 +235,7 @@ int main(int argc, char **argv)
         {"daemon", become_daemon},
         {"stacks", show_handler_stacks},
         {"descriptors", show_descriptors},
+        {"lowest-descriptor", keep_lowest_descriptor},
         {NULL, NULL},
     };
 

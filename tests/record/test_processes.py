@@ -171,6 +171,10 @@ class Transparency(ProcessTest):
         recorder.communicate(b"\n", TIMEOUT)
         self.assertEqual(recorder.returncode, 0)
 
+    def test_reading_the_rss_takes_none_of_its_descriptors(self):
+        self.record(PROCESSES, "lowest-descriptor")
+        self.assertGreater(self.whole_summary()["memory"]["peak_rss_bytes"], 0)
+
     def test_exec_and_exit_fit_a_handlers_small_stack(self):
         alone = self.run_program(PROCESSES, "stacks").stdout.split()
         recorded = self.record(PROCESSES, "stacks").stdout.split()

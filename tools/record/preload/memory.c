@@ -4,11 +4,9 @@
  */
 #include "lock_names.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -73,21 +71,6 @@ static size_t heap_size(void)
     return heap.arena + heap.hblkhd;
 }
 
-/* The descriptor is open only for this moment, as those that malloc() itself opens are. */
-static size_t resident_size(void)
-{
-    char text[128] = {0};
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    const char *pages;
-
-    if (fd < 0)
-        return 0;
-    syscall(SYS_read, fd, text, sizeof text - 1);
-    syscall(SYS_close, fd);
-    pages = strchr(text, ' ');
-    return pages ? strtoul(pages, NULL, 10) * (size_t)getpagesize() : 0;
-}
-
 /* mallinfo2() walks every free block, so a reading of a fragmented heap can be slow. */
 void take_reading(void)
 {
@@ -95,7 +78,7 @@ void take_reading(void)
     int64_t start = monotonic_ns();
 
     reading_due_ns = start + READING_PERIOD_NS;
-    evlog_memory(heap_size(), resident_size());
+    evlog_memory(heap_size(), evlog_resident_size_());
     reading_affordable_ns = start + (monotonic_ns() - start) * READING_COST_SHARE;
     errno = saved;
 }
