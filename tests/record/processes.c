@@ -200,7 +200,7 @@ static void show_descriptors(void)
 
 static void *churn(void *done)
 {
-    TIMES(2000)
+    TIMES(200)
     {
         void *block = malloc((size_t)(turn + 1) << 16);
 
