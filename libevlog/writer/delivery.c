@@ -137,6 +137,7 @@ static void count_failure(const struct job *job, struct stream *stream, int erro
         stream->lost_writes += at >= input->skip && row_is_event(head_kind(head));
         at += row_length(head_size(head));
     }
+    session->failed_writes++;
     evlog_fail_on(&session->flush_failure, error, "write to", session->output.place.path);
     if (!session->failure.error)
         session->failure = session->flush_failure;
@@ -161,8 +162,9 @@ static void release_oldest(struct stream *stream)
     stream->backlog -= chunk->size;
     session->backlog -= chunk->size;
     evlog_pool_give(&session->pool, chunk);
-    /* Waking a thread for half of its buffer, not for each chunk, saves switches. */
-    if (stream->backlog <= session->options.buffer / 2)
+    /* Waking a thread only once it can fill several chunks saves switches. */
+    if (!stream->backlog || (stream->backlog <= session->options.buffer / 2 &&
+                             session->backlog <= session_most_backlog(session) / 2))
         wake(&stream->drained);
 }
 

@@ -270,16 +270,17 @@ int evlog_session_flush(struct guard *guard, struct failure *failure)
 {
     struct session *session = evlog_process.session;
     uint64_t flush = session->closing ? UINT64_MAX : evlog_streams_flush(session);
+    uint64_t told = session->failed_writes_told;
 
     session->users++;
     while (session->flushes_begun - (session->flush_streams > 0) < flush && !session->finished &&
            is_ours(session))
         evlog_wait(guard, &evlog_process.changed, FOREVER);
 
-    int error = session->flush_failure.error;
+    int error = session->failed_writes > told ? session->flush_failure.error : 0;
     if (error)
         *failure = session->flush_failure;
-    session->flush_failure.error = 0;
+    session->failed_writes_told = session->failed_writes;
     evlog_session_release(session);
     return error;
 }

@@ -90,7 +90,9 @@ struct session {
     bool untold;                  /* the trace lacks a stream's last block, and so gets no end */
     bool finished;                /* the files are closed */
     struct failure failure;       /* of the start, or of the first write that failed */
-    struct failure flush_failure; /* of a write since the last evlog_flush() */
+    struct failure flush_failure; /* of the latest write that failed */
+    uint64_t failed_writes;
+    uint64_t failed_writes_told; /* by an evlog_flush() that has returned */
 
     uint32_t names_saved;  /* in the live file, while it opens */
     struct stream *strays; /* stream 0 */
@@ -136,6 +138,12 @@ struct session {
 static inline bool session_is_open(const struct session *session)
 {
     return session->epoch == atomic_load_explicit(&evlog_process.epoch, memory_order_relaxed);
+}
+
+/* More than keeps every worker busy would only take memory. */
+static inline uint64_t session_most_backlog(const struct session *session)
+{
+    return session->options.buffer * session->worker_limit;
 }
 
 /* session.c. These need the lock, and let go of it while they wait. */

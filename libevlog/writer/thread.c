@@ -116,14 +116,12 @@ static bool has_budget(const struct stream *stream)
     return !backlog || backlog + 2 * evlog_self.chunk_size <= stream->session->options.buffer;
 }
 
-/* More backlog than keeps every worker busy would only take memory. */
 static bool must_wait(const struct stream *stream)
 {
     const struct session *session = stream->session;
 
-    return !has_budget(stream) ||
-           (!session->options.drop && stream->backlog &&
-            session->backlog >= 4 * session->options.buffer * session->worker_limit);
+    return !has_budget(stream) || (!session->options.drop && stream->backlog &&
+                                   session->backlog >= session_most_backlog(session));
 }
 
 /* Returns NULL if the pool will not grow, or the trace has closed. */
