@@ -5,6 +5,7 @@ common_sources = files(
   'escape.c',
   'input.c',
   'json.c',
+  'kinds.c',
   'number.c',
   'output.c',
   'overwrite.c',

@@ -1,7 +1,7 @@
 /* evlog-convert: cuts, merges and seals traces, and exports them for other tools. */
 #include "common/input.h"
+#include "common/kinds.h"
 #include "convert/exporter.h"
-#include "format/quantity.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -124,33 +124,6 @@ static const struct exporter *choose_exporter(const struct command *command,
     return NULL;
 }
 
-static bool names_begin_or_end(const char *kinds)
-{
-    for (size_t size; *kinds; kinds += size ? size : 1) {
-        size = strcspn(kinds, ", \t");
-
-        bool is_plural = size && strchr("sS", kinds[size - 1]);
-        struct span word = {(const uint8_t *)kinds, size - is_plural};
-        if (evlog_is_word(word, "begin") || evlog_is_word(word, "end"))
-            return true;
-    }
-    return false;
-}
-
-/* Every format holds whole phases, so a filter for one of their two events takes both. */
-static void keep_phases_whole(struct command *command)
-{
-    size_t count = BUFFER_COUNT(&command->filters, struct command_filter);
-    const struct command_filter both = {"kind", "phase"};
-
-    for (size_t i = 0; i < count; i++) {
-        struct command_filter filter = BUFFER_ITEMS(&command->filters, struct command_filter)[i];
-
-        if (strcmp(filter.key, "kind") == 0 && names_begin_or_end(filter.value))
-            buffer_append(&command->filters, &both, sizeof both);
-    }
-}
-
 static enum status export_events(const struct exporter *exporter, const struct job *job,
                                  struct input *input)
 {
@@ -197,7 +170,7 @@ static enum status run(struct command *command, const struct settings *settings)
 
     if (!exporter)
         return STATUS_USAGE;
-    keep_phases_whole(command);
+    kinds_keep_whole(command, WHOLE_PHASES);
 
     enum status status = input_open(&input, command, command->operands, command->operand_count,
                                     exporter->read_flags);

@@ -1,5 +1,6 @@
 /* evlog-summary: reads traces through the analyses, and renders the numbers. */
 #include "common/input.h"
+#include "common/kinds.h"
 #include "summary/html/html.h"
 #include "summary/json_report.h"
 #include "summary/settings.h"
@@ -185,42 +186,11 @@ static int summarize(const struct command *command, const struct settings *setti
     return grew ? STATUS_GREW : (int)status;
 }
 
-/* A time or a live size needs all of its events, so --kind with one of them means them all. */
-static const struct {
-    const char *word; /* or the start of one */
-    const char *kinds;
-} kind_groups[] = {
-    {"begin", "phase"}, {"end", "phase"},  {"task-", "task"}, {"lock-", "lock"},
-    {"call-", "call"},  {"alloc", "free"}, {"free", "alloc"},
-};
-
-static bool lists_word(const char *list, const char *start)
-{
-    for (const char *at = list; (at = strcasestr(at, start)); at++)
-        if (at == list || strchr(", \t", at[-1]))
-            return true;
-    return false;
-}
-
-static void complete_kinds(struct command *command)
-{
-    for (size_t i = 0, count = BUFFER_COUNT(&command->filters, struct command_filter); i < count;
-         i++) {
-        struct command_filter filter = BUFFER_ITEMS(&command->filters, struct command_filter)[i];
-
-        for (size_t j = 0; j < sizeof kind_groups / sizeof *kind_groups; j++)
-            if (strcmp(filter.key, "kind") == 0 && lists_word(filter.value, kind_groups[j].word))
-                buffer_append(&command->filters,
-                              &(struct command_filter){"kind", kind_groups[j].kinds},
-                              sizeof filter);
-    }
-}
-
 static int run_command(struct command *command, const struct settings *settings)
 {
     if (settings->fail_above >= 0 && !settings->baseline)
         return report_usage("--fail-above needs a --baseline to compare with");
-    complete_kinds(command);
+    kinds_keep_whole(command, WHOLE_EVERYTHING);
     if (command->filters.failed || settings->overhead.failed)
         return report_no_memory();
     return summarize(command, settings);
