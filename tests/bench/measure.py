@@ -19,7 +19,7 @@ def printed(*command):
 
 
 def timed(*command):
-    """Runs a program, and gives its wall and CPU nanoseconds and its peak memory in bytes."""
+    """Runs a program, and gives its wall and CPU nanoseconds."""
     begin = time.perf_counter_ns()
     process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
@@ -27,8 +27,14 @@ def timed(*command):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return {"wall": wall, "cpu": (usage.ru_utime + usage.ru_stime) * 1e9,
-            "memory": usage.ru_maxrss * 1024}
+    return {"wall": wall, "cpu": (usage.ru_utime + usage.ru_stime) * 1e9}
+
+
+def peak_memory(*command):
+    """In bytes. GNU time reports it, since a child of Python would start with Python's own."""
+    done = subprocess.run(["time", "-f", "%M", *command], check=True, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.PIPE)
+    return int(done.stderr.split()[-1]) * 1024
 
 
 def heading(title, *columns):
