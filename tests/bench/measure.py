@@ -71,16 +71,20 @@ class Bench:
             runs.append({"c": c} | {k: v / c if k in in_c else v for k, v in figures.items()})
         return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
 
-    def write(self, program, workload, threads, events, size=0):
+    def peer(self, program, workload, threads, events, size=0):
         """One run of a build of writer/throughput.c."""
-        self.trace.unlink(missing_ok=True)
-        figures = printed(program, workload, threads, events, size, self.trace)
-        return figures | {"bytes": self.trace.stat().st_size / figures["events"]}
+        log = self.folder / "peer.log"
+        figures = printed(program, workload, threads, events, size, log)
+        figures["bytes"] = log.stat().st_size / figures["events"]
+        log.unlink()
+        return figures
 
     def evlog(self, workload, threads=1, events=None, size=0):
         """One run, whose trace is read back."""
-        figures = self.write(self.program("throughput-evlog"), workload, threads,
-                             events or EVENTS[workload], size)
+        self.trace.unlink(missing_ok=True)
+        figures = printed(self.program("throughput-evlog"), workload, threads,
+                          events or EVENTS[workload], size, self.trace)
+        figures["bytes"] = self.trace.stat().st_size / figures["events"]
         summary = printed(self.tool("summary"), "--format", "json", self.trace)
         if (summary["events"], summary["dropped"]) != (figures["events"], 0):
             raise SystemExit(f"{workload}: wrote {figures['events']} events, "

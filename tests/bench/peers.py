@@ -79,10 +79,10 @@ def compare(bench):
     with lttng_daemon(bench) as run_lttng:
         tracers = {
             "evlog": bench.evlog,
-            **{path.name: functools.partial(bench.write, path) for path in bench.extra_peers},
+            **{path.name: functools.partial(bench.peer, path) for path in bench.extra_peers},
             "GHC's eventlog": functools.partial(ghc, bench),
             "clock_gettime and fwrite":
-                functools.partial(bench.write, bench.program("throughput-fwrite")),
+                functools.partial(bench.peer, bench.program("throughput-fwrite")),
             "LTTng-UST": run_lttng,
         }
         for workload, threads in [("phases", 1), ("messages", 1), ("nested", 1), ("mixed", 1),

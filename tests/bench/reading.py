@@ -24,5 +24,6 @@ def readers(bench):
     large = read(events, summary)
     window = read(events, dump, "--from", "1s", "--to", "1001ms")
     bench.target("summary time, 200M events over 20M", large["wall"] / small["wall"], 12)
-    bench.target("summary memory at 200M events, MiB", peak_memory(summary, bench.trace) / 2**20, 64)
+    bench.target("summary memory at 200M events, MiB",
+                 peak_memory(summary, bench.trace) / 2**20, 64)
     bench.target("dump of 1 ms, % of that summary", 100 * window["wall"] / large["wall"], 5)

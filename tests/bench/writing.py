@@ -54,6 +54,7 @@ def threads(bench):
 def latency(bench):
     """The gapped runs are long enough for the kernel to write the live file back."""
     program = bench.program("latency")
+    bench.trace.unlink(missing_ok=True)
     heading("single calls with a clock reading, ns", "p50", "p99", "p99.9", "worst")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
         for label, count, gap in [("back to back", 10**7, 0), ("100 us apart", 400_000, 10**5)]:
