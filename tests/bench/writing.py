@@ -50,6 +50,14 @@ def threads(bench):
         bench.target(f"{workload}: throughput, 16 threads over 2", two["wall"] / sixteen["wall"], 1,
                      at_least=True)
 
+        def sustained():
+            """The runs above last a tenth of a second, in which starting 16 threads shows."""
+            few, many = (bench.evlog(workload, count, 10 * EVENTS[workload]) for count in [2, 16])
+            return {"ratio": few["wall"] / many["wall"]}
+
+        bench.target(f"{workload}: the same, 10 times the events",
+                     bench.medians(sustained)["ratio"], 1, at_least=True)
+
 
 def latency(bench):
     """The gapped runs are long enough for the kernel to write the live file back."""
