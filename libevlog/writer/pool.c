@@ -4,6 +4,7 @@
 #include "writer/names.h"
 #include "writer/system.h"
 
+#include <linux/fs.h>
 #include <sys/mman.h>
 
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, from Linux 5.14 */
@@ -40,6 +41,17 @@ static bool extend_file(const struct pool *pool)
             return false;
     }
     return true;
+}
+
+/* Btrfs would need new room for each store to a page that it has written. The file must be empty. */
+static void overwrite_in_place(int fd)
+{
+    int flags;
+
+    if (SYSTEM(ioctl, fd, FS_IOC_GETFLAGS, &flags))
+        return;
+    flags = (flags & ~(FS_COMPR_FL | FS_NOCOMP_FL)) | FS_NOCOW_FL;
+    SYSTEM(ioctl, fd, FS_IOC_SETFLAGS, &flags);
 }
 
 static void *map_from_file(struct pool *pool)
@@ -90,6 +102,7 @@ static void add_segment(struct pool *pool, uint8_t *segment, enum chunk_class cl
 bool evlog_pool_start(struct pool *pool, int fd, uint64_t trace_id)
 {
     pool->fd = fd;
+    overwrite_in_place(fd);
 
     struct live_header *header = map_segment(pool);
     if (!pool->file_size)

@@ -1,6 +1,7 @@
 """Where events cannot be kept, read + dropped = emitted, and the trace says where and why."""
 import errno
 import os
+import re
 import shutil
 import subprocess
 import unittest
@@ -10,6 +11,7 @@ from evlog_test import SANITIZED
 from subject import TRACE, FaultTest
 
 FAILED = "write failed"
+KERNEL = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]]
 
 
 class LossTest(FaultTest):
@@ -63,15 +65,18 @@ class FailingWrites(LossTest):
                     subject.limit_file_size, errno.EFBIG)
         self.assert_recovers()
 
-    def test_a_real_disk_fills_and_has_room_again(self):
-        on_small_disk = ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=64M - disk && "$@"',
-                         "-"]
+    def on_small_disk(self, namespaces, mount):
+        """A subject that traces to a disk of its own, and the path of that disk."""
+        through = ["unshare", namespaces, "sh", "-c", f'mount {mount} disk && "$@"', "-"]
         (self.folder / "disk").mkdir()
-        if subprocess.run([*on_small_disk, "true"], cwd=self.folder).returncode:
-            self.skipTest("there are no user namespaces to mount a small disk in")
+        if subprocess.run([*through, "true"], cwd=self.folder).returncode:
+            self.skipTest("this user cannot mount a small disk")
         self.trace = self.folder / "disk" / TRACE
-        subject = self.tracing(path=self.trace, through=on_small_disk)
-        disk = Path(f"/proc/{subject.pid}/cwd/disk")
+        subject = self.tracing(path=self.trace, through=through)
+        return subject, Path(f"/proc/{subject.pid}/cwd/disk")
+
+    def test_a_real_disk_fills_and_has_room_again(self):
+        subject, disk = self.on_small_disk("-Urm", "-t tmpfs -o size=64M -")
 
         def fill():
             with self.assertRaises(OSError), open(disk / "filler", "wb") as filler:
@@ -83,6 +88,25 @@ class FailingWrites(LossTest):
         self.outage(subject, fill, (disk / "filler").unlink)
         shutil.copy(disk / TRACE, self.folder)
         self.assert_recovers()
+
+    @unittest.skipUnless(shutil.which("mkfs.btrfs") and KERNEL >= [6, 17],
+                         "this takes mkfs.btrfs, and a kernel whose Btrfs can overwrite when full")
+    def test_a_full_copy_on_write_disk_raises_no_signal(self):
+        self.run_program("truncate", "-s", "128M", "image")
+        self.run_program("mkfs.btrfs", "-q", "image")
+        subject, disk = self.on_small_disk("-m", "-o loop image")
+        subject.emit(800)
+        # Once a page is written back, the next store to it asks the file system for room.
+        self.run_program("sync", disk / f"{TRACE}.live")
+        with self.assertRaises(OSError), open(disk / "filler", "wb") as filler:
+            filler.write(bytes(128 << 20))
+        subject.emit(8000)
+        (disk / "filler").unlink()
+        self.run_program("sync", "-f", disk)
+        subject.attempt("close")
+        for path in disk.iterdir():
+            shutil.copy(path, self.folder)
+        self.assert_accounted(self.audit(status=None))
 
     def fail_to_the_end(self):
         subject = self.tracing()
