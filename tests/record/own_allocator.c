@@ -1,6 +1,7 @@
 /* An executable with a malloc() of its own under a pthread mutex, which it holds across fork(). */
 #include "scenario.h"
 
+#include <pty.h>
 #include <stdalign.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -43,12 +44,22 @@ void free(void *block)
     KEEP(block);
 }
 
-int main(void)
+static pid_t fork_by(const char *function)
+{
+    int terminal;
+
+    if (strcmp(function, "forkpty") == 0)
+        return forkpty(&terminal, NULL, NULL, NULL);
+    return strcmp(function, "_Fork") == 0 ? _Fork() : fork();
+}
+
+int main(int argc, char **argv)
 {
     int status;
 
+    CHECK(argc == 2);
     pthread_atfork(lock, unlock, unlock);
-    pid_t pid = fork();
+    pid_t pid = fork_by(argv[1]);
     TIMES(5)
     KEEP(malloc(10));
     CHECK(pid == 0 || (waitpid(pid, &status, 0) == pid && status == 0));

@@ -105,8 +105,10 @@ class Memory(RecordTest):
         self.assertEqual(memory["rss_bytes"], memory["peak_rss_bytes"])
 
     def test_an_executable_with_its_own_allocator(self):
-        summary = self.recorded("own_allocator")
-        self.assertEqual(tries(summary), {"arena_lock": (10, 0)})
+        for function, count in ("fork", 10), ("forkpty", 10), ("_Fork", 5):
+            with self.subTest(function):
+                summary = self.recorded("own_allocator", function)
+                self.assertEqual(tries(summary), {"arena_lock": (count, 0)})
 
     @needs("c++", "valgrind")
     def test_cplusplus_agrees_with_valgrind(self):

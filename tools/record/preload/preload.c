@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <pty.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -225,18 +226,38 @@ bool is_same_module(const void *first, const void *second)
            _dl_find_object((void *)second, &other) == 0 && one.dlfo_link_map == other.dlfo_link_map;
 }
 
-/* An allocator holds its locks across the handlers of fork(), and a child's first event allocates.
- */
-WRAPPER pid_t fork(void)
+/* An allocator holds its locks across the handlers of a fork, and a first event allocates. */
+static bool before_fork(void)
 {
     bool was_muted = muted;
-    pid_t pid;
 
     muted = true;
-    pid = REAL(fork)();
+    return was_muted;
+}
+
+static void after_fork(bool was_muted, bool is_child)
+{
     muted = was_muted;
-    if (pid == 0 && has_own_allocator())
+    if (is_child && has_own_allocator())
         is_on(RECORDING);
+}
+
+WRAPPER pid_t fork(void)
+{
+    bool was_muted = before_fork();
+    pid_t pid = REAL(fork)();
+
+    after_fork(was_muted, pid == 0);
+    return pid;
+}
+
+WRAPPER int forkpty(int *master, char *name, const struct termios *modes,
+                    const struct winsize *size)
+{
+    bool was_muted = before_fork();
+    pid_t pid = REAL(forkpty)(master, name, modes, size);
+
+    after_fork(was_muted, pid == 0);
     return pid;
 }
 
@@ -245,17 +266,23 @@ WRAPPER int daemon(int keeps_folder, int keeps_descriptors)
 {
     uint64_t note = note_leaving();
     pid_t parent = getpid();
-    bool was_muted = muted;
-    int result;
+    bool was_muted = before_fork();
+    int result = REAL(daemon)(keeps_folder, keeps_descriptors);
 
-    muted = true;
-    result = REAL(daemon)(keeps_folder, keeps_descriptors);
-    muted = was_muted;
+    after_fork(was_muted, getpid() != parent);
     if (getpid() == parent)
         unnote_leaving(note);
-    else if (has_own_allocator())
-        is_on(RECORDING);
     return result;
+}
+
+/* Its child may have the allocator's locks taken for good, so it passes for one of vfork(). */
+WRAPPER pid_t _Fork(void)
+{
+    pid_t pid = REAL(_Fork)();
+
+    if (pid == 0)
+        switches = &unstarted;
+    return pid;
 }
 
 /* The kernel's id for a thread's clock holds the tid. */
