@@ -123,6 +123,37 @@ class Signals(ProcessTest):
         os.kill(recorder.pid, signal.SIGRTMIN + 1)
         self.assertEqual(recorder.wait(TIMEOUT), 3)
 
+    def start_job(self, *command):
+        """In a process group of its own, as a shell with job control starts it."""
+        job = self.start(RECORD, *command, preexec_fn=os.setpgrp)
+        self.addCleanup(job.send_signal, signal.SIGCONT)
+        return job
+
+    def assert_stops(self, job, number):
+        stops = []
+        self.wait_until(lambda: stops.append(os.waitid(os.P_PID, job.pid, os.WSTOPPED | os.WNOHANG))
+                        or stops[-1])
+        self.assertEqual(stops[-1].si_status, number)
+
+    def test_a_job_stops_and_goes_on(self):
+        job = self.start_job(PROCESSES, "wait")
+        self.assertEqual(job.stdout.readline(), b"ready\n")
+        for _ in range(3):
+            os.killpg(job.pid, signal.SIGTSTP)
+            self.assert_stops(job, signal.SIGTSTP)
+            os.killpg(job.pid, signal.SIGCONT)
+        job.communicate(b"\n", TIMEOUT)
+        self.assert_counted(10)
+
+    def test_a_command_that_stops_itself_stops_the_job(self):
+        for name, resume, status in ("TSTP", "CONT", 7), ("STOP", "CONT", 7), ("STOP", "KILL", -9):
+            with self.subTest(name=name, resume=resume):
+                job = self.start_job("sh", "-c", f"echo $$; kill -{name} $$; exit 7")
+                command = int(job.stdout.readline())
+                self.assert_stops(job, signal.Signals[f"SIG{name}"])
+                os.kill(command, signal.Signals[f"SIG{resume}"])
+                self.assertEqual(job.wait(TIMEOUT), status)
+
     def test_killing_the_recorder_kills_the_command_and_keeps_the_trace(self):
         recorder = self.start_ready("wait")
         recorder.kill()

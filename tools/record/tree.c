@@ -24,7 +24,7 @@
 /* A signal to a process group reaches its members one by one. */
 static const struct timespec group_delay = {.tv_nsec = 10000000};
 
-/* Job control keeps its effect. */
+/* Job control keeps its effect on the front. */
 static sigset_t caught_signals(void)
 {
     static const int kept[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
@@ -109,6 +109,7 @@ static _Noreturn void be_front(pid_t keeper)
 bool tree_become_keeper(struct tree *tree, void (*chore)(void *context), void *context)
 {
     const sigset_t caught = caught_signals();
+    sigset_t all;
     pid_t keeper;
 
     *tree = (struct tree){.chore = chore, .context = context, .front = getpid()};
@@ -121,6 +122,8 @@ bool tree_become_keeper(struct tree *tree, void (*chore)(void *context), void *c
     }
     if (keeper > 0)
         be_front(keeper);
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, RELAY);
     /* A signal sent by name must reach the front alone, or it would pass for the group's. */
@@ -199,16 +202,27 @@ static bool was_sent_to_group(int number)
     return sigtimedwait(&set, NULL, &group_delay) == number;
 }
 
+/* A shell sees only the front, so that stops and goes on with the command. */
+static void follow_command(struct tree *tree, int wait_status)
+{
+    bool is_stopped = WIFSTOPPED(wait_status);
+
+    if ((is_stopped || tree->is_stopped) && getppid() == tree->front)
+        kill(tree->front, is_stopped ? WSTOPSIG(wait_status) : SIGCONT);
+    tree->is_stopped = is_stopped;
+}
+
 /* Returns whether any child is left. Sets `has_ended` once the command is not. */
 static bool reap(struct tree *tree, bool *has_ended)
 {
     int wait_status;
     pid_t pid;
 
-    while ((pid = waitpid(-1, &wait_status, WNOHANG)) > 0) {
+    while ((pid = waitpid(-1, &wait_status, WNOHANG | WUNTRACED | WCONTINUED)) > 0) {
         if (pid == tree->pid && !*has_ended) {
+            follow_command(tree, wait_status);
             tree->wait_status = wait_status;
-            *has_ended = true;
+            *has_ended = WIFEXITED(wait_status) || WIFSIGNALED(wait_status);
         }
     }
     return pid == 0;

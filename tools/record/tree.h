@@ -24,6 +24,7 @@ struct tree {
     int64_t chore_due_ns;
     pid_t front;
     bool was_interrupted;
+    bool is_stopped; /* the command */
     sigset_t first_mask;
     struct sigaction first_child_action;
 };
