@@ -43,7 +43,7 @@ static bool extend_file(const struct pool *pool)
     return true;
 }
 
-/* Btrfs would need new room for each store to a page that it has written. The file must be empty. */
+/* Btrfs would need new room for a store to a page that it has written. The file must be empty. */
 static void overwrite_in_place(int fd)
 {
     int flags;

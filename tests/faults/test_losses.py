@@ -100,7 +100,8 @@ class FailingWrites(LossTest):
         self.run_program("sync", disk / f"{TRACE}.live")
         with self.assertRaises(OSError), open(disk / "filler", "wb") as filler:
             filler.write(bytes(128 << 20))
-        subject.emit(8000)
+        # A page or two, since Btrfs looks long for room before it overwrites each.
+        subject.emit(80)
         (disk / "filler").unlink()
         self.run_program("sync", "-f", disk)
         subject.attempt("close")
