@@ -1,8 +1,9 @@
 public_include = include_directories('include')
 private_include = include_directories('.', 'include')
 
+subdir('base')
 subdir('format')
-subdir('support')
+subdir('tracefile')
 subdir('writer')
 subdir('reader')
 subdir('analysis')
@@ -11,8 +12,9 @@ subdir('analysis')
 # installed libraries hide.
 parts = {}
 foreach name, sources : {
+  'base': base_sources,
   'format': format_sources,
-  'support': support_sources,
+  'tracefile': tracefile_sources,
   'writer': writer_sources,
   'reader': reader_sources,
   'analysis': analysis_sources,
@@ -25,6 +27,9 @@ foreach name, sources : {
   )}
 endforeach
 
+# What the writer, the reader and the tools all stand on.
+shared_parts = [parts['tracefile'], parts['format'], parts['base']]
+
 symbol_versions = files('symbols.map')
 versioned = '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map'
 # Unloading would pull the code from under the writer's threads.
@@ -32,7 +37,7 @@ never_unload = '-Wl,-z,nodelete'
 
 libevlog = shared_library('evlog',
   link_whole: parts['writer'],
-  link_with: parts['format'],
+  link_with: shared_parts,
   dependencies: [zstd, threads],
   link_args: [versioned, never_unload, '-Wl,-z,now'],
   link_depends: symbol_versions,
@@ -41,14 +46,14 @@ libevlog = shared_library('evlog',
 )
 
 libevlog_static = static_library('evlog',
-  link_whole: [parts['writer'], parts['format']],
+  link_whole: [parts['writer'], shared_parts],
   dependencies: [zstd, threads],
   install: true,
 )
 
 libevlog_reader = shared_library('evlog-reader',
   link_whole: parts['reader'],
-  link_with: [parts['support'], parts['format']],
+  link_with: shared_parts,
   dependencies: [zstd, threads, libm],
   link_args: versioned,
   link_depends: symbol_versions,
@@ -57,7 +62,7 @@ libevlog_reader = shared_library('evlog-reader',
 )
 
 libevlog_reader_static = static_library('evlog-reader',
-  link_whole: [parts['reader'], parts['support'], parts['format']],
+  link_whole: [parts['reader'], shared_parts],
   dependencies: [zstd, threads, libm],
   install: true,
 )
@@ -70,15 +75,15 @@ evlog_dep = declare_dependency(link_with: libevlog, include_directories: public_
 evlog_reader_dep = declare_dependency(link_with: libevlog_reader,
   include_directories: public_include)
 
-# The reading side: format, support, reader and analysis.
+# The reading side: the reader and the analyses.
 reading_dep = declare_dependency(
-  link_with: [parts['analysis'], parts['reader'], parts['support'], parts['format']],
+  link_with: [parts['analysis'], parts['reader'], shared_parts],
   include_directories: private_include,
   dependencies: [zstd, threads, libm],
 )
 
 writing_dep = declare_dependency(
-  link_with: [parts['writer'], parts['format']],
+  link_with: [parts['writer'], shared_parts],
   include_directories: private_include,
   dependencies: [zstd, threads],
 )

@@ -3,8 +3,8 @@
 #define EVLOG_ANALYSIS_GC_H
 
 #include "analysis/histogram.h"
-#include "support/buffer.h"
-#include "support/map.h"
+#include "base/buffer.h"
+#include "base/map.h"
 
 #include <evlog/reader.h>
 

@@ -3,8 +3,8 @@
 #define EVLOG_ANALYSIS_ROWS_H
 
 #include "analysis/results.h"
-#include "support/buffer.h"
-#include "support/map.h"
+#include "base/buffer.h"
+#include "base/map.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "format/anchor.h"
 
-#include "format/hash.h"
+#include "base/hash.h"
 
 size_t evlog_anchor_find(const struct anchor *anchors, size_t count, uint64_t tick)
 {

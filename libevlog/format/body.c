@@ -3,7 +3,7 @@
 
 #include "format/body.h"
 
-#include "format/pages.h"
+#include "base/pages.h"
 #include "format/record.h"
 
 /* A shorter stretch does not repay tables of its own. */

@@ -2,7 +2,7 @@
 #ifndef EVLOG_FORMAT_BODY_H
 #define EVLOG_FORMAT_BODY_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 #include <zstd.h>
 

@@ -1,6 +1,6 @@
 #include "format/columns.h"
 
-#include "format/hash.h"
+#include "base/hash.h"
 
 /* Fewer payloads, or longer ones, do not repay the planes' own headers. */
 #define PLANES_LEAST_COUNT 16

@@ -7,7 +7,7 @@
 #ifndef EVLOG_FORMAT_CONVERSION_H
 #define EVLOG_FORMAT_CONVERSION_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 #define CONVERSION_ABSENT (-1)
 #define CONVERSION_STAR (-2)

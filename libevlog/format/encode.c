@@ -1,8 +1,8 @@
 /* Encodes a block: works out its state and its times, then writes its preamble and its columns. */
+#include "base/pages.h"
 #include "format/block.h"
 #include "format/columns.h"
 #include "format/layout.h"
-#include "format/pages.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 #include "format/layout.h"
 
-#include "format/quantity.h"
+#include "base/quantity.h"
 #include "format/row.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef EVLOG_FORMAT_LAYOUT_H
 #define EVLOG_FORMAT_LAYOUT_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 #define MAX_LAYOUT_SIZE 4096
 #define MAX_FIELDS 128

@@ -1,6 +1,6 @@
 #include "format/plane.h"
 
-#include "format/cpu.h"
+#include "base/cpu.h"
 
 /* The first byte of a plane: the bits that a value takes, and this flag. */
 #define MODE_DIFFERENCE 0x80

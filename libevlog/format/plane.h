@@ -5,7 +5,7 @@
 #ifndef EVLOG_FORMAT_PLANE_H
 #define EVLOG_FORMAT_PLANE_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 /* Arrays of plane bytes and of values have this much room after their last item. */
 #define PLANE_SLACK 32

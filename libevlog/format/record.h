@@ -5,8 +5,8 @@
 #ifndef EVLOG_FORMAT_RECORD_H
 #define EVLOG_FORMAT_RECORD_H
 
-#include "format/bytes.h"
-#include "format/checksum.h"
+#include "base/bytes.h"
+#include "base/checksum.h"
 
 #define FORMAT_VERSION 1
 

@@ -1,6 +1,6 @@
 #include "format/table.h"
 
-#include "format/hash.h"
+#include "base/hash.h"
 
 #define KEY_BITS 40
 #define KEY_MASK (((uint64_t)1 << KEY_BITS) - 1)

@@ -1,6 +1,6 @@
 #include "format/times.h"
 
-#include "format/hash.h"
+#include "base/hash.h"
 
 /* Above the bits of a delta. */
 #define DELTA_ADVANCES (ROW_MAX_DELTA + 1)

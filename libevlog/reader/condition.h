@@ -2,7 +2,7 @@
 #ifndef EVLOG_READER_CONDITION_H
 #define EVLOG_READER_CONDITION_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 #include "reader/context.h"
 
 enum verdict {

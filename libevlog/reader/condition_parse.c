@@ -1,6 +1,6 @@
 #include "reader/condition.h"
 
-#include "format/quantity.h"
+#include "base/quantity.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 #ifndef EVLOG_READER_CONTEXT_H
 #define EVLOG_READER_CONTEXT_H
 
-#include "support/buffer.h"
-#include "support/map.h"
+#include "base/buffer.h"
+#include "base/map.h"
 
 #include <evlog/reader.h>
 

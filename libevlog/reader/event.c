@@ -1,5 +1,5 @@
 /* The names of kinds and statuses, and what an event's payload holds. */
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 #include <evlog/reader.h>
 

@@ -1,6 +1,6 @@
 #include "reader/filter.h"
 
-#include "format/quantity.h"
+#include "base/quantity.h"
 
 #include <errno.h>
 

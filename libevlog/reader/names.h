@@ -2,8 +2,8 @@
 #ifndef EVLOG_READER_NAMES_H
 #define EVLOG_READER_NAMES_H
 
+#include "base/map.h"
 #include "reader/context.h"
-#include "support/map.h"
 
 struct names {
     struct context *context;

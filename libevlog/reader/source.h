@@ -5,7 +5,7 @@
 #ifndef EVLOG_READER_SOURCE_H
 #define EVLOG_READER_SOURCE_H
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 #include <evlog/reader.h>
 

@@ -8,8 +8,8 @@
 #ifndef EVLOG_WRITER_CLOCK_H
 #define EVLOG_WRITER_CLOCK_H
 
+#include "base/system.h"
 #include "format/live.h"
-#include "writer/system.h"
 
 /* The raw clock and CLOCK_MONOTONIC at one moment. */
 struct reading {

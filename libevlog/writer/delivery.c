@@ -1,5 +1,5 @@
 /* Takes a stream's oldest unsettled rows to the trace, or counts them as lost. */
-#include "writer/names.h"
+#include "writer/emit/names.h"
 #include "writer/session.h"
 
 #include <stdio.h>

@@ -1,6 +1,7 @@
 /* Opening, flushing and closing: by the calls, by the environment, in a child and at exit. */
-#include "format/pages.h"
-#include "writer/thread.h"
+#include "base/pages.h"
+#include "writer/buffers/thread.h"
+#include "writer/error.h"
 
 #include <evlog.h>
 

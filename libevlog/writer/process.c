@@ -1,6 +1,7 @@
 #include "writer/process.h"
 
-#include "writer/system.h"
+#include "base/system.h"
+#include "tracefile/claim.h"
 
 #include <evlog.h>
 
@@ -15,7 +16,7 @@ void evlog_process_prepare(void)
     /* This catches _Fork() and clone(), which run no fork handler. */
     madvise(&evlog_process, sizeof evlog_process, MADV_WIPEONFORK);
     evlog_process.pid = getpid();
-    evlog_heritage.loaded_ns = clock_ns(CLOCK_MONOTONIC);
+    evlog_image_loaded_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
 void evlog_process_become(enum process_state state, bool active)

@@ -8,8 +8,8 @@
 #ifndef EVLOG_WRITER_PROCESS_H
 #define EVLOG_WRITER_PROCESS_H
 
-#include "writer/lock.h"
-#include "writer/options.h"
+#include "base/lock.h"
+#include "tracefile/options.h"
 
 #include <signal.h>
 
@@ -46,7 +46,6 @@ struct process {
 
 /* What a forked child keeps. The lock guards it. */
 struct heritage {
-    int64_t loaded_ns;    /* CLOCK_MONOTONIC when this image started */
     uint64_t epochs;      /* how many there have been */
     uint64_t generation;  /* how many forks lie between this process and the program's start */
     uint64_t trace_epoch; /* of the latest trace */

@@ -1,8 +1,8 @@
 #include "writer/session.h"
 
-#include "format/pages.h"
-#include "writer/names.h"
-#include "writer/thread.h"
+#include "base/pages.h"
+#include "writer/buffers/thread.h"
+#include "writer/emit/names.h"
 
 #include <sched.h>
 

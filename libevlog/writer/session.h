@@ -11,9 +11,9 @@
 #ifndef EVLOG_WRITER_SESSION_H
 #define EVLOG_WRITER_SESSION_H
 
+#include "tracefile/output.h"
+#include "writer/buffers/pool.h"
 #include "writer/clock.h"
-#include "writer/output.h"
-#include "writer/pool.h"
 #include "writer/process.h"
 
 #include <pthread.h>

@@ -2,8 +2,8 @@
  * The thread that keeps time: it begins the timed flushes and looks after threads that are idle or
  * gone. It shares the host's descriptor table, and opens nothing in it.
  */
+#include "writer/buffers/thread.h"
 #include "writer/session.h"
-#include "writer/thread.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>

@@ -7,8 +7,8 @@
  * next stand-by when it is first called. The last stand-by only grows the pool, so that a new
  * thread gets its first chunk however long the others take over their blocks.
  */
+#include "writer/buffers/thread.h"
 #include "writer/session.h"
-#include "writer/thread.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

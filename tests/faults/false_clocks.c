@@ -1,7 +1,7 @@
 /* Clocks that run with the real ones, and that steps can move together or apart. */
 #include "subject.h"
 
-#include "writer/counter.h"
+#include "base/counter.h"
 
 #include <inttypes.h>
 #include <time.h>

@@ -11,7 +11,7 @@ fault_programs = [
   ),
   executable('subject-with-false-clocks', subject_sources, 'false_clocks.c', writer_sources,
     include_directories: [include_directories('false_counter'), private_include],
-    link_with: parts['format'],
+    link_with: shared_parts,
     dependencies: [zstd, threads],
     link_args: [seams, '-Wl,--wrap=clock_gettime,--wrap=evlog_system_has_counter'],
   ),

@@ -1,8 +1,8 @@
 /* Layouts, sizes and durations, as people type them. */
 #include "suites.h"
 
+#include "base/quantity.h"
 #include "format/layout.h"
-#include "format/quantity.h"
 
 static const struct {
     const char *typed;

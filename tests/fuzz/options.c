@@ -1,7 +1,7 @@
 /* An input is the options of evlog_open(). */
 #include "target.h"
 
-#include "writer/options.h"
+#include "tracefile/options.h"
 
 #include <stdlib.h>
 

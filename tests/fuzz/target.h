@@ -5,8 +5,8 @@
 #ifndef EVLOG_TESTS_FUZZ_TARGET_H
 #define EVLOG_TESTS_FUZZ_TARGET_H
 
-#include "format/bytes.h"
-#include "support/buffer.h"
+#include "base/buffer.h"
+#include "base/bytes.h"
 
 #include <evlog/reader.h>
 

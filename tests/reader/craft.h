@@ -2,8 +2,8 @@
 #ifndef EVLOG_TESTS_READER_CRAFT_H
 #define EVLOG_TESTS_READER_CRAFT_H
 
+#include "base/buffer.h"
 #include "format/block.h"
-#include "support/buffer.h"
 
 #include <check.h>
 #include <evlog/reader.h>

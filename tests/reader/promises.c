@@ -1,6 +1,6 @@
 #include "promises.h"
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 #include <stdlib.h>
 

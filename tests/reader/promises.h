@@ -2,7 +2,7 @@
 #ifndef EVLOG_TESTS_READER_PROMISES_H
 #define EVLOG_TESTS_READER_PROMISES_H
 
-#include "support/map.h"
+#include "base/map.h"
 
 #include <evlog/reader.h>
 

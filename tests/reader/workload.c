@@ -1,6 +1,6 @@
 #include "workload.h"
 
-#include "format/hash.h"
+#include "base/hash.h"
 #include "format/record.h"
 
 #include <check.h>

@@ -1,6 +1,6 @@
 #include "trace.h"
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 #include <evlog/reader.h>
 

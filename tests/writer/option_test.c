@@ -1,7 +1,7 @@
 /* Options as people type them. */
 #include "trace.h"
 
-#include "writer/options.h"
+#include "tracefile/options.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #ifndef EVLOG_TOOLS_BEHIND_H
 #define EVLOG_TOOLS_BEHIND_H
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 /* Writes the buffer and empties it. Returns 0 or an errno, as the calls below do. */
 int write_buffer(int fd, struct buffer *buffer);

@@ -1,8 +1,8 @@
 #include "common/command.h"
 
+#include "base/quantity.h"
 #include "common/escape.h"
 #include "common/output.h"
-#include "format/quantity.h"
 
 #include <evlog.h>
 #include <getopt.h>

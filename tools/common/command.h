@@ -11,8 +11,8 @@
 #ifndef EVLOG_TOOLS_COMMAND_H
 #define EVLOG_TOOLS_COMMAND_H
 
+#include "base/buffer.h"
 #include "common/report.h"
-#include "support/buffer.h"
 
 /* Lists of formats and of options end with a zeroed item. */
 struct tool_format {

@@ -6,7 +6,7 @@
 #ifndef EVLOG_TOOLS_ESCAPE_H
 #define EVLOG_TOOLS_ESCAPE_H
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 enum escape {
     ESCAPE_TERMINAL,    /* as in C: \n, \x1b, \u202e and \\ */

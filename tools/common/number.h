@@ -5,8 +5,8 @@
 #ifndef EVLOG_TOOLS_NUMBER_H
 #define EVLOG_TOOLS_NUMBER_H
 
-#include "format/bytes.h"
-#include "support/buffer.h"
+#include "base/buffer.h"
+#include "base/bytes.h"
 
 #define NUMBER_ROOM 48
 

@@ -2,7 +2,7 @@
 #ifndef EVLOG_TOOLS_OVERWRITE_H
 #define EVLOG_TOOLS_OVERWRITE_H
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 #include <sys/stat.h>
 

@@ -2,7 +2,7 @@
 #ifndef EVLOG_TOOLS_PER_THREAD_H
 #define EVLOG_TOOLS_PER_THREAD_H
 
-#include "support/map.h"
+#include "base/map.h"
 
 #include <evlog/reader.h>
 

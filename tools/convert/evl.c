@@ -2,10 +2,10 @@
  * Encodes events anew, as one trace for each process, so that the result reads as they did. What
  * the reader implied becomes rows of its own, marked as such, since its cause may be filtered out.
  */
+#include "base/map.h"
 #include "convert/builder.h"
 #include "convert/exporter.h"
 #include "reader/loss.h"
-#include "support/map.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef EVLOG_TOOLS_CONVERT_PROTOBUF_H
 #define EVLOG_TOOLS_CONVERT_PROTOBUF_H
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 #include <stdint.h>
 

@@ -2,8 +2,8 @@
 #ifndef EVLOG_TOOLS_DUMP_LABELS_H
 #define EVLOG_TOOLS_DUMP_LABELS_H
 
+#include "base/buffer.h"
 #include "common/per_thread.h"
-#include "support/buffer.h"
 
 /* A label is copied in pieces of this size, so it is read and written past its end. */
 #define LABEL_PIECE 32

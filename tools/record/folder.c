@@ -5,7 +5,7 @@
 #include "format/live.h"
 #include "record/program.h"
 #include "record/protocol.h"
-#include "writer/claim.h"
+#include "tracefile/claim.h"
 
 #include <dirent.h>
 #include <errno.h>

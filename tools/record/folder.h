@@ -2,8 +2,8 @@
 #ifndef EVLOG_RECORD_FOLDER_H
 #define EVLOG_RECORD_FOLDER_H
 
+#include "base/buffer.h"
 #include "format/record.h"
-#include "support/buffer.h"
 
 #include <sys/types.h>
 

@@ -2,8 +2,8 @@
 #ifndef EVLOG_RECORD_SYMBOLS_H
 #define EVLOG_RECORD_SYMBOLS_H
 
-#include "support/buffer.h"
-#include "support/map.h"
+#include "base/buffer.h"
+#include "base/map.h"
 
 /* Starts zeroed. */
 struct symbols {

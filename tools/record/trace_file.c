@@ -1,6 +1,6 @@
 #include "record/trace_file.h"
 
-#include "writer/options.h"
+#include "tracefile/options.h"
 
 #include <errno.h>
 #include <stdio.h>

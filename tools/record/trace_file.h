@@ -3,7 +3,7 @@
 #define EVLOG_RECORD_TRACE_FILE_H
 
 #include "common/output.h"
-#include "writer/claim.h"
+#include "tracefile/claim.h"
 
 struct trace_file {
     struct place place;

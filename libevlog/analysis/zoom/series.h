@@ -3,7 +3,7 @@
 #define EVLOG_ANALYSIS_ZOOM_SERIES_H
 
 #include "analysis/zoom/track.h"
-#include "support/map.h"
+#include "base/map.h"
 
 #include <evlog/reader.h>
 

@@ -8,7 +8,7 @@
 #ifndef EVLOG_ANALYSIS_ZOOM_TRACK_H
 #define EVLOG_ANALYSIS_ZOOM_TRACK_H
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 #include <stdint.h>
 

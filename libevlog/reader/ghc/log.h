@@ -5,9 +5,9 @@
 #ifndef EVLOG_READER_GHC_LOG_H
 #define EVLOG_READER_GHC_LOG_H
 
-#include "format/bytes.h"
-#include "support/buffer.h"
-#include "support/map.h"
+#include "base/buffer.h"
+#include "base/bytes.h"
+#include "base/map.h"
 
 #include <evlog/reader.h>
 

@@ -5,8 +5,8 @@
 #ifndef EVLOG_READER_GHC_QUEUE_H
 #define EVLOG_READER_GHC_QUEUE_H
 
+#include "base/buffer.h"
 #include "reader/source.h"
-#include "support/buffer.h"
 
 struct ghc_event {
     const struct evlog_name *name;

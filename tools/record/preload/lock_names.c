@@ -1,6 +1,6 @@
 #include "lock_names.h"
 
-#include "format/hash.h"
+#include "base/hash.h"
 
 #include <dlfcn.h>
 #include <limits.h>

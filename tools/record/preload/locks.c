@@ -5,7 +5,7 @@
 #include "call.h"
 #include "lock_names.h"
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 #include <evlog/mutex.h>
 #include <pthread.h>

@@ -5,7 +5,7 @@
  */
 #include "preload.h"
 
-#include "format/hash.h"
+#include "base/hash.h"
 
 #include <alloca.h>
 #include <dlfcn.h>

@@ -2,7 +2,7 @@
 #ifndef EVLOG_SUMMARY_HTML_NOTE_H
 #define EVLOG_SUMMARY_HTML_NOTE_H
 
-#include "support/buffer.h"
+#include "base/buffer.h"
 
 #include <evlog/reader.h>
 

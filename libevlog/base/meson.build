@@ -1,0 +1,10 @@
+base_sources = files(
+  'buffer.c',
+  'checksum.c',
+  'failure.c',
+  'lock.c',
+  'map.c',
+  'pages.c',
+  'quantity.c',
+  'system.c',
+)

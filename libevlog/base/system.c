@@ -1,0 +1,157 @@
+#include "base/system.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#define CLOSE_RANGE_UNSHARED 2U
+
+bool evlog_system_has_counter(void)
+{
+#if defined(__x86_64__)
+    const char *counter = "tsc";
+#elif defined(__aarch64__)
+    const char *counter = "arch_sys_counter";
+#else
+    const char *counter = "";
+#endif
+    char source[32];
+
+    return evlog_system_read_text(
+               "/sys/devices/system/clocksource/clocksource0/current_clocksource", source,
+               sizeof source) &&
+           !strcmp(source, counter);
+}
+
+int64_t evlog_system_thread_cpu(uint32_t tid)
+{
+    /* The kernel's id for a thread's scheduler clock. A pthread_t may have been freed by now. */
+    return clock_ns((clockid_t)(~tid << 3 | 6));
+}
+
+bool evlog_system_thread_exists(uint32_t tid)
+{
+    return SYSTEM(tgkill, getpid(), tid, 0) != -ESRCH;
+}
+
+bool evlog_system_only_ours_remain(unsigned ours)
+{
+    struct stat tasks;
+    char first;
+
+    /* An ended main thread has no executable, but is still among the folder's 2 + n links. */
+    return readlink("/proc/self/exe", &first, 1) < 0 && errno == ENOENT &&
+           !stat("/proc/self/task", &tasks) && tasks.st_nlink == 2 + 1 + ours;
+}
+
+uint64_t evlog_system_process_start(void)
+{
+    char text[1024];
+
+    /* The second field is the command, which may hold anything; the start time is the 22nd. */
+    const char *at =
+        evlog_system_read_text("/proc/self/stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int field = 2; at && field < 22; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+void evlog_system_boot_id(uint8_t id[16])
+{
+    char text[40];
+
+    memset(id, 0, 16);
+    if (!evlog_system_read_text("/proc/sys/kernel/random/boot_id", text, sizeof text))
+        return;
+    for (size_t i = 0, digits = 0; text[i] && digits < 32; i++) {
+        if (text[i] != '-') {
+            int digit = text[i] <= '9' ? text[i] - '0' : text[i] - 'a' + 10;
+
+            id[digits / 2] = (uint8_t)(id[digits / 2] << 4 | digit);
+            digits++;
+        }
+    }
+}
+
+static void close_inherited(void *context, uint64_t fd)
+{
+    if ((int)fd != *(int *)context)
+        SYSTEM(close, fd);
+}
+
+void evlog_system_own_descriptors(void)
+{
+    if (SYSTEM(close_range, 0U, UINT_MAX, CLOSE_RANGE_UNSHARED) == 0 ||
+        SYSTEM(unshare, CLONE_FILES) != 0)
+        return;
+
+    /* Before Linux 5.9 the table starts as a copy, which would hold the host's pipes open. */
+    int folder = evlog_system_open(AT_FDCWD, "/proc/thread-self/fd", O_RDONLY | O_DIRECTORY);
+    evlog_system_list_numbered(folder, NULL, "", close_inherited, &folder);
+    evlog_system_close(&folder);
+}
+
+int evlog_system_open(int folder, const char *path, int flags)
+{
+    long fd;
+
+    do
+        fd = SYSTEM(openat, folder, path, flags | O_CLOEXEC | O_NOCTTY, 0600);
+    while (fd == -EINTR);
+    if (fd >= 0 && fd <= STDERR_FILENO) {
+        long low = fd;
+
+        fd = SYSTEM(fcntl, low, F_DUPFD_CLOEXEC, STDERR_FILENO + 1L);
+        SYSTEM(close, low);
+    }
+    return (int)fd;
+}
+
+void evlog_system_close(int *fd)
+{
+    if (*fd >= 0)
+        SYSTEM(close, *fd);
+    *fd = -1;
+}
+
+bool evlog_system_read_text(const char *path, char *text, size_t size)
+{
+    int fd = evlog_system_open(AT_FDCWD, path, O_RDONLY);
+    long length = fd < 0 ? 0 : SYSTEM(read, fd, text, size - 1);
+
+    evlog_system_close(&fd);
+    if (length <= 0)
+        return false;
+    text[length - (text[length - 1] == '\n')] = 0;
+    return true;
+}
+
+bool evlog_system_list_numbered(int folder, const char *path, const char *prefix,
+                                void (*visit)(void *context, uint64_t number), void *context)
+{
+    _Alignas(struct dirent64) char entries[4096];
+    int opened = path ? evlog_system_open(folder, path, O_RDONLY | O_DIRECTORY) : -1;
+    size_t prefix_size = strlen(prefix);
+    long size;
+
+    while ((size = SYSTEM(getdents64, path ? opened : folder, entries, sizeof entries)) > 0) {
+        for (long at = 0; at < size;) {
+            const char *name = entries + at + offsetof(struct dirent64, d_name);
+            char *end;
+
+            at += (uint16_t)load32(entries + at + offsetof(struct dirent64, d_reclen));
+            if (strncmp(name, prefix, prefix_size) != 0 || name[prefix_size] < '0' ||
+                name[prefix_size] > '9')
+                continue;
+
+            uint64_t number = strtoull(name + prefix_size, &end, 10);
+            if (!*end)
+                visit(context, number);
+        }
+    }
+    evlog_system_close(&opened);
+    return size == 0;
+}

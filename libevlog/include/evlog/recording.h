@@ -1,0 +1,83 @@
+/*
+ * The calls that the library of evlog-record makes into libevlog. Programs do not use them, and
+ * they may change in any release.
+ *
+ * A recorded process has no thread and no file of evlog's. It asks the recorder for shared memory,
+ * over a socket that it opens only for the request, and publishes its events there. The variable
+ * EVLOG_RECORD tells it where the recorder listens. Every call here is safe in a signal handler and
+ * inside the host's allocator, leaves errno alone, and does nothing outside a recording.
+ */
+#ifndef EVLOG_RECORDING_H
+#define EVLOG_RECORDING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EVLOG_RECORD_VARIABLE "EVLOG_RECORD"
+
+/* The most files that a program has to load in order to be recorded. */
+#define EVLOG_RECORDING_LIBRARIES 3
+
+#pragma GCC visibility push(default)
+
+/*
+ * Joins the recording, unless this process has already. A forked child joins by this call or by its
+ * first event. Returns the recorder's switches: a word that has the groups to record, and that
+ * turns to 0 when the recording ends or the recorder dies. It is not mapped in a forked child.
+ * Returns NULL if there is no recording to join, and in a child of vfork().
+ */
+const uint32_t *evlog_recording_join_(void);
+
+/*
+ * Puts a gap into the trace, for something that cannot be recorded from here on or at all. `why` is
+ * a phrase such as "a library loaded with RTLD_DEEPBIND". It also works in a child of vfork().
+ */
+void evlog_recording_unseen_(const char *why);
+
+/*
+ * Says that the process is about to run a program, by exec or in a child, and whether the preload
+ * library goes with it. The recorder reports the program as unseen if it does not, or if it is
+ * static, set-uid or for another machine. It also works in a child of vfork().
+ */
+void evlog_recording_runs_(const char *path, bool is_followed);
+
+/*
+ * Call it with true before an exec or _exit(), and with false if that returns. It notes each
+ * thread's CPU time, and that the process did not crash.
+ */
+void evlog_recording_leaving_(bool is_leaving);
+
+/*
+ * Call it before the process installs a seccomp filter. From then on evlog makes no system call in
+ * it or in its forked children. The process goes on being recorded with the buffers that it has.
+ * Its children are not, and the trace says so.
+ */
+void evlog_recording_confine_(void);
+
+/*
+ * Call it before the process, or a child, enters another network namespace, from which the
+ * recorder's address is out of reach. It opens a connection and keeps it, without FD_CLOEXEC.
+ * Returns its descriptor, which is the same on every call, or -1.
+ */
+int evlog_recording_hold_connection_(void);
+
+/* The descriptor of that connection, also if it was inherited through an exec, or -1. */
+int evlog_recording_held_connection_(void);
+
+/* The value that EVLOG_RECORD must have in a program that this process runs, or NULL. */
+const char *evlog_recording_address_(void);
+
+/*
+ * For a program that could not open the libraries by their paths, as after a change of user or of
+ * root. Gets descriptors of them from the recorder, without FD_CLOEXEC, in the order for
+ * LD_PRELOAD. Returns how many there are, or 0.
+ */
+size_t evlog_recording_libraries_(int fds[EVLOG_RECORDING_LIBRARIES]);
+
+/* The RSS in bytes, as the recorder last read it, or 0 if it is not known. */
+size_t evlog_recording_resident_size_(void);
+
+#pragma GCC visibility pop
+
+#endif

@@ -1,1 +1,0 @@
-support_sources = files('buffer.c', 'map.c')

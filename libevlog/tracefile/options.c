@@ -1,0 +1,140 @@
+#include "tracefile/options.h"
+
+#include "base/quantity.h"
+#include "base/system.h"
+
+#include <zstd.h>
+
+void evlog_options_default(struct options *options)
+{
+    *options =
+        (struct options){.cpu_time = true, .level = 1, .flush_ns = SECOND, .buffer = 2 << 20};
+}
+
+static bool choose(bool *choice, struct span value, const char *no, const char *yes)
+{
+    if (!evlog_is_word(value, no) && !evlog_is_word(value, yes))
+        return false;
+    *choice = evlog_is_word(value, yes);
+    return true;
+}
+
+static bool set_on_full(struct options *options, struct span value)
+{
+    return choose(&options->drop, value, "wait", "drop");
+}
+
+static bool set_cpu_time(struct options *options, struct span value)
+{
+    return choose(&options->cpu_time, value, "off", "on") ||
+           choose(&options->cpu_time, value, "no", "yes") ||
+           choose(&options->cpu_time, value, "false", "true") ||
+           choose(&options->cpu_time, value, "0", "1");
+}
+
+static bool set_clock(struct options *options, struct span value)
+{
+    return choose(&options->monotonic, value, "auto", "monotonic");
+}
+
+static bool set_flush(struct options *options, struct span value)
+{
+    return evlog_parse_duration(value, &options->flush_ns) && options->flush_ns >= MILLISECOND;
+}
+
+static bool set_level(struct options *options, struct span value)
+{
+    size_t sign = value.size && value.data[0] == '-';
+    int level = 0;
+
+    for (size_t i = sign; i < value.size; i++) {
+        if (value.data[i] < '0' || value.data[i] > '9' || level > 100)
+            return false;
+        level = level * 10 + (value.data[i] - '0');
+    }
+    options->level = sign ? -level : level;
+    return value.size > sign && options->level >= -100 && options->level <= ZSTD_maxCLevel();
+}
+
+static bool set_buffer(struct options *options, struct span value)
+{
+    return evlog_parse_size(value, &options->buffer) && options->buffer >= 4096 &&
+           options->buffer <= 1 << 30;
+}
+
+static bool set_max_size(struct options *options, struct span value)
+{
+    options->max_size = 0;
+    return evlog_is_word(value, "none") ||
+           (evlog_parse_size(value, &options->max_size) && options->max_size >= 64 << 10);
+}
+
+static bool set_buffer_dir(struct options *options, struct span value)
+{
+    if (!value.size || value.size >= sizeof options->buffer_dir)
+        return false;
+    *put_bytes((uint8_t *)options->buffer_dir, value.data, value.size) = 0;
+    return true;
+}
+
+static const struct {
+    const char *key;
+    bool (*set)(struct options *options, struct span value);
+    const char *takes;
+} keys[] = {
+    {"on-full", set_on_full, "wait or drop"},
+    {"flush", set_flush, "a time of 1ms or more with its unit, like 200ms"},
+    {"level", set_level, "a zstd level from -100 to 22"},
+    {"buffer", set_buffer, "a size from 4K to 1G, like 8M"},
+    {"buffer-dir", set_buffer_dir, "the path of a folder"},
+    {"cpu-time", set_cpu_time, "on or off"},
+    {"clock", set_clock, "auto or monotonic"},
+    {"max-size", set_max_size, "none, or a size of 64K or more, like 64M"},
+};
+
+/* Takes the text up to `separator`, and the separator. */
+static struct span take_until(struct cursor *cursor, char separator)
+{
+    size_t left = cursor_left(cursor);
+    const uint8_t *found = left ? memchr(cursor->at, separator, left) : NULL;
+    struct span text = take_bytes(cursor, found ? (size_t)(found - cursor->at) : left);
+
+    take_bytes(cursor, found != NULL);
+    return evlog_trim(text);
+}
+
+static int apply(struct options *options, struct span item, const char *origin,
+                 struct failure *failure)
+{
+    struct cursor cursor = cursor_over(item);
+    struct span key = take_until(&cursor, '='), value = take_until(&cursor, 0);
+
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        if (!evlog_is_word(key, keys[i].key))
+            continue;
+        if (keys[i].set(options, value))
+            return 0;
+        return evlog_fail_with(failure, -EINVAL, "bad value '%.*s' for %s in %s: it takes %s",
+                               value.size < 80 ? (int)value.size : 80, (const char *)value.data,
+                               keys[i].key, origin, keys[i].takes);
+    }
+    return evlog_fail_with(failure, -EINVAL,
+                           "unknown option '%.*s' in %s: write key=value with commas between, for "
+                           "on-full, flush, level, buffer, buffer-dir, cpu-time, clock or max-size",
+                           key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
+}
+
+int evlog_options_parse(struct options *options, const char *text, const char *origin,
+                        struct failure *failure)
+{
+    struct cursor cursor = cursor_over(span_of(text ? text : ""));
+    int error = 0;
+
+    while (!error && cursor_left(&cursor)) {
+        struct span item = take_until(&cursor, ',');
+
+        if (item.size)
+            error = apply(options, item, origin, failure);
+    }
+    return error;
+}

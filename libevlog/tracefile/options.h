@@ -1,0 +1,28 @@
+/* The options of a trace, as in "on-full=drop,max-size=1G". */
+#ifndef EVLOG_WRITER_OPTIONS_H
+#define EVLOG_WRITER_OPTIONS_H
+
+#include "base/failure.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct options {
+    bool drop;
+    bool cpu_time;
+    bool monotonic;
+    int level;
+    int64_t flush_ns;
+    uint64_t buffer;
+    uint64_t max_size;         /* 0 for none */
+    char buffer_dir[PATH_MAX]; /* empty for beside the trace */
+};
+
+void evlog_options_default(struct options *options);
+
+/* Applies `text`, which may be NULL. `origin` says in a failure where the text came from. */
+int evlog_options_parse(struct options *options, const char *text, const char *origin,
+                        struct failure *failure);
+
+#endif
