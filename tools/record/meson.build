@@ -16,15 +16,15 @@ subdir('preload')
 bin_parts = (get_option('prefix') / get_option('bindir')).split('/')
 up = []
 down = []
-shared_parts = 0
+common_folders = 0
 foreach part : (get_option('prefix') / preload_dir).split('/')
-  if down == [] and part == bin_parts.get(shared_parts, '/')
-    shared_parts += 1
+  if down == [] and part == bin_parts.get(common_folders, '/')
+    common_folders += 1
   else
     down += part
   endif
 endforeach
-foreach i : range(shared_parts, bin_parts.length())
+foreach i : range(common_folders, bin_parts.length())
   up += '..'
 endforeach
 
