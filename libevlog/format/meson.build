@@ -6,6 +6,8 @@ format_sources = files(
   'decode.c',
   'encode.c',
   'layout.c',
+  'layout_blanks.c',
+  'layout_typed.c',
   'live.c',
   'plane.c',
   'record.c',
