@@ -117,6 +117,9 @@ class Cursor:
 class Name(NamedTuple):
     text: bytes
     layout: bytes
+    file: bytes = b""
+    line: int = 0
+    level: int = 0
 
 
 class Row(NamedTuple):
@@ -177,7 +180,7 @@ def read_payloads(columns: Cursor, form: int, size: int, count: int) -> list[byt
     return [columns.take(size) for size in sizes]
 
 
-def read_body(block: Block, body: bytes, unpacked_size: int) -> None:
+def read_body(block: Block, body: bytes, unpacked_size: int, version: int) -> None:
     buffer = ctypes.create_string_buffer(unpacked_size)
     sizes = ctypes.c_size_t(unpacked_size), ctypes.c_size_t(len(body))
     require(libzstd.ZSTD_decompress(buffer, sizes[0], body, sizes[1]) == unpacked_size)
@@ -195,7 +198,10 @@ def read_body(block: Block, body: bytes, unpacked_size: int) -> None:
         reason = head.var(6)
         block.losses[reason] = head.var(), head.var(), head.var()
     block.after_time = head.var(MAX_TIME)
-    names = [Name(b"", b"")] + [Name(head.text(4096), head.text(4096)) for _ in range(name_count)]
+    names = [Name(b"", b"")] + [
+        Name(head.text(4096), head.text(4096)) if version == 1 else
+        Name(head.text(4096), head.text(4096), head.text(1024), head.var(2**32 - 1), head.var(4))
+        for _ in range(name_count)]
     opened = [(names[head.var(name_count)].text, head.svar()) for _ in range(open_count)]
     require(all(-1 <= begin <= MAX_TIME for _, begin in opened))
     block.phases = [(text, begin != -1) for text, begin in opened]
@@ -241,6 +247,7 @@ class Record(NamedTuple):
     body: slice
     body_checksum: int
     unpacked_size: int
+    version: int
 
 
 def read_header(data: bytes, at: int) -> Record:
@@ -250,9 +257,9 @@ def read_header(data: bytes, at: int) -> Record:
     header = Cursor(Cursor(data, at).take(8 + frame_size), 20)
     require(checksum(header.data[:16] + header.data[20:]) == crc)
     version, kind, flags, trace, body_size, body_crc = header.fixed("BBHQII")
-    if version > 1 or (flags & 1 and kind not in (START, BLOCK, END, ALIAS)):
+    if version > (1 if kind == ALIAS else 2) or (flags & 1 and kind not in (START, BLOCK, END, ALIAS)):
         raise Refused("it needs a later version")
-    require(version == 1 and body_size <= 16 << 20)
+    require(version and body_size <= 16 << 20)
     fields: Edge | Block | tuple[bytes, bytes] | None = None
     unpacked_size = 0
     if kind in (START, END):
@@ -271,7 +278,8 @@ def read_header(data: bytes, at: int) -> Record:
     elif kind == ALIAS:
         fields = before_nul(header.string(4096)), before_nul(header.string(4096))
     at += len(header.data)
-    return Record(kind, trace, fields, slice(at, at + body_size), body_crc, unpacked_size)
+    return Record(kind, trace, fields, slice(at, at + body_size), body_crc, unpacked_size,
+                  version)
 
 
 def sound_headers(data: bytes) -> Iterator[tuple[int, Record]]:
@@ -326,7 +334,7 @@ def read_file(path: Path) -> list[Part]:
             part.blocks.append(record.fields)
             try:
                 require(checksum(data[record.body]) == record.body_checksum)
-                read_body(record.fields, data[record.body], record.unpacked_size)
+                read_body(record.fields, data[record.body], record.unpacked_size, record.version)
             except Broken:
                 record.fields.damaged = True
         elif record.fields:
@@ -378,13 +386,16 @@ def read_chunk(chunk: bytes, pid: int, names: dict[int, Name], anchors: list[tup
     return block
 
 
-def read_names(chunk: bytes, names: dict[int, Name]) -> None:
+def read_names(chunk: bytes, names: dict[int, Name], version: int) -> None:
     used, = Cursor(chunk, 8).fixed("I")
     require(256 <= used <= len(chunk))
     entries = Cursor(chunk[:used], 256)
     while entries.at < used:
         number, *sizes = entries.fixed("IHH")
-        name = Name(*map(entries.take, sizes))
+        file_size, level, line = entries.fixed("HHI") if version > 1 else (0, 0, 0)
+        text, layout, file = map(entries.take, [*sizes, file_size])
+        name = Name(text, layout, file, line, level)
+        require(file_size <= 1024 and 0 not in file and level <= 4)
         require(0 < number < 2**18 and max(sizes) <= 4096 and 0 not in name.text + name.layout)
         names[number] = name if name.layout else names.get(number, name)
 
@@ -392,7 +403,8 @@ def read_names(chunk: bytes, names: dict[int, Name]) -> None:
 def read_live(path: Path, trace: int) -> tuple[list[Block], int] | None:
     """The chunks' blocks and the status that the file gives, if it is the trace's."""
     data = path.read_bytes() if path.suffix == ".live" and path.is_file() else b""
-    if len(data) < 2112 or Cursor(data).fixed("8sI4xQ") != (b"evl-live", 1, trace):
+    if len(data) < 2112 or Cursor(data).fixed("8sI4xQ") not in [
+            (b"evl-live", version, trace) for version in (1, 2)]:
         return None
     pid, laid, flags = Cursor(data, 12).fixed("I16xQI")
     ring = list(struct.iter_unpack("<Qq", data[64:2112]))
@@ -410,7 +422,7 @@ def read_live(path: Path, trace: int) -> tuple[list[Block], int] | None:
             if kind == 1:
                 chunks.append((stream, position, chunk))
             elif kind == 2:
-                read_names(chunk, names)
+                read_names(chunk, names, data[8])
         except Broken:
             status = DAMAGED
     chunks.sort()

@@ -19,6 +19,9 @@
 struct block_name {
     struct span text;   /* has no NUL */
     struct span layout; /* empty if the name has none */
+    struct span file;   /* the source file of the call, or empty; has no NUL */
+    uint32_t line;      /* 0 if not known */
+    uint8_t level;      /* at most MAX_LOG_LEVEL; 0 for none */
 };
 
 /*
@@ -76,6 +79,9 @@ struct block_encoder;
 /* `level` is zstd's. Returns NULL if there is no memory. */
 struct block_encoder *evlog_encoder_new(int level);
 void evlog_encoder_free(struct block_encoder *encoder);
+
+/* Sets zstd's level for the blocks from now on. It costs nothing, and may be negative. */
+void evlog_encoder_set_level(struct block_encoder *encoder, int level);
 
 /* Returns 0, -EBADMSG for malformed rows, or -ENOMEM, with which `events` is still set. */
 int evlog_block_encode(struct block_encoder *encoder, const struct block_input *input,

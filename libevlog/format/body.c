@@ -49,15 +49,19 @@ ZSTD_CCtx *evlog_body_compressor(int level)
     ZSTD_CCtx *zstd = ZSTD_createCCtx_advanced((ZSTD_customMem){allocate, release, NULL});
 
     if (zstd) {
-        ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_contentSizeFlag, 0);
-    }
-    /* In planes, a short match is chance, and costs more time and bytes than its literals. */
-    if (zstd && level <= 1) {
-        ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, 7);
-        ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, 12);
+        evlog_body_set_level(zstd, level);
     }
     return zstd;
+}
+
+void evlog_body_set_level(ZSTD_CCtx *zstd, int level)
+{
+    ZSTD_CCtx_reset(zstd, ZSTD_reset_session_only);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
+    /* In planes, a short match is chance, and costs more time and bytes than its literals. */
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, level <= 1 ? 7 : 0);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, level <= 1 ? 12 : 0);
 }
 
 /*

@@ -25,6 +25,8 @@ void evlog_body_cut(struct body *body);
 /* A compressor that never calls malloc, or NULL. ZSTD_freeCCtx() frees it. */
 ZSTD_CCtx *evlog_body_compressor(int level);
 
+void evlog_body_set_level(ZSTD_CCtx *zstd, int level);
+
 /* Returns the size of the frame, or 0 if there is no memory. */
 size_t evlog_body_compress(ZSTD_CCtx *zstd, const struct body *body, uint8_t *to);
 

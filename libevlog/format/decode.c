@@ -163,12 +163,19 @@ static void take_losses(struct cursor *cursor, struct block *block, const struct
 }
 
 static void take_lists(struct cursor *cursor, struct block_decoder *decoder,
-                       const struct block *block, const struct arrays *arrays)
+                       const struct block *block, const struct arrays *arrays, unsigned version)
 {
-    arrays->names[0] = (struct block_name){span_of(""), span_of("")};
+    arrays->names[0] =
+        (struct block_name){.text = span_of(""), .layout = span_of(""), .file = span_of("")};
     for (size_t i = 1; i < block->name_count; i++) {
+        arrays->names[i] = arrays->names[0];
         arrays->names[i].text = take_text(cursor, MAX_NAME_SIZE);
         arrays->names[i].layout = take_text(cursor, MAX_LAYOUT_SIZE);
+        if (version == 1)
+            continue;
+        arrays->names[i].file = take_text(cursor, MAX_SOURCE_FILE_SIZE);
+        arrays->names[i].line = (uint32_t)take_at_most(cursor, UINT32_MAX);
+        arrays->names[i].level = (uint8_t)take_at_most(cursor, MAX_LOG_LEVEL);
     }
     for (size_t i = 0; i < block->open_count; i++) {
         arrays->phases[i].name = (uint32_t)take_at_most(cursor, block->name_count - 1);
@@ -342,7 +349,7 @@ static int decode(struct block_decoder *decoder, const struct record *record, co
     block->seen_cpu_ns = take_figure(&preamble, MAX_TIME_NS);
     take_clock(&preamble, decoder, block);
     take_losses(&preamble, block, info);
-    take_lists(&preamble, decoder, block, &arrays);
+    take_lists(&preamble, decoder, block, &arrays, info->version);
     if (preamble.failed)
         return -EBADMSG;
     if (!with_rows)

@@ -54,6 +54,11 @@ void evlog_encoder_free(struct block_encoder *encoder)
     evlog_pages_free(encoder, sizeof *encoder);
 }
 
+void evlog_encoder_set_level(struct block_encoder *encoder, int level)
+{
+    evlog_body_set_level(encoder->zstd, level);
+}
+
 static void apply_row(struct stream_state *state, uint64_t head, const uint8_t *payload)
 {
     uint32_t depth = state->depth;
@@ -195,10 +200,12 @@ static size_t gather_names(struct block_encoder *encoder, const struct block_inp
     for (size_t i = 0; i < table->name_count; i++) {
         struct block_name *name = &encoder->names[i];
 
+        *name = (struct block_name){0};
         if (!input->find_name(input->context, table->names[i], name) ||
-            name->text.size > MAX_NAME_SIZE || name->layout.size > MAX_LAYOUT_SIZE)
+            name->text.size > MAX_NAME_SIZE || name->layout.size > MAX_LAYOUT_SIZE ||
+            name->file.size > MAX_SOURCE_FILE_SIZE || name->level > MAX_LOG_LEVEL)
             return SIZE_MAX;
-        size += name->text.size + name->layout.size;
+        size += name->text.size + name->layout.size + name->file.size;
     }
     return size <= MAX_NAME_BYTES ? size : SIZE_MAX;
 }
@@ -256,8 +263,11 @@ static uint8_t *put_lists(uint8_t *to, struct block_encoder *encoder,
 {
     struct table *table = &encoder->table;
 
-    for (size_t i = 0; i < table->name_count; i++)
-        to = put_string(put_string(to, encoder->names[i].text), encoder->names[i].layout);
+    for (const struct block_name *name = encoder->names; name < encoder->names + table->name_count;
+         name++) {
+        to = put_string(put_string(put_string(to, name->text), name->layout), name->file);
+        to = put_varint(put_varint(to, name->line), name->level);
+    }
     for (size_t i = 0; i < encoder->state.depth; i++) {
         uint64_t tick = encoder->state.phases[i].tick;
 
@@ -323,6 +333,8 @@ int evlog_block_encode(struct block_encoder *encoder, const struct block_input *
 
     *output = (struct block_output){.info = input->info};
     output->info.flags &= BLOCK_LAST;
+    output->info.version = FORMAT_VERSION;
+    output->info.member = 0;
     take_bytes(&rows, input->skip);
     if (!evlog_anchors_sound(input->anchors, input->anchor_count) ||
         !catch_up(&encoder->state, input) ||

@@ -2,6 +2,46 @@
 
 #define FIELD(name) (chunk.data + offsetof(struct chunk_header, name))
 
+static struct span take_text_of_size(struct cursor *cursor, size_t size, size_t limit)
+{
+    struct span text = take_bytes(cursor, size);
+
+    if (size > limit || (text.size && memchr(text.data, 0, text.size)))
+        cursor_fail(cursor);
+    return text;
+}
+
+uint8_t *evlog_name_entry_put(uint8_t *to, uint32_t id, const struct block_name *name)
+{
+    to = put_fixed(to, id, 4);
+    to = put_fixed(to, name->text.size, 2);
+    to = put_fixed(to, name->layout.size, 2);
+    to = put_fixed(to, name->file.size, 2);
+    to = put_fixed(to, name->level, 2);
+    to = put_fixed(to, name->line, 4);
+    to = put_bytes(to, name->text.data, name->text.size);
+    to = put_bytes(to, name->layout.data, name->layout.size);
+    return put_bytes(to, name->file.data, name->file.size);
+}
+
+bool evlog_name_entry_take(struct cursor *cursor, unsigned version, uint32_t *id,
+                           struct block_name *name)
+{
+    *id = (uint32_t)take_fixed(cursor, 4);
+
+    uint64_t text_size = take_fixed(cursor, 2);
+    uint64_t layout_size = take_fixed(cursor, 2);
+    uint64_t file_size = version > 1 ? take_fixed(cursor, 2) : 0;
+    uint64_t level = version > 1 ? take_fixed(cursor, 2) : 0;
+
+    name->level = (uint8_t)level;
+    name->line = version > 1 ? (uint32_t)take_fixed(cursor, 4) : 0;
+    name->text = take_text_of_size(cursor, text_size, MAX_NAME_SIZE);
+    name->layout = take_text_of_size(cursor, layout_size, MAX_LAYOUT_SIZE);
+    name->file = take_text_of_size(cursor, file_size, MAX_SOURCE_FILE_SIZE);
+    return !cursor->failed && *id && *id <= MAX_NAME_ID && level <= MAX_LOG_LEVEL;
+}
+
 static void describe_losses(struct span chunk, bool newest, struct block_input *input)
 {
     for (size_t reason = 0; reason < LOSS_REASONS; reason++) {

@@ -12,6 +12,7 @@
 #define EVLOG_FORMAT_LIVE_H
 
 #include "format/block.h"
+#include "format/layout.h"
 
 #include <stdatomic.h>
 
@@ -46,10 +47,28 @@ enum chunk_type {
 };
 
 /*
- * A name entry is a u32 id, a u16 text size and a u16 layout size, then the text and the layout.
- * Of two entries with one id, the one with a layout holds.
+ * A name entry is a u32 id; the u16 sizes of the text, the layout and the file; a u16 level and a
+ * u32 line; then the text, the layout and the file. In version 1 it has no file, level or line. Of
+ * two entries with one id, the one with a layout holds.
  */
-#define NAME_ENTRY_HEAD_SIZE 8
+#define NAME_ENTRY_HEAD_SIZE 16
+#define MAX_NAME_ENTRY_SIZE \
+    (NAME_ENTRY_HEAD_SIZE + MAX_NAME_SIZE + MAX_LAYOUT_SIZE + MAX_SOURCE_FILE_SIZE)
+
+static inline size_t name_entry_size(const struct block_name *name)
+{
+    return NAME_ENTRY_HEAD_SIZE + name->text.size + name->layout.size + name->file.size;
+}
+
+/* Writes name_entry_size() bytes, and returns the place after them. */
+uint8_t *evlog_name_entry_put(uint8_t *to, uint32_t id, const struct block_name *name);
+
+/*
+ * Parses an entry of a live file of that version. The name's spans point into the cursor's bytes.
+ * Returns false if the entry is not sound.
+ */
+bool evlog_name_entry_take(struct cursor *cursor, unsigned version, uint32_t *id,
+                           struct block_name *name);
 
 struct chunk_losses {
     _Atomic uint64_t total;

@@ -96,6 +96,12 @@ static uint8_t *put_block(uint8_t *to, const struct block_info *block)
     return put_fixed(to, block->flags, 4);
 }
 
+/* A record has the version in which its type last changed. */
+static uint8_t latest_version(uint8_t type)
+{
+    return type == RECORD_ALIAS ? 1 : FORMAT_VERSION;
+}
+
 static int take_fields(struct cursor *cursor, struct record *record)
 {
     record->version = (uint8_t)take_fixed(cursor, 1);
@@ -104,13 +110,14 @@ static int take_fields(struct cursor *cursor, struct record *record)
     record->trace_id = take_fixed(cursor, 8);
     record->body_size = (uint32_t)take_fixed(cursor, 4);
     record->body_checksum = (uint32_t)take_fixed(cursor, 4);
-    if (record->version > FORMAT_VERSION)
+    if (record->version > latest_version(record->type))
         return -EPROTONOSUPPORT;
 
     if (record->type == RECORD_START || record->type == RECORD_END) {
         take_trace(cursor, &record->trace);
     } else if (record->type == RECORD_BLOCK) {
         take_block(cursor, &record->block);
+        record->block.version = record->version;
     } else if (record->type == RECORD_ALIAS) {
         record->alias.from = take_string(cursor, MAX_NAME_SIZE);
         record->alias.to = take_string(cursor, MAX_NAME_SIZE);
@@ -144,7 +151,10 @@ int evlog_record_parse(struct record *record, struct span bytes)
 
 size_t evlog_record_put(uint8_t *to, const struct record *record)
 {
-    uint8_t *at = put_fixed(to + CHECKSUM_END, FORMAT_VERSION, 1);
+    /* A block that is copied from an older trace keeps its body, and so its version. */
+    bool is_copy = record->type == RECORD_BLOCK && record->block.version;
+    uint8_t version = is_copy ? record->block.version : latest_version(record->type);
+    uint8_t *at = put_fixed(to + CHECKSUM_END, version, 1);
 
     at = put_fixed(at, record->type, 1);
     at = put_fixed(at, record->flags, 2);
@@ -163,6 +173,14 @@ size_t evlog_record_put(uint8_t *to, const struct record *record)
     put_bytes(to + RECORD_MARKER_OFFSET, RECORD_MARKER, RECORD_MARKER_SIZE);
     store32(to + CHECKSUM_OFFSET, header_checksum(to, size));
     return size;
+}
+
+bool evlog_record_next_block(const struct record *record, struct block_walk *walk)
+{
+    if (record->type != RECORD_BLOCK || walk->taken++)
+        return false;
+    walk->info = record->block;
+    return true;
 }
 
 const uint8_t *evlog_marker_find(struct span bytes)

@@ -8,7 +8,7 @@
 #include "base/bytes.h"
 #include "base/checksum.h"
 
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 /* Stands at this offset in every header, and never inside a body. */
 #define RECORD_MARKER "evlog\x9e\xd3\xb5"
@@ -90,6 +90,8 @@ struct block_info {
     int64_t last_ns;
     uint32_t unpacked_size;
     uint32_t flags;
+    uint8_t version; /* of the format that its body has; 0 stands for the current one */
+    uint8_t member;  /* which of its record's blocks it is, from 0 */
 };
 
 struct alias_info {
@@ -126,6 +128,18 @@ int evlog_record_parse(struct record *record, struct span bytes);
  * fields. Returns its size, which is at most RECORD_MAX_HEADER.
  */
 size_t evlog_record_put(uint8_t *to, const struct record *record);
+
+/* A place among the blocks of a record. It starts zeroed. */
+struct block_walk {
+    uint32_t taken;
+    struct block_info info;
+};
+
+/*
+ * Moves `walk->info` to the next block of a parsed record, or returns false if there is none. The
+ * blocks of one record share its body, and each is decoded from it by its own info.
+ */
+bool evlog_record_next_block(const struct record *record, struct block_walk *walk);
 
 /* The first RECORD_MARKER in the bytes, or NULL. */
 const uint8_t *evlog_marker_find(struct span bytes);

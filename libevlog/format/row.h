@@ -10,7 +10,7 @@
 enum row_kind {
     ROW_MESSAGE = 1,   /* any bytes */
     ROW_BEGIN,         /* any bytes */
-    ROW_END,           /* none; with name 0 it ends the innermost phase */
+    ROW_END,           /* any bytes; with name 0 it ends the innermost phase */
     ROW_COUNTER,       /* value */
     ROW_TEXT,          /* the arguments, as conversion.h lays them out */
     ROW_TASK_BEGIN,    /* id */
@@ -52,6 +52,8 @@ enum loss_reason {
 
 #define MAX_NAME_ID 0x3ffff /* ids count from 1; 0 is no name */
 #define MAX_NAME_SIZE 4096
+#define MAX_SOURCE_FILE_SIZE 1024
+#define MAX_LOG_LEVEL 4          /* 1 is debug, then come info, warn and error; 0 is no level */
 #define MAX_NAME_BYTES (8 << 20) /* all names and layouts of one process */
 #define MAX_THREAD_NAME_SIZE 63
 #define MAX_DEPTH 4096

@@ -186,7 +186,7 @@ static bool names_a_live_file(struct span path)
 static int open_trace(struct inputs *inputs, struct input *input, const struct record *first)
 {
     struct context *context = inputs->catalog->context;
-    bool has_start = first->type == RECORD_START && first->version == FORMAT_VERSION;
+    bool has_start = first->type == RECORD_START && first->version <= FORMAT_VERSION;
 
     input->trace = evlog_catalog_trace(inputs->catalog, first->trace_id, input->label);
     if (!input->trace)

@@ -37,6 +37,7 @@ struct live {
     int fd;
     uint64_t trace_id;
     uint32_t pid;
+    uint32_t version;
     bool in_use;
     bool damaged;
     bool partial; /* some of the writer's buffers are not in it */
@@ -65,7 +66,7 @@ struct copy {
     uint8_t names[CHUNK_LARGE];
 };
 
-static const char *check_header(int fd, uint64_t trace_id, uint32_t *pid)
+static const char *check_header(int fd, uint64_t trace_id, uint32_t *pid, uint32_t *version)
 {
     uint8_t header[sizeof(struct live_header)];
 
@@ -74,7 +75,8 @@ static const char *check_header(int fd, uint64_t trace_id, uint32_t *pid)
     if (evlog_read_at(fd, header, sizeof header, 0) < sizeof header ||
         memcmp(header, LIVE_MAGIC, LIVE_MAGIC_SIZE) != 0)
         return "its live file has no sound header";
-    if (load32(HEADER_FIELD(header, version)) != FORMAT_VERSION)
+    *version = load32(HEADER_FIELD(header, version));
+    if (!*version || *version > FORMAT_VERSION)
         return "its live file is of another version of the format";
     if (load64(HEADER_FIELD(header, trace_id)) != trace_id)
         return "the live file that is there belongs to another trace";
@@ -85,7 +87,7 @@ static const char *check_header(int fd, uint64_t trace_id, uint32_t *pid)
 void evlog_live_open(struct context *context, struct trace *trace, const char *path)
 {
     struct stat status;
-    uint32_t pid = 0;
+    uint32_t pid = 0, version = 0;
 
     /* A trace names this path, so it must not get a device opened or a FIFO waited for. */
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -93,7 +95,7 @@ void evlog_live_open(struct context *context, struct trace *trace, const char *p
 
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     bool absent = fd < 0 && errno == ENOENT;
-    const char *problem = check_header(fd, trace->id, &pid);
+    const char *problem = check_header(fd, trace->id, &pid, &version);
     struct live *live = problem ? NULL : evlog_allocate(context, sizeof *live);
 
     if (!live) {
@@ -103,7 +105,8 @@ void evlog_live_open(struct context *context, struct trace *trace, const char *p
             close(fd);
         return;
     }
-    *live = (struct live){.context = context, .fd = fd, .trace_id = trace->id, .pid = pid};
+    *live = (struct live){
+        .context = context, .fd = fd, .trace_id = trace->id, .pid = pid, .version = version};
     live->blocks = (struct file){
         .fd = memfd_create("evlog", MFD_CLOEXEC), .pipe = -1, .label = trace->process.path};
     if (live->blocks.fd < 0)
@@ -227,19 +230,6 @@ static void forget_ended_streams(struct live *live)
     live->reached = kept;
 }
 
-static bool take_name(struct cursor *cursor, uint32_t *id, struct block_name *name)
-{
-    *id = (uint32_t)take_fixed(cursor, 4);
-
-    uint64_t text_size = take_fixed(cursor, 2);
-    uint64_t layout_size = take_fixed(cursor, 2);
-
-    name->text = take_bytes(cursor, text_size);
-    name->layout = take_bytes(cursor, layout_size);
-    return !cursor->failed && *id && *id <= MAX_NAME_ID && text_size <= MAX_NAME_SIZE &&
-           layout_size <= MAX_LAYOUT_SIZE && !memchr(name->text.data, 0, text_size);
-}
-
 static void add_names(struct live *live, struct span entries)
 {
     struct cursor cursor = cursor_over(entries);
@@ -249,7 +239,7 @@ static void add_names(struct live *live, struct span entries)
     while (cursor_left(&cursor) && !live->context->failure) {
         const uint8_t *start = cursor.at;
 
-        if (!take_name(&cursor, &id, &name)) {
+        if (!evlog_name_entry_take(&cursor, live->version, &id, &name)) {
             note_damage(live);
             return;
         }
@@ -305,7 +295,7 @@ static bool find_name(void *context, uint32_t id, struct block_name *name)
 
     struct cursor cursor = cursor_over(
         (struct span){(const uint8_t *)bytes->data + entry->number, bytes->size - entry->number});
-    return take_name(&cursor, &id, name);
+    return evlog_name_entry_take(&cursor, copy->live->version, &id, name);
 }
 
 /* The count is read on both sides of the ring, to leave out what the writer overwrote meanwhile. */

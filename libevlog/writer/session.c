@@ -126,7 +126,7 @@ static bool furnish(struct session *session, struct guard *guard)
     header->tick = clock_tick(&session->clock.view);
     header->type = CHUNK_ROWS;
     while (session->names_saved < evlog_names_count()) {
-        if (evlog_pool_name_room(&session->pool, MAX_NAME_SIZE + MAX_LAYOUT_SIZE))
+        if (evlog_pool_name_room(&session->pool, MAX_NAME_ENTRY_SIZE))
             evlog_pool_save_name(&session->pool, ++session->names_saved);
         else if (!evlog_session_await_growth(session, guard, FIRST_CHUNK_PATIENCE))
             return false;

@@ -27,7 +27,7 @@ static bool find_name(void *context, uint32_t id, struct block_name *name)
     if (id >= 1024)
         return false;
     snprintf(names[id], sizeof names[id], "n%u", id);
-    *name = (struct block_name){span_of(names[id]), span_of("")};
+    *name = (struct block_name){.text = span_of(names[id])};
     return true;
 }
 

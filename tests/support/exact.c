@@ -84,7 +84,8 @@ int main(int argc, char **argv)
             end_trace(arguments);
         else if (step_is(step, "name"))
             builder_add_name(&builder, &trace,
-                             (struct block_name){bytes_of(&arguments[0]), bytes_of(&arguments[1])});
+                             (struct block_name){.text = bytes_of(&arguments[0]),
+                                                 .layout = bytes_of(&arguments[1])});
         else if (step_is(step, "stream"))
             start_stream(arguments);
         else

@@ -106,7 +106,8 @@ static uint32_t name_id(struct evl *evl, struct built_trace *trace, const struct
         return 0;
     }
     entry->number = builder_add_name(
-        &evl->builder, trace, (struct block_name){span_of(name->text), span_of(name->layout)});
+        &evl->builder, trace,
+        (struct block_name){.text = span_of(name->text), .layout = span_of(name->layout)});
     return (uint32_t)entry->number;
 }
 

@@ -191,16 +191,14 @@ bool evlog_pool_name_room(struct pool *pool, size_t size)
 
 void evlog_pool_save_name(struct pool *pool, uint32_t id)
 {
-    struct block_name name;
+    struct block_name name = {0};
 
     if (pool->fd < 0)
         return;
     evlog_names_for_block(NULL, id, &name);
 
     uint8_t *start = (uint8_t *)pool->names->header, *at = start + pool->names->header->used;
-    at = put_fixed(put_fixed(put_fixed(at, id, 4), name.text.size, 2), name.layout.size, 2);
-    at = put_bytes(at, name.text.data, name.text.size);
-    at = put_bytes(at, name.layout.data, name.layout.size);
+    at = evlog_name_entry_put(at, id, &name);
     pool->names->header->used = (uint32_t)(at - start);
 }
 
