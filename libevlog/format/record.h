@@ -69,6 +69,10 @@ struct trace_info {
     struct span program;   /* up to 255 bytes */
     struct span host;      /* up to 255 bytes */
     struct span live_path; /* up to 4,096 bytes; empty if the live file is beside the trace */
+
+    /* The files that one writer fills in turn are a series, whatever traces they hold. */
+    uint64_t series_id;   /* 0 if the record does not say */
+    uint32_t series_part; /* counts from 1 */
 };
 
 enum block_flag {
@@ -113,6 +117,21 @@ struct record {
         struct alias_info alias;
     };
 };
+
+/* The series of the file that starts with this record. In version 1 a trace is its own series. */
+static inline uint64_t record_series_id(const struct record *record)
+{
+    return record->type == RECORD_START && record->trace.series_id ? record->trace.series_id
+                                                                   : record->trace_id;
+}
+
+/* The number of that file in its series, or 0 if the record does not say. */
+static inline uint32_t record_series_part(const struct record *record)
+{
+    if (record->type != RECORD_START)
+        return 0;
+    return record->trace.series_id ? record->trace.series_part : record->trace.part;
+}
 
 /*
  * Parses and checks the header at the start of `bytes`, into which the record's spans then point.

@@ -144,10 +144,10 @@ struct move {
     int folder;
     const char *from;
     const char *to; /* NULL to remove */
-    uint64_t trace_id;
+    uint64_t series_id;
 };
 
-uint64_t evlog_claim_trace_id(int folder, const char *name)
+uint64_t evlog_claim_series_id(int folder, const char *name)
 {
     uint8_t bytes[RECORD_MAX_HEADER];
     int fd = evlog_system_open(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK);
@@ -155,7 +155,7 @@ uint64_t evlog_claim_trace_id(int folder, const char *name)
     bool sound = fd >= 0 && !evlog_record_parse(&first, read_at(fd, bytes, sizeof bytes, 0));
 
     evlog_system_close(&fd);
-    return sound ? first.trace_id : 0;
+    return sound ? record_series_id(&first) : 0;
 }
 
 static void move_part(void *context, uint64_t number)
@@ -163,8 +163,8 @@ static void move_part(void *context, uint64_t number)
     const struct move *move = context;
     char from[LONG_NAME_SIZE], to[LONG_NAME_SIZE];
 
-    if (evlog_claim_trace_id(move->folder, evlog_claim_name(from, move->from, ".", number)) !=
-        move->trace_id)
+    if (evlog_claim_series_id(move->folder, evlog_claim_name(from, move->from, ".", number)) !=
+        move->series_id)
         return;
     if (move->to)
         SYSTEM(renameat2, move->folder, from, move->folder,
@@ -176,10 +176,10 @@ static void move_part(void *context, uint64_t number)
 /* Moves or removes the earlier parts of a flight recorder's trace. */
 static void move_parts(int folder, const char *from, const char *to)
 {
-    struct move move = {folder, from, to, evlog_claim_trace_id(folder, from)};
+    struct move move = {folder, from, to, evlog_claim_series_id(folder, from)};
     char prefix[LONG_NAME_SIZE];
 
-    if (move.trace_id)
+    if (move.series_id)
         evlog_system_list_numbered(folder, ".", evlog_claim_name(prefix, from, ".", 0), move_part,
                                    &move);
 }

@@ -41,8 +41,8 @@ bool evlog_claim_is_named(int fd, int folder, const char *name);
 /* Whether the path leads to something that can only be written to, such as a FIFO. */
 bool evlog_claim_is_stream(const char *path);
 
-/* The id of the trace that a file starts with, or 0. */
-uint64_t evlog_claim_trace_id(int folder, const char *name);
+/* The id of the series that a file is a part of, or 0. */
+uint64_t evlog_claim_series_id(int folder, const char *name);
 
 /* Removes a file if it is empty or starts as a trace or a live file does. */
 void evlog_claim_remove_ours(int folder, const char *name);

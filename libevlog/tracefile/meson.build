@@ -1,5 +1,6 @@
 tracefile_sources = files(
   'claim.c',
+  'live_file.c',
   'options.c',
   'output.c',
   'output_write.c',

@@ -14,66 +14,61 @@
 #define PARTS_IN_MAX_SIZE 8
 #define NEXT_PART ".next"
 
-static void identify_process(struct output *output)
+uint64_t evlog_output_new_id(void)
 {
-    struct trace_info *info = &output->info;
     uint64_t random = 0;
 
     SYSTEM(getrandom, &random, sizeof random, GRND_NONBLOCK);
-    uname(&output->system);
-    info->pid = (uint32_t)getpid();
-    info->part = 1;
-    info->process_start = evlog_system_process_start();
-    evlog_system_boot_id(info->boot_id);
-    info->host = span_of(output->system.nodename);
-    snprintf(output->program, sizeof output->program, "%s", program_invocation_short_name);
-    info->program = span_of(output->program);
-    output->trace_id = (random ^ hash_pair(info->pid, (uint64_t)clock_ns(CLOCK_REALTIME))) | 1;
+    return (random ^ hash_pair((uint64_t)getpid(), (uint64_t)clock_ns(CLOCK_REALTIME))) | 1;
 }
 
-static int open_buffer_dir(struct output *output, const char *folder, struct failure *failure)
+static int64_t own_cpu_ns(const struct output_trace *trace)
 {
-    snprintf(output->live_name, sizeof output->live_name, "evlog-%016" PRIx64 LIVE_SUFFIX,
-             output->trace_id);
+    return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - trace->start_cpu_ns;
+}
 
-    int size = snprintf(output->live_path, PATH_MAX, "%s/%s", folder, output->live_name);
-    output->live_folder = size >= PATH_MAX
-                              ? -ENAMETOOLONG
-                              : evlog_system_open(AT_FDCWD, folder, O_PATH | O_DIRECTORY);
+void evlog_output_describe_self(struct output_trace *trace)
+{
+    struct trace_info *info = &trace->info;
 
-    long error = output->live_folder < 0 ? output->live_folder
-                                         : SYSTEM(faccessat, output->live_folder, ".", W_OK);
-    if (error)
-        return evlog_fail_on(failure, (int)error, "use the buffer-dir", folder);
-    output->info.live_path = span_of(output->live_path);
-    return 0;
+    trace->id = evlog_output_new_id();
+    trace->cpu_ns = own_cpu_ns;
+    uname(&trace->system);
+    snprintf(trace->program, sizeof trace->program, "%s", program_invocation_short_name);
+    info->pid = (uint32_t)getpid();
+    info->process_start = evlog_system_process_start();
+    evlog_system_boot_id(info->boot_id);
+    info->host = span_of(trace->system.nodename);
+    info->program = span_of(trace->program);
+}
+
+static int check_buffer_dir(const char *path, struct failure *failure)
+{
+    int folder = evlog_system_open(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    long error = folder < 0 ? folder : SYSTEM(faccessat, folder, ".", W_OK);
+
+    evlog_system_close(&folder);
+    return error ? evlog_fail_on(failure, (int)error, "use the buffer-dir", path) : 0;
 }
 
 int evlog_output_open(struct output *output, const char *pattern, enum claim_mode mode,
-                      const struct options *options, struct failure *failure)
+                      const struct options *options, const struct trace_info *me,
+                      struct failure *failure)
 {
     struct place *place = &output->place;
     char name[LONG_NAME_SIZE];
-    int error = 0;
 
-    place->fd = place->folder = output->live_fd = output->live_folder = -1;
-    identify_process(output);
-    if (options->buffer_dir[0])
-        error = open_buffer_dir(output, options->buffer_dir, failure);
-    if (error || (error = evlog_claim(place, pattern, mode, &output->info, failure)))
+    memset(output, 0, sizeof *output);
+    place->fd = place->folder = -1;
+
+    int error = options->buffer_dir[0] ? check_buffer_dir(options->buffer_dir, failure) : 0;
+    if (error || (error = evlog_claim(place, pattern, mode, me, failure)) || place->is_stream)
         return error;
-    if (place->is_stream)
-        return 0;
-
     output->max_size = options->max_size;
+    output->series_id = evlog_output_new_id();
+    output->series_part = 1;
     evlog_claim_remove_ours(place->folder, evlog_claim_name(name, place->name, NEXT_PART, 0));
     evlog_claim_remove_ours(place->folder, evlog_claim_name(name, place->name, LIVE_SUFFIX, 0));
-    if (output->live_folder < 0) {
-        output->live_folder = evlog_system_open(place->folder, ".", O_PATH | O_DIRECTORY);
-        evlog_claim_name(output->live_name, name, "", 0);
-    }
-    output->live_fd =
-        evlog_system_open(output->live_folder, output->live_name, O_RDWR | O_CREAT | O_EXCL);
     return 0;
 }
 
@@ -142,28 +137,35 @@ static int append(struct output *output, struct span record, size_t reserve)
     return error;
 }
 
-static struct span put_info(const struct output *output, uint8_t *to, enum trace_ending ending,
-                            uint32_t part)
+/* `later` is 1 for a record of the part that is about to begin. */
+static struct span put_info(const struct output *output, const struct output_trace *trace,
+                            uint8_t *to, enum trace_ending ending, uint32_t later)
 {
     struct record record = {.type = ending == ENDING_NONE ? RECORD_START : RECORD_END,
-                            .trace_id = output->trace_id,
-                            .trace = output->info};
+                            .trace_id = trace->id,
+                            .trace = trace->info};
 
-    record.trace.part = part;
+    record.trace.part += later;
+    record.trace.series_id = output->series_id;
+    record.trace.series_part = output->series_part + later;
     record.trace.ending = (uint8_t)ending;
     record.trace.cpu_ns = -1;
-    if (part > 1 || ending != ENDING_NONE) {
-        record.trace.end_ns = clock_ns(CLOCK_MONOTONIC) - output->info.start_monotonic_ns;
-        record.trace.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - output->start_cpu_ns;
+    if (record.trace.part > 1 || ending != ENDING_NONE) {
+        record.trace.end_ns = clock_ns(CLOCK_MONOTONIC) - trace->info.start_monotonic_ns;
+        record.trace.cpu_ns = trace->cpu_ns ? trace->cpu_ns(trace) : -1;
     }
     return (struct span){to, evlog_record_put(to, &record)};
 }
 
-static int append_info(struct output *output, enum trace_ending ending, size_t reserve)
+static int end_part(struct output *output)
 {
     uint8_t bytes[RECORD_MAX_HEADER];
+    int error = 0;
 
-    return append(output, put_info(output, bytes, ending, output->info.part), reserve);
+    for (struct output_trace *trace = output->traces; trace && !error; trace = trace->next)
+        if (trace->info.part)
+            error = append(output, put_info(output, trace, bytes, ENDING_CONTINUED, 0), 0);
+    return error;
 }
 
 static void remove_oldest_part(struct output *output)
@@ -171,7 +173,7 @@ static void remove_oldest_part(struct output *output)
     char name[LONG_NAME_SIZE];
 
     evlog_claim_name(name, output->place.name, ".", output->parts[0].number);
-    if (evlog_claim_trace_id(output->place.folder, name) == output->trace_id)
+    if (evlog_claim_series_id(output->place.folder, name) == output->series_id)
         SYSTEM(unlinkat, output->place.folder, name, 0);
     memmove(output->parts, output->parts + 1, --output->part_count * sizeof *output->parts);
 }
@@ -230,7 +232,7 @@ static long hand_over_name(struct output *output, const char *next)
             SYSTEM(renameat2, place->folder, next, place->folder, place->name, RENAME_NOREPLACE);
 
         if (!error) {
-            append_info(output, ENDING_CONTINUED, 0);
+            end_part(output);
             output->last_number++;
         }
         return error;
@@ -239,7 +241,7 @@ static long hand_over_name(struct output *output, const char *next)
     long error = number_part(output, numbered);
     if (error)
         return error;
-    error = output->broken ? 0 : append_info(output, ENDING_CONTINUED, 0);
+    error = output->broken ? 0 : end_part(output);
     if (!error)
         error = SYSTEM(renameat2, place->folder, next, place->folder, place->name, 0);
     if (error) {
@@ -255,14 +257,16 @@ static int rotate(struct output *output)
     struct place *place = &output->place;
     char next[LONG_NAME_SIZE];
     uint8_t bytes[RECORD_MAX_HEADER];
-    struct span start = put_info(output, bytes, ENDING_NONE, output->info.part + 1);
-    size_t done;
+    size_t done, size = 0;
+    long error = 0;
     int fd = evlog_claim_new(place->folder, evlog_claim_name(next, place->name, NEXT_PART, 0));
 
     if (fd < 0)
         return fd;
-
-    long error = write_all(output, fd, start, &done);
+    for (struct output_trace *trace = output->traces; trace && !error; trace = trace->next) {
+        error = write_all(output, fd, put_info(output, trace, bytes, ENDING_NONE, 1), &done);
+        size += done;
+    }
     if (error || (error = hand_over_name(output, next))) {
         SYSTEM(unlinkat, place->folder, next, 0);
         evlog_system_close(&fd);
@@ -274,26 +278,57 @@ static int rotate(struct output *output)
     output->parts[output->part_count++].size = output->size;
     age_out(output);
     place->fd = fd;
-    output->info.part++;
-    output->size = output->allocated = start.size;
+    output->series_part++;
+    for (struct output_trace *trace = output->traces; trace; trace = trace->next)
+        trace->info.part++;
+    output->size = output->allocated = size;
     output->broken = 0;
+    output->repeating = true;
+    if (output->repeat)
+        output->repeat(output, output->repeat_context);
+    output->repeating = false;
+    output->head_size = output->size;
     return 0;
 }
 
-int evlog_output_begin(struct output *output)
+static bool part_is_full(const struct output *output)
 {
+    return output->max_size && output->traces && !output->repeating &&
+           output->size - output->head_size >= output->max_size / PARTS_IN_MAX_SIZE;
+}
+
+static void forget(struct output *output, struct output_trace *trace)
+{
+    for (struct output_trace **at = &output->traces; *at; at = &(*at)->next) {
+        if (*at == trace) {
+            *at = trace->next;
+            return;
+        }
+    }
+}
+
+int evlog_output_begin(struct output *output, struct output_trace *trace)
+{
+    uint8_t bytes[RECORD_MAX_HEADER];
+
     if (output->max_size)
-        output->info.flags |= TRACE_PARTS;
-    if (output->live_fd >= 0)
-        output->info.flags |= TRACE_LIVE_FILE;
-    else
-        output->info.live_path.size = 0;
-    return append_info(output, ENDING_NONE, OUTPUT_RESERVE);
+        trace->info.flags |= TRACE_PARTS;
+    trace->info.part = 0;
+    trace->next = output->traces;
+    output->traces = trace;
+    if (part_is_full(output) && !rotate(output))
+        return 0;
+    trace->info.part = 1;
+
+    int error = append(output, put_info(output, trace, bytes, ENDING_NONE, 0), OUTPUT_RESERVE);
+    if (error)
+        forget(output, trace);
+    return error;
 }
 
 static int append_in_bounds(struct output *output, struct span record, size_t reserve)
 {
-    if (output->max_size && output->size >= output->max_size / PARTS_IN_MAX_SIZE) {
+    if (part_is_full(output)) {
         int error = rotate(output);
 
         /* If no new part can be made, this one may take all of the space, but no more. */
@@ -305,38 +340,34 @@ static int append_in_bounds(struct output *output, struct span record, size_t re
 
 int evlog_output_append(struct output *output, struct span record, size_t reserve)
 {
-    evlog_mutex_lock(&output->mutex);
-
     int error = append_in_bounds(output, record, reserve);
+
     /* A flight recorder on a full disk gives up its oldest events, not its newest. */
     while ((error == -ENOSPC || error == -EDQUOT) && output->part_count) {
         remove_oldest_part(output);
         error = append_in_bounds(output, record, reserve);
     }
-    evlog_mutex_unlock(&output->mutex);
     return error;
 }
 
-int evlog_output_end(struct output *output)
+int evlog_output_end(struct output *output, struct output_trace *trace, enum trace_ending ending)
 {
-    int error = append_info(output, ENDING_CLOSED, 0);
+    uint8_t bytes[RECORD_MAX_HEADER];
 
-    if (!output->place.is_stream)
-        cut_to_size(output);
-    return error;
+    forget(output, trace);
+    return ending ? append(output, put_info(output, trace, bytes, ending, 0), 0) : 0;
 }
 
-void evlog_output_remove_live(struct output *output)
+void evlog_output_tend(struct output *output)
 {
-    if (evlog_claim_is_named(output->live_fd, output->live_folder, output->live_name))
-        SYSTEM(unlinkat, output->live_folder, output->live_name, 0);
-    evlog_system_close(&output->live_fd);
+    if (part_is_full(output))
+        rotate(output);
 }
 
 void evlog_output_close(struct output *output)
 {
-    evlog_system_close(&output->live_fd);
-    evlog_system_close(&output->live_folder);
+    if (!output->place.is_stream && output->allocated > output->size)
+        cut_to_size(output);
     evlog_system_close(&output->place.folder);
     evlog_system_close(&output->place.fd);
 }

@@ -1,8 +1,10 @@
-/* The trace's files, as the workers write them. */
-#ifndef EVLOG_WRITER_OUTPUT_H
-#define EVLOG_WRITER_OUTPUT_H
+/*
+ * The file that traces are written to. It holds one trace in a linked program, and one for each
+ * process under evlog-record. The calls on one output must come from one thread at a time.
+ */
+#ifndef EVLOG_TRACEFILE_OUTPUT_H
+#define EVLOG_TRACEFILE_OUTPUT_H
 
-#include "base/lock.h"
 #include "tracefile/claim.h"
 #include "tracefile/options.h"
 
@@ -10,27 +12,46 @@
 
 #define MAX_PARTS 16
 
-/* Room to keep for the trace's last block and its end record. */
+/* Room to keep for a trace's last block and its end record. */
 #define OUTPUT_RESERVE 2048
 
-struct output {
-    struct mutex mutex; /* over all that changes here; never held with the process's lock */
-    struct place place;
-    uint64_t trace_id;
-    struct trace_info info;
-    int64_t start_cpu_ns;
+/* A trace of an output. The caller owns it, and keeps it in place from its begin to its end. */
+struct output_trace {
+    uint64_t id;
+    struct trace_info info; /* the output sets `part`, the series and TRACE_PARTS */
+
+    /* The CPU time that the process has used since time 0, or -1. It may be NULL. */
+    int64_t (*cpu_ns)(const struct output_trace *trace);
+    void *context;        /* the caller's */
+    int64_t start_cpu_ns; /* the caller's; for this process, its CPU clock at time 0 */
+
+    /* Room for the texts that `info` points to. */
     struct utsname system;
     char program[256];
 
-    uint64_t size;
-    uint64_t allocated;        /* on the disk, ahead of `size` */
-    int broken;                /* the error that left half a record which cannot be taken back */
-    _Atomic uint64_t progress; /* rises with every write that takes something */
+    struct output_trace *next; /* the output's */
+};
 
-    int live_fd;
-    int live_folder;
-    char live_name[LONG_NAME_SIZE];
-    char live_path[PATH_MAX];
+struct output {
+    struct place place;
+    _Atomic uint64_t progress; /* rises with every write that takes something; for any thread */
+
+    /*
+     * The caller may set these after the open. The function is called at the head of each new
+     * part, and appends the records that every part must have.
+     */
+    void (*repeat)(struct output *output, void *context);
+    void *repeat_context;
+
+    /* The rest is private to this folder. */
+    struct output_trace *traces; /* those that are open */
+    uint64_t size;
+    uint64_t allocated; /* on the disk, ahead of `size` */
+    int broken;         /* the error that left half a record which cannot be taken back */
+    bool repeating;
+    uint64_t head_size; /* of the part's start records and repeated ones */
+    uint64_t series_id;
+    uint32_t series_part;
 
     /* The flight recorder's finished parts, oldest first. */
     uint64_t max_size;
@@ -42,23 +63,43 @@ struct output {
     } parts[MAX_PARTS];
 };
 
-/* Claims the trace's file and creates its live file, if that can be had. */
-int evlog_output_open(struct output *output, const char *pattern, enum claim_mode mode,
-                      const struct options *options, struct failure *failure);
+/*
+ * Fills in a trace of the calling process: a new id, who the process is and how to get its CPU
+ * time. The clock, the flags, the start times and `start_cpu_ns` are left to the caller.
+ */
+void evlog_output_describe_self(struct output_trace *trace);
 
-/* Writes the start record, once `info` has the clock and the flags. */
-int evlog_output_begin(struct output *output);
+/* Returns an id that no other trace has. It is never 0. */
+uint64_t evlog_output_new_id(void);
 
 /*
- * Appends a record, whole or not at all. It fails if that would leave less than `reserve` bytes of
- * room, so that a full disk can still be told what was lost.
+ * Claims the file, and holds its lock until the close. `me` describes the calling process. The
+ * output needs its close also if this fails.
+ */
+int evlog_output_open(struct output *output, const char *pattern, enum claim_mode mode,
+                      const struct options *options, const struct trace_info *me,
+                      struct failure *failure);
+
+/* Writes the trace's start record. The trace is open only if this returns 0. */
+int evlog_output_begin(struct output *output, struct output_trace *trace);
+
+/*
+ * Appends one or more records, whole or not at all. It fails if that would leave less than
+ * `reserve` bytes of room, so that a full disk can still be told what was lost.
  */
 int evlog_output_append(struct output *output, struct span record, size_t reserve);
 
-/* Writes the end record. */
-int evlog_output_end(struct output *output);
+/* Writes the trace's end record, unless `ending` is ENDING_NONE. Either way it is then not open. */
+int evlog_output_end(struct output *output, struct output_trace *trace, enum trace_ending ending);
 
-void evlog_output_remove_live(struct output *output);
+/*
+ * Looks after the path's files: it mends what others have done to the trace, folds the live files
+ * of dead processes into their traces, and keeps all within max-size. Call it about once a second.
+ * The open and the close do the same by themselves.
+ */
+void evlog_output_tend(struct output *output);
+
+/* Traces that are still open are left with no end record. */
 void evlog_output_close(struct output *output);
 
 /* One write(). It stands alone, so that a test can make it short or fail. */

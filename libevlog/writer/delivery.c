@@ -74,7 +74,7 @@ static void prepare(struct job *job, struct stream *stream)
 
     evlog_clock_update(&session->clock, evlog_clock_read(session->clock.view.counter));
     job->input = (struct block_input){
-        .trace_id = session->output.trace_id,
+        .trace_id = session->trace.id,
         .info = {.pid = session->pool.header->pid,
                  .tid = stream->tid,
                  .stream = stream->id,
@@ -115,7 +115,12 @@ static int perform(struct job *job, struct session *session, struct block_encode
         return -ENOMEM;
 
     int error = evlog_block_encode(*encoder, &job->input, &job->output);
-    return error ? error : evlog_output_append(&session->output, job->output.record, job->reserve);
+    if (error)
+        return error;
+    evlog_mutex_lock(&session->output_mutex);
+    error = evlog_output_append(&session->output, job->output.record, job->reserve);
+    evlog_mutex_unlock(&session->output_mutex);
+    return error;
 }
 
 /* Counts the job's events as lost. The encoder may not have got as far as counting them. */

@@ -11,7 +11,7 @@
 #ifndef EVLOG_WRITER_SESSION_H
 #define EVLOG_WRITER_SESSION_H
 
-#include "tracefile/output.h"
+#include "tracefile/live_file.h"
 #include "writer/buffers/pool.h"
 #include "writer/clock.h"
 #include "writer/process.h"
@@ -122,7 +122,10 @@ struct session {
     struct worker workers[MAX_WORKERS + 1];
 
     struct trace_clock_state clock;
+    struct mutex output_mutex; /* never held with the process's lock */
     struct output output;
+    struct output_trace trace;
+    struct live_file live;
 
     /* The CPU clocks of threads that were there at the start; -1 threads if they are not known. */
     long early_count;

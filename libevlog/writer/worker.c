@@ -83,26 +83,31 @@ static int start_trace(struct session *session, struct failure *failure)
     bool counter = !options->monotonic && evlog_system_has_counter();
     struct reading start = evlog_clock_read(counter);
 
-    output->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    struct output_trace *trace = &session->trace;
+
+    session->live.fd = -1;
+    trace->start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    evlog_output_describe_self(trace);
     if (options->cpu_time &&
         !evlog_system_list_numbered(AT_FDCWD, "/proc/self/task", "", note_early_thread, session))
         session->early_count = -1;
 
-    int error = evlog_output_open(output, session->path, session->mode, options, failure);
+    int error = evlog_output_open(output, session->path, session->mode, options, &trace->info, failure);
     if (error)
         return error;
-    if (!evlog_pool_start(&session->pool, output->live_fd, output->trace_id))
+    evlog_live_file_create(&session->live, output, trace, options);
+    if (!evlog_pool_start(&session->pool, session->live.fd, trace->id))
         return evlog_fail_on(failure, -ENOMEM, "make buffers for", output->place.path);
     if (session->pool.fd < 0)
-        evlog_output_remove_live(output);
+        evlog_live_file_remove(&session->live);
 
     evlog_clock_start(&session->clock, session->pool.header, counter, start,
                       evlog_clock_read(counter));
-    output->info.clock = counter ? TRACE_CLOCK_COUNTER : TRACE_CLOCK_MONOTONIC;
-    output->info.flags = options->cpu_time ? TRACE_CPU_TIME : 0;
-    output->info.start_monotonic_ns = start.ns;
-    output->info.start_date_ns = session->pool.header->start_date_ns;
-    error = evlog_output_begin(output);
+    trace->info.clock = counter ? TRACE_CLOCK_COUNTER : TRACE_CLOCK_MONOTONIC;
+    trace->info.flags |= options->cpu_time ? TRACE_CPU_TIME : 0;
+    trace->info.start_monotonic_ns = start.ns;
+    trace->info.start_date_ns = session->pool.header->start_date_ns;
+    error = evlog_output_begin(output, trace);
     return error ? evlog_fail_on(failure, error, "write to", output->place.path) : 0;
 }
 
@@ -114,9 +119,10 @@ static void finish_trace(struct session *session, bool began)
 
     evlog_unlock(NULL);
 
-    int error = ends ? evlog_output_end(output) : 0;
+    int error = ends ? evlog_output_end(output, &session->trace, ENDING_CLOSED) : 0;
     if (!began || (ends && !error))
-        evlog_output_remove_live(output);
+        evlog_live_file_remove(&session->live);
+    evlog_live_file_keep(&session->live);
     evlog_output_close(output);
 
     evlog_lock(NULL);
