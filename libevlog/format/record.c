@@ -31,7 +31,7 @@ static int64_t take_time(struct cursor *cursor, int64_t least, int64_t most)
     return ns >= least && ns <= most ? ns : (int64_t)cursor_fail(cursor);
 }
 
-static void take_trace(struct cursor *cursor, struct trace_info *trace)
+static void take_trace(struct cursor *cursor, uint8_t version, struct trace_info *trace)
 {
     trace->pid = (uint32_t)take_fixed(cursor, 4);
     trace->part = (uint32_t)take_fixed(cursor, 4);
@@ -48,6 +48,10 @@ static void take_trace(struct cursor *cursor, struct trace_info *trace)
     trace->program = take_string(cursor, 255);
     trace->host = take_string(cursor, 255);
     trace->live_path = take_string(cursor, 4096);
+    if (version >= 2 && cursor_left(cursor) >= 12) {
+        trace->series_id = take_fixed(cursor, 8);
+        trace->series_part = (uint32_t)take_fixed(cursor, 4);
+    }
 }
 
 static uint8_t *put_trace(uint8_t *to, const struct trace_info *trace)
@@ -65,7 +69,9 @@ static uint8_t *put_trace(uint8_t *to, const struct trace_info *trace)
     to = put_fixed(to, (uint64_t)trace->cpu_ns, 8);
     to = put_string(to, trace->program);
     to = put_string(to, trace->host);
-    return put_string(to, trace->live_path);
+    to = put_string(to, trace->live_path);
+    to = put_fixed(to, trace->series_id, 8);
+    return put_fixed(to, trace->series_part, 4);
 }
 
 static void take_block(struct cursor *cursor, struct block_info *block)
@@ -114,7 +120,7 @@ static int take_fields(struct cursor *cursor, struct record *record)
         return -EPROTONOSUPPORT;
 
     if (record->type == RECORD_START || record->type == RECORD_END) {
-        take_trace(cursor, &record->trace);
+        take_trace(cursor, record->version, &record->trace);
     } else if (record->type == RECORD_BLOCK) {
         take_block(cursor, &record->block);
         record->block.version = record->version;

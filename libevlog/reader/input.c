@@ -80,13 +80,13 @@ static struct file *open_part(struct inputs *inputs, struct input *input, const 
         return NULL;
     if (evlog_file_init(catalog->context, &file, fd, input->label) < 0 ||
         !evlog_first_record(&catalog->cache, &file, &record) ||
-        record.trace_id != input->trace->id ||
-        (record.type == RECORD_START && !is_in_range(&file, record.trace.part, range))) {
+        (record_series_id(&record) != input->series_id && record.trace_id != input->trace->id) ||
+        (record.type == RECORD_START && !is_in_range(&file, record_series_part(&record), range))) {
         evlog_file_close(&file);
         return NULL;
     }
-    file.trace_id = record.trace_id;
-    file.part = record.type == RECORD_START ? record.trace.part : 0;
+    file.trace_id = input->trace->id;
+    file.part = record_series_part(&record);
     return keep_file(inputs, &file);
 }
 
@@ -193,7 +193,8 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
         return context->failure;
     input->has_parts = !has_start || first->trace.flags & TRACE_PARTS;
     input->newest->trace_id = first->trace_id;
-    input->newest->part = has_start ? first->trace.part : 0;
+    input->newest->part = has_start ? record_series_part(first) : 0;
+    input->series_id = record_series_id(first);
     if (has_start && names_a_live_file(first->trace.live_path))
         input->live_path =
             evlog_copy_text(context, first->trace.live_path.data, first->trace.live_path.size);

@@ -13,6 +13,7 @@ struct input {
 
     /* Of a trace: the one that the file starts with. */
     struct trace *trace;
+    uint64_t series_id;
     bool has_parts;
     bool in_use;
     bool done; /* it will not change any more */

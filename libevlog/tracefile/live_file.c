@@ -42,9 +42,8 @@ bool evlog_live_file_create(struct live_file *live, struct output *output,
     *live = (struct live_file){.fd = -1, .output = output, .trace = trace};
     if (output->place.is_stream)
         return false;
-    if (options->buffer_dir[0] &&
-        snprintf(live->path, PATH_MAX, "%s/evlog-%016" PRIx64 LIVE_SUFFIX, options->buffer_dir,
-                 trace->id) >= PATH_MAX)
+    if (options->buffer_dir[0] && snprintf(live->path, PATH_MAX, "%s/evlog-%016" PRIx64 LIVE_SUFFIX,
+                                           options->buffer_dir, trace->id) >= PATH_MAX)
         return false;
     if ((live->fd = create(live)) < 0)
         return false;

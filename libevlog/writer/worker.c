@@ -92,7 +92,8 @@ static int start_trace(struct session *session, struct failure *failure)
         !evlog_system_list_numbered(AT_FDCWD, "/proc/self/task", "", note_early_thread, session))
         session->early_count = -1;
 
-    int error = evlog_output_open(output, session->path, session->mode, options, &trace->info, failure);
+    int error =
+        evlog_output_open(output, session->path, session->mode, options, &trace->info, failure);
     if (error)
         return error;
     evlog_live_file_create(&session->live, output, trace, options);
