@@ -7,6 +7,7 @@ subdir('tracefile')
 subdir('writer')
 subdir('reader')
 subdir('analysis')
+subdir('zoom')
 
 # Each folder is compiled once. The tools and the tests link the parts, and so reach what the
 # installed libraries hide.
@@ -18,6 +19,7 @@ foreach name, sources : {
   'writer': writer_sources,
   'reader': reader_sources,
   'analysis': analysis_sources,
+  'zoom': zoom_sources,
 }
   parts += {name: static_library(name, sources,
     include_directories: private_include,
@@ -52,7 +54,7 @@ libevlog_static = static_library('evlog',
 )
 
 libevlog_reader = shared_library('evlog-reader',
-  link_whole: parts['reader'],
+  link_whole: [parts['analysis'], parts['reader']],
   link_with: shared_parts,
   dependencies: [zstd, threads, libm],
   link_args: versioned,
@@ -62,7 +64,7 @@ libevlog_reader = shared_library('evlog-reader',
 )
 
 libevlog_reader_static = static_library('evlog-reader',
-  link_whole: [parts['reader'], shared_parts],
+  link_whole: [parts['analysis'], parts['reader'], shared_parts],
   dependencies: [zstd, threads, libm],
   install: true,
 )
@@ -77,7 +79,7 @@ evlog_reader_dep = declare_dependency(link_with: libevlog_reader,
 
 # The reading side: the reader and the analyses.
 reading_dep = declare_dependency(
-  link_with: [parts['analysis'], parts['reader'], shared_parts],
+  link_with: [parts['zoom'], parts['analysis'], parts['reader'], shared_parts],
   include_directories: private_include,
   dependencies: [zstd, threads, libm],
 )

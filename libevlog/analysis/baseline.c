@@ -1,4 +1,4 @@
-#include "analysis/baseline.h"
+#include <evlog/summary.h>
 
 #include "analysis/rows.h"
 
@@ -30,7 +30,7 @@ static void add_change(struct changes *changes, const struct figure *figure, con
                        int64_t before, int64_t after, uint64_t times)
 {
     double moved = fabs((double)larger(after, 0) - (double)larger(before, 0)) * (double)times;
-    struct change change = {
+    struct evlog_change change = {
         .subject = figure->subject,
         .name = name,
         .figure = figure->key,
@@ -121,28 +121,29 @@ static void compare_tables(struct changes *changes, const struct figure *figure,
                    sort_by_name(changes, before->table.at, before->table.count),             \
                    sort_by_name(changes, after->table.at, after->table.count))
 
-static void compare_named(struct changes *changes, const struct summary *before,
-                          const struct summary *after)
+static void compare_named(struct changes *changes, const struct evlog_summary *before,
+                          const struct evlog_summary *after)
 {
     int64_t elapsed = before->elapsed_ns;
 
-    COMPARE_TABLES(phases, struct phase, total_ns, .subject = "phase", .key = "total_ns",
-                   .whole = elapsed);
+    COMPARE_TABLES(phases, struct evlog_phase_summary, total_ns, .subject = "phase",
+                   .key = "total_ns", .whole = elapsed);
     if (before->cpu_ns != EVLOG_UNKNOWN && after->cpu_ns != EVLOG_UNKNOWN)
-        COMPARE_TABLES(phases, struct phase, self_cpu_ns, .subject = "phase", .key = "self_cpu_ns",
-                       .whole = before->cpu_ns);
+        COMPARE_TABLES(phases, struct evlog_phase_summary, self_cpu_ns, .subject = "phase",
+                       .key = "self_cpu_ns", .whole = before->cpu_ns);
     if (before->memory.allocations && after->memory.allocations)
-        COMPARE_TABLES(phases, struct phase, self_alloc_bytes, .subject = "phase",
+        COMPARE_TABLES(phases, struct evlog_phase_summary, self_alloc_bytes, .subject = "phase",
                        .key = "self_alloc_bytes", .whole = (int64_t)before->memory.allocated_bytes,
                        .in_bytes = true);
-    COMPARE_TABLES(locks, struct lock_summary, wait_ns, .subject = "lock", .key = "wait_ns",
+    COMPARE_TABLES(locks, struct evlog_lock_summary, wait_ns, .subject = "lock", .key = "wait_ns",
                    .whole = elapsed);
-    COMPARE_TABLES(calls, struct call_summary, total_ns, .subject = "call", .key = "total_ns",
+    COMPARE_TABLES(calls, struct evlog_call_summary, total_ns, .subject = "call", .key = "total_ns",
                    .whole = elapsed, .includes_idling = true);
-    COMPARE_TABLES(tasks, struct task_summary, durations.p50_ns, .subject = "task", .key = "p50_ns",
-                   .whole = elapsed, .count_offset = offsetof(struct task_summary, count));
-    COMPARE_TABLES(tasks, struct task_summary, durations.p99_ns, .subject = "task", .key = "p99_ns",
-                   .whole = elapsed);
+    COMPARE_TABLES(tasks, struct evlog_task_summary, durations.p50_ns, .subject = "task",
+                   .key = "p50_ns", .whole = elapsed,
+                   .count_offset = offsetof(struct evlog_task_summary, count));
+    COMPARE_TABLES(tasks, struct evlog_task_summary, durations.p99_ns, .subject = "task",
+                   .key = "p99_ns", .whole = elapsed);
 }
 
 static void compare_whole(struct changes *changes, const char *subject, const char *key,
@@ -159,7 +160,7 @@ static void compare_whole(struct changes *changes, const char *subject, const ch
 
 static int by_weight(const void *first, const void *second)
 {
-    const struct change *a = first, *b = second;
+    const struct evlog_change *a = first, *b = second;
 
     if (a->weight != b->weight)
         return a->weight < b->weight ? 1 : -1;
@@ -169,10 +170,10 @@ static int by_weight(const void *first, const void *second)
     return order ? order : strcmp(a->figure, b->figure);
 }
 
-int evlog_compare(const struct summary *before, const struct summary *after,
-                  struct comparison *comparison)
+int evlog_compare(const struct evlog_summary *before, const struct evlog_summary *after,
+                  struct evlog_comparison *comparison)
 {
-    const struct memory_summary *old = &before->memory, *current = &after->memory;
+    const struct evlog_memory_summary *old = &before->memory, *current = &after->memory;
     struct changes changes = {.elapsed_ns = before->elapsed_ns};
 
     compare_whole(&changes, "run", "elapsed_ns", before->elapsed_ns, after->elapsed_ns);
@@ -189,14 +190,14 @@ int evlog_compare(const struct summary *before, const struct summary *after,
         evlog_buffer_free(&changes.list);
         return -ENOMEM;
     }
-    comparison->changes = BUFFER_ITEMS(&changes.list, struct change);
-    comparison->count = BUFFER_COUNT(&changes.list, struct change);
+    comparison->changes = BUFFER_ITEMS(&changes.list, struct evlog_change);
+    comparison->count = BUFFER_COUNT(&changes.list, struct evlog_change);
     if (comparison->count)
-        qsort(comparison->changes, comparison->count, sizeof(struct change), by_weight);
+        qsort(comparison->changes, comparison->count, sizeof(struct evlog_change), by_weight);
     return 0;
 }
 
-bool evlog_change_exceeds(const struct change *change, double percent)
+bool evlog_change_exceeds(const struct evlog_change *change, double percent)
 {
     return change->notable && !change->includes_idling && change->before != EVLOG_UNKNOWN &&
            change->after > change->before &&

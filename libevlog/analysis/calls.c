@@ -8,7 +8,7 @@
 #define MAX_ERRNO 4095
 
 struct call_tally {
-    struct call_summary call;
+    struct evlog_call_summary call;
     struct histogram durations;
     struct shares phases;
     struct buffer errors;
@@ -30,14 +30,14 @@ static struct open_call *innermost(const struct thread_state *thread)
 
 static void begin_call(struct thread_state *thread, const struct evlog_event *event)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     struct buffer *open = &thread->calls;
     struct open_call call = {
         .tally = allocated(analysis, row_of(&analysis->calls, event->name, sizeof *call.tally)),
         .phase = current_phase(thread),
         .begin_ns = thread->last_ns,
-        .wait = event->value > 0 && event->value < WAIT_KINDS ? (enum evlog_wait)event->value
-                                                              : EVLOG_WAIT_OTHER,
+        .wait = event->value > 0 && event->value < EVLOG_WAIT_KINDS ? (enum evlog_wait)event->value
+                                                                    : EVLOG_WAIT_OTHER,
     };
 
     if (!call.tally)
@@ -52,35 +52,37 @@ static void begin_call(struct thread_state *thread, const struct evlog_event *ev
     call.tally->call.wait = call.wait;
 }
 
-static void count_error(struct analysis *analysis, struct call_tally *tally, int64_t number)
+static void count_error(struct evlog_analysis *analysis, struct call_tally *tally, int64_t number)
 {
     tally->call.errors++;
     if (number < 0 && number >= -MAX_ERRNO)
         number = -number;
     if (number < 0 || number > MAX_ERRNO)
         return;
-    for (EACH_ROW(struct call_error, error, &tally->errors)) {
+    for (EACH_ROW(struct evlog_call_error, error, &tally->errors)) {
         if (error->number == number) {
             error->count++;
             return;
         }
     }
 
-    struct call_error *error = allocated(analysis, evlog_row_append(&tally->errors, sizeof *error));
+    struct evlog_call_error *error =
+        allocated(analysis, evlog_row_append(&tally->errors, sizeof *error));
 
     if (error)
-        *error = (struct call_error){.number = (int)number, .count = 1};
+        *error = (struct evlog_call_error){.number = (int)number, .count = 1};
 }
 
-static void add_time(struct analysis *analysis, const struct open_call *call, int64_t ns)
+static void add_time(struct evlog_analysis *analysis, const struct open_call *call, int64_t ns)
 {
     add_figure(&call->tally->call.total_ns, ns);
-    require(analysis, evlog_shares_add(&call->tally->phases, &(struct share){call->phase, 1, ns}));
+    require(analysis,
+            evlog_shares_add(&call->tally->phases, &(struct evlog_share){call->phase, 1, ns}));
 }
 
 static void end_call(struct thread_state *thread, const struct evlog_event *event)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     struct open_call *call = innermost(thread);
 
     if (!call)
@@ -113,7 +115,8 @@ void evlog_calls_stop(struct thread_state *thread, int64_t now, enum stop stop)
 
         add_time(thread->analysis, call, stop == STOP_LOSS ? 0 : now - call->begin_ns);
         if (stop == STOP_CUT_OFF)
-            evlog_thread_was_inside(thread, OPEN_CALL, call->tally->call.name, call->begin_ns);
+            evlog_thread_was_inside(thread, EVLOG_OPEN_CALL, call->tally->call.name,
+                                    call->begin_ns);
     }
     evlog_buffer_free(&thread->calls);
     thread->call_name = NULL;
@@ -122,7 +125,7 @@ void evlog_calls_stop(struct thread_state *thread, int64_t now, enum stop stop)
 
 static int by_count(const void *first, const void *second)
 {
-    const struct call_error *a = first, *b = second;
+    const struct evlog_call_error *a = first, *b = second;
 
     return a->count != b->count ? larger_first((int64_t)a->count, (int64_t)b->count)
                                 : a->number - b->number;
@@ -130,13 +133,13 @@ static int by_count(const void *first, const void *second)
 
 static int by_time(const void *first, const void *second)
 {
-    const struct call_summary *a = first, *b = second;
+    const struct evlog_call_summary *a = first, *b = second;
 
     return a->total_ns != b->total_ns ? larger_first(a->total_ns, b->total_ns)
                                       : evlog_name_order(a->name, b->name);
 }
 
-void evlog_calls_finish(struct analysis *analysis)
+void evlog_calls_finish(struct evlog_analysis *analysis)
 {
     for (EACH_ROW(struct call_tally, tally, &analysis->calls)) {
         tally->call.durations = evlog_histogram_spread(&tally->durations);
@@ -147,7 +150,7 @@ void evlog_calls_finish(struct analysis *analysis)
     TAKE_ROWS(analysis->summary.calls, &analysis->calls, by_time);
 }
 
-void evlog_calls_free(struct summary *summary)
+void evlog_calls_free(struct evlog_summary *summary)
 {
     for (size_t i = 0; i < summary->calls.count; i++) {
         FREE_ROWS(summary->calls.at[i]->by_errno);

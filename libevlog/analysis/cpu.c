@@ -53,7 +53,7 @@ static void charge_phases(struct thread_state *thread, struct divider cpu, int64
 {
     thread->current->settled_ns += gap_off;
     for (struct node *node = thread->touched; node; node = node->next) {
-        struct phase *phase = &node->tally.phase;
+        struct evlog_phase_summary *phase = &node->tally.phase;
 
         add_figure(&phase->self_cpu_ns, divider_take(&cpu, phase->self_ns - node->settled_ns));
     }
@@ -65,10 +65,10 @@ static void charge_waits(struct thread_state *thread, struct divider off, int64_
 
     if (name && gap_off)
         require(thread->analysis,
-                evlog_shares_add(&thread->waits_by_name, &(struct share){name, 1, gap_off}));
+                evlog_shares_add(&thread->waits_by_name, &(struct evlog_share){name, 1, gap_off}));
     thread->off_cpu_ns[current_wait(thread)] += gap_off;
     thread->stretch_ns[current_wait(thread)] -= gap_off;
-    for (int wait = 0; off.amount && wait < WAIT_KINDS; wait++)
+    for (int wait = 0; off.amount && wait < EVLOG_WAIT_KINDS; wait++)
         thread->off_cpu_ns[wait] += divider_take(&off, thread->stretch_ns[wait]);
 }
 
@@ -115,7 +115,7 @@ void evlog_cpu_stop(struct thread_state *thread, int64_t now)
 
 static void report_most_awaited(struct thread_state *thread, int64_t off)
 {
-    share_rows waits;
+    evlog_share_rows waits;
 
     require(thread->analysis, evlog_shares_take(&thread->waits_by_name, &waits));
     if (waits.count && thread->row->process) {
@@ -127,7 +127,7 @@ static void report_most_awaited(struct thread_state *thread, int64_t off)
 
 void evlog_cpu_report(struct thread_state *thread)
 {
-    struct thread_summary *row = thread->row;
+    struct evlog_thread_summary *row = thread->row;
 
     add_figure(&row->unmeasured_ns, thread->last_ns - thread->start_ns - thread->measured_ns);
     if (thread->cpu_ns == EVLOG_UNKNOWN)
@@ -140,7 +140,7 @@ void evlog_cpu_report(struct thread_state *thread)
     add_figure(&thread->analysis->summary.cpu_ns, thread->cpu_ns);
     add_figure(&row->cpu_ns, thread->cpu_ns);
     add_figure(&row->off_cpu_ns, off);
-    for (int wait = WAIT_KINDS - 1; wait >= 0; wait--) {
+    for (int wait = EVLOG_WAIT_KINDS - 1; wait >= 0; wait--) {
         int64_t part = wait == EVLOG_WAIT_OTHER ? off : smaller(off, thread->off_cpu_ns[wait]);
 
         add_figure(&row->wait_ns[wait], part);

@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#define MAX_GENERATIONS 256
-
 /* A signed member is EVLOG_UNKNOWN, the least of numbers, until an event gives it. */
 struct gc_process {
     const struct evlog_process *process;
@@ -97,7 +95,7 @@ static bool match_pause(struct gc_analysis *gc, struct gc_cap *cap)
         BUFFER_ITEMS(&gc->generations, struct gc_generation) + cap->generation;
     int64_t pause_ns = cap->pause_ns;
 
-    add_figure(&generation->elapsed_ns, pause_ns);
+    add_figure(&generation->row.elapsed_ns, pause_ns);
     add_figure(&cap->process->elapsed_ns, pause_ns);
     cap->process->last_collection_ns = larger(cap->process->last_collection_ns, cap->end_ns);
     cap->generation = cap->pause_ns = EVLOG_UNKNOWN;
@@ -131,8 +129,8 @@ static bool add_statistics(struct gc_analysis *gc, struct gc_cap *cap,
     struct gc_generation *generation =
         BUFFER_ITEMS(&gc->generations, struct gc_generation) + number;
 
-    generation->collections++;
-    generation->parallel += ghc_field(event, "threads").unsigned_value > 1;
+    generation->row.collections++;
+    generation->row.parallel += ghc_field(event, "threads").unsigned_value > 1;
     add_figure(&process->copied, byte_count(ghc_field(event, "copied").unsigned_value));
     /* With the non-moving collector, the runtime's subtraction can wrap around. */
     cap->slop = slop > INT64_MAX ? EVLOG_UNKNOWN : (int64_t)slop;
@@ -197,7 +195,7 @@ bool evlog_gc_add(struct gc_analysis *gc, const struct evlog_event *event)
 }
 
 /* The mutator runs from the first thread to the collection at exit, less the collections. */
-static void add_process(struct gc_summary *summary, const struct gc_process *process,
+static void add_process(struct evlog_gc_summary *summary, const struct gc_process *process,
                         const struct evlog_overview *overview)
 {
     int64_t from_ns = larger(overview->from_ns, process->process->start_ns);
@@ -225,7 +223,7 @@ static void add_process(struct gc_summary *summary, const struct gc_process *pro
 
 void evlog_gc_finish(struct gc_analysis *gc, const struct evlog_overview *overview)
 {
-    struct gc_summary *summary = &gc->summary;
+    struct evlog_gc_summary *summary = &gc->summary;
     struct gc_generation *generations = BUFFER_ITEMS(&gc->generations, struct gc_generation);
 
     summary->allocated_bytes = summary->copied_bytes = EVLOG_UNKNOWN;
@@ -238,13 +236,14 @@ void evlog_gc_finish(struct gc_analysis *gc, const struct evlog_overview *overvi
     if (gc->is_filtered || overview->status >= EVLOG_TRUNCATED)
         summary->mutator_ns = EVLOG_UNKNOWN;
 
-    summary->generations = generations;
-    summary->generation_count = BUFFER_COUNT(&gc->generations, struct gc_generation);
-    for (size_t i = 0; i < summary->generation_count; i++) {
-        if (generations[i].collections && !generations[i].histogram.count)
-            generations[i].elapsed_ns = EVLOG_UNKNOWN;
-        generations[i].pauses = evlog_histogram_spread(&generations[i].histogram);
-        summary->collections += generations[i].collections;
+    summary->generations.at = gc->generation_rows;
+    summary->generations.count = BUFFER_COUNT(&gc->generations, struct gc_generation);
+    for (size_t i = 0; i < summary->generations.count; i++) {
+        gc->generation_rows[i] = &generations[i].row;
+        if (generations[i].row.collections && !generations[i].histogram.count)
+            generations[i].row.elapsed_ns = EVLOG_UNKNOWN;
+        generations[i].row.pauses = evlog_histogram_spread(&generations[i].histogram);
+        summary->collections += generations[i].row.collections;
     }
 }
 

@@ -155,14 +155,14 @@ static int by_bucket(const void *a, const void *b)
     return *(const uint16_t *)a - *(const uint16_t *)b;
 }
 
-struct spread evlog_histogram_spread(struct histogram *histogram)
+struct evlog_spread evlog_histogram_spread(struct histogram *histogram)
 {
     if (!histogram->count)
-        return (struct spread){EVLOG_UNKNOWN, EVLOG_UNKNOWN, EVLOG_UNKNOWN, EVLOG_UNKNOWN};
+        return (struct evlog_spread){EVLOG_UNKNOWN, EVLOG_UNKNOWN, EVLOG_UNKNOWN, EVLOG_UNKNOWN};
     if (!histogram->width && histogram->cells)
         qsort(histogram->cells, histogram->count, sizeof *histogram->cells, by_bucket);
-    return (struct spread){histogram->min, percentile(histogram, 50), percentile(histogram, 99),
-                           histogram->max};
+    return (struct evlog_spread){histogram->min, percentile(histogram, 50),
+                                 percentile(histogram, 99), histogram->max};
 }
 
 void evlog_histogram_free(struct histogram *histogram)

@@ -2,8 +2,7 @@
 #ifndef EVLOG_ANALYSIS_HISTOGRAM_H
 #define EVLOG_ANALYSIS_HISTOGRAM_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <evlog/summary.h>
 #include <string.h>
 
 /* 64 buckets to each power of two, so the middle of one is within 1/128 of all that it holds. */
@@ -22,14 +21,6 @@ struct histogram {
     uint64_t range; /* max - min + 1, or 0 while it is a list */
     uint32_t first;
     uint32_t width;
-};
-
-/* What is kept of a histogram. Each is EVLOG_UNKNOWN if it had no value. */
-struct spread {
-    int64_t min_ns;
-    int64_t p50_ns;
-    int64_t p99_ns;
-    int64_t max_ns;
 };
 
 /* A bucket is the top of a double. The offset leaves the least values few buckets, and exact. */
@@ -72,7 +63,7 @@ static inline bool histogram_add(struct histogram *histogram, int64_t value)
 bool evlog_histogram_merge(struct histogram *into, const struct histogram *from);
 
 /* A percentile is the least value that at least that share of the values do not exceed. */
-struct spread evlog_histogram_spread(struct histogram *histogram);
+struct evlog_spread evlog_histogram_spread(struct histogram *histogram);
 
 /* Leaves the histogram empty and usable. */
 void evlog_histogram_free(struct histogram *histogram);

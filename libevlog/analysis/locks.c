@@ -5,7 +5,7 @@
 #define MAX_INSTANCES 10000
 
 struct lock_tally {
-    struct lock_summary lock;
+    struct evlog_lock_summary lock;
     struct shares waiters;
     struct shares holders;
     struct shares blockers;
@@ -29,7 +29,8 @@ struct hold {
     LIST_ENTRY(hold) of_thread;
 };
 
-static struct lock_tally *tally_for(struct analysis *analysis, const struct evlog_event *event)
+static struct lock_tally *tally_for(struct evlog_analysis *analysis,
+                                    const struct evlog_event *event)
 {
     struct locks *locks = &analysis->locks;
     struct lock_tally *tally = row_of(&locks->names, event->name, sizeof *tally);
@@ -40,13 +41,14 @@ static struct lock_tally *tally_for(struct analysis *analysis, const struct evlo
     }
     tally = evlog_row_append(&locks->instances, sizeof *tally);
     if (tally)
-        tally->lock = (struct lock_summary){.name = event->name,
-                                            .process = event->thread->process,
-                                            .address = (uint64_t)event->value};
+        tally->lock = (struct evlog_lock_summary){.name = event->name,
+                                                  .process = event->thread->process,
+                                                  .address = (uint64_t)event->value};
     return tally;
 }
 
-static struct lock *find_lock(const struct analysis *analysis, const struct evlog_event *event)
+static struct lock *find_lock(const struct evlog_analysis *analysis,
+                              const struct evlog_event *event)
 {
     struct map_entry *entry =
         map_find(&analysis->locks.by_address, (uint64_t)event->value, process_and_name(event));
@@ -54,7 +56,7 @@ static struct lock *find_lock(const struct analysis *analysis, const struct evlo
     return entry ? entry->pointer : NULL;
 }
 
-static struct lock *add_lock(struct analysis *analysis, const struct evlog_event *event)
+static struct lock *add_lock(struct evlog_analysis *analysis, const struct evlog_event *event)
 {
     struct lock *lock = calloc(1, sizeof *lock);
     struct map_entry *entry = NULL;
@@ -72,7 +74,7 @@ static struct lock *add_lock(struct analysis *analysis, const struct evlog_event
     return lock;
 }
 
-static void forget_if_idle(struct analysis *analysis, struct lock *lock)
+static void forget_if_idle(struct evlog_analysis *analysis, struct lock *lock)
 {
     struct map *by_address = &analysis->locks.by_address;
 
@@ -83,10 +85,10 @@ static void forget_if_idle(struct analysis *analysis, struct lock *lock)
 }
 
 /* Call it before the lock's waiters or holders change. */
-static void blame(struct analysis *analysis, struct lock *lock, int64_t now)
+static void blame(struct evlog_analysis *analysis, struct lock *lock, int64_t now)
 {
     const struct hold *hold = LIST_FIRST(&lock->holds);
-    struct share part = {0};
+    struct evlog_share part = {0};
 
     if (now <= lock->blamed_ns)
         return;
@@ -101,7 +103,7 @@ static void blame(struct analysis *analysis, struct lock *lock, int64_t now)
 static void end_wait(struct thread_state *thread, int64_t now, bool timed)
 {
     struct lock *lock = thread->awaited;
-    struct share part = {.phase = thread->awaited_in, .count = 1};
+    struct evlog_share part = {.phase = thread->awaited_in, .count = 1};
 
     evlog_cpu_boundary(thread, now);
     if (timed) {
@@ -146,7 +148,7 @@ static struct hold *find_hold(const struct thread_state *thread, const struct lo
 }
 
 /* Returns NULL if there is no memory. */
-static struct hold *new_hold(struct analysis *analysis)
+static struct hold *new_hold(struct evlog_analysis *analysis)
 {
     struct hold *hold = LIST_FIRST(&analysis->locks.spare_holds);
 
@@ -176,9 +178,9 @@ static void begin_hold(struct thread_state *thread, struct lock *lock, int64_t n
 
 static void end_hold(struct hold *hold, int64_t now, bool timed)
 {
-    struct analysis *analysis = hold->thread->analysis;
+    struct evlog_analysis *analysis = hold->thread->analysis;
     struct lock_tally *tally = hold->lock->tally;
-    struct share part = {.phase = hold->phase, .count = 1};
+    struct evlog_share part = {.phase = hold->phase, .count = 1};
 
     if (timed) {
         blame(analysis, hold->lock, now);
@@ -229,10 +231,10 @@ void evlog_locks_add(struct thread_state *thread, const struct evlog_event *even
     forget_if_idle(thread->analysis, lock);
 }
 
-static void note_open(struct thread_state *thread, enum open_kind kind, const struct lock *lock,
-                      int64_t since_ns)
+static void note_open(struct thread_state *thread, enum evlog_open_kind kind,
+                      const struct lock *lock, int64_t since_ns)
 {
-    struct open_item *item =
+    struct evlog_open_item *item =
         evlog_thread_was_inside(thread, kind, lock->tally->lock.name, since_ns);
 
     if (item)
@@ -245,7 +247,7 @@ void evlog_locks_stop(struct thread_state *thread, int64_t now, enum stop stop)
 
     if (lock) {
         if (stop == STOP_CUT_OFF)
-            note_open(thread, OPEN_LOCK_WAIT, lock, thread->awaited_since_ns);
+            note_open(thread, EVLOG_OPEN_LOCK_WAIT, lock, thread->awaited_since_ns);
         end_wait(thread, now, stop != STOP_LOSS);
         forget_if_idle(thread->analysis, lock);
     }
@@ -253,7 +255,7 @@ void evlog_locks_stop(struct thread_state *thread, int64_t now, enum stop stop)
         next = LIST_NEXT(hold, of_thread);
         lock = hold->lock;
         if (stop == STOP_CUT_OFF)
-            note_open(thread, OPEN_LOCK_HOLD, lock, hold->since_ns);
+            note_open(thread, EVLOG_OPEN_LOCK_HOLD, lock, hold->since_ns);
         end_hold(hold, now, stop != STOP_LOSS);
         forget_if_idle(thread->analysis, lock);
     }
@@ -273,7 +275,7 @@ static bool add_tally(struct lock_tally *into, const struct lock_tally *from)
            evlog_shares_merge(&into->blockers, &from->blockers);
 }
 
-static void take_shares(struct analysis *analysis, struct lock_tally *tally)
+static void take_shares(struct evlog_analysis *analysis, struct lock_tally *tally)
 {
     require(analysis, evlog_shares_take(&tally->waiters, &tally->lock.waiters));
     require(analysis, evlog_shares_take(&tally->holders, &tally->lock.holders));
@@ -283,7 +285,7 @@ static void take_shares(struct analysis *analysis, struct lock_tally *tally)
     int64_t left = tally->lock.wait_ns;
 
     for (size_t i = 0; i < tally->lock.blockers.count; i++) {
-        struct share *share = tally->lock.blockers.at[i];
+        struct evlog_share *share = tally->lock.blockers.at[i];
 
         share->ns = smaller(share->ns, left);
         left -= share->ns;
@@ -292,7 +294,7 @@ static void take_shares(struct analysis *analysis, struct lock_tally *tally)
 
 static int by_wait(const void *first, const void *second)
 {
-    const struct lock_summary *a = first, *b = second;
+    const struct evlog_lock_summary *a = first, *b = second;
 
     if (a->wait_ns != b->wait_ns)
         return larger_first(a->wait_ns, b->wait_ns);
@@ -303,7 +305,7 @@ static int by_wait(const void *first, const void *second)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-void evlog_locks_finish(struct analysis *analysis)
+void evlog_locks_finish(struct evlog_analysis *analysis)
 {
     struct locks *locks = &analysis->locks;
 
@@ -324,7 +326,7 @@ void evlog_locks_finish(struct analysis *analysis)
     TAKE_ROWS(analysis->summary.lock_instances, &locks->instances, by_wait);
 }
 
-static void free_locks(lock_rows rows)
+static void free_locks(evlog_lock_rows rows)
 {
     for (size_t i = 0; i < rows.count; i++) {
         FREE_ROWS(rows.at[i]->waiters);
@@ -334,7 +336,7 @@ static void free_locks(lock_rows rows)
     FREE_ROWS(rows);
 }
 
-void evlog_locks_free(struct summary *summary)
+void evlog_locks_free(struct evlog_summary *summary)
 {
     free_locks(summary->locks);
     free_locks(summary->lock_instances);

@@ -1,21 +1,21 @@
 /* Where and why events were lost. Nothing is measured across a loss. */
 #include "analysis/state.h"
 
-static struct loss *loss_row(struct thread_state *thread, const struct evlog_event *event)
+static struct evlog_loss *loss_row(struct thread_state *thread, const struct evlog_event *event)
 {
     struct losses *losses = &thread->analysis->losses;
     struct map_entry *entry =
         evlog_map_put(&losses->by_thread, (uintptr_t)thread->row, event->name->index);
 
     if (entry && !entry->pointer) {
-        struct loss *row = evlog_row_append(&losses->rows, sizeof *row);
+        struct evlog_loss *row = evlog_row_append(&losses->rows, sizeof *row);
 
         if (row)
-            *row = (struct loss){.thread = thread->row,
-                                 .reason = event->name,
-                                 .missing = event->flags & EVLOG_MISSING,
-                                 .events = EVLOG_UNKNOWN,
-                                 .first_ns = event->time_ns};
+            *row = (struct evlog_loss){.thread = thread->row,
+                                       .reason = event->name,
+                                       .missing = event->flags & EVLOG_MISSING,
+                                       .events = EVLOG_UNKNOWN,
+                                       .first_ns = event->time_ns};
         entry->pointer = row;
     }
     return entry ? entry->pointer : NULL;
@@ -23,8 +23,8 @@ static struct loss *loss_row(struct thread_state *thread, const struct evlog_eve
 
 void evlog_losses_add(struct thread_state *thread, const struct evlog_event *event)
 {
-    struct analysis *analysis = thread->analysis;
-    struct loss *row = allocated(analysis, loss_row(thread, event));
+    struct evlog_analysis *analysis = thread->analysis;
+    struct evlog_loss *row = allocated(analysis, loss_row(thread, event));
     struct map_entry *latest = allocated(
         analysis, evlog_map_put(&analysis->losses.latest_ns, event->thread->process->index, 0));
 
@@ -44,7 +44,7 @@ void evlog_losses_add(struct thread_state *thread, const struct evlog_event *eve
     }
 }
 
-bool evlog_lost_since(const struct analysis *analysis, const struct evlog_process *process,
+bool evlog_lost_since(const struct evlog_analysis *analysis, const struct evlog_process *process,
                       int64_t time_ns)
 {
     const struct map_entry *latest = map_find(&analysis->losses.latest_ns, process->index, 0);
@@ -54,13 +54,13 @@ bool evlog_lost_since(const struct analysis *analysis, const struct evlog_proces
 
 static int by_time(const void *first, const void *second)
 {
-    const struct loss *a = first, *b = second;
+    const struct evlog_loss *a = first, *b = second;
 
     return a->first_ns != b->first_ns ? larger_first(b->first_ns, a->first_ns)
                                       : larger_first(b->thread->tid, a->thread->tid);
 }
 
-void evlog_losses_finish(struct analysis *analysis)
+void evlog_losses_finish(struct evlog_analysis *analysis)
 {
     evlog_map_free(&analysis->losses.by_thread);
     evlog_map_free(&analysis->losses.latest_ns);

@@ -16,7 +16,7 @@ struct heap {
     struct map large_slop;
     int64_t heap_bytes;
     int64_t rss_bytes;
-    struct allocator_summary *first_allocators[MAX_SEARCHED];
+    struct evlog_allocator_summary *first_allocators[MAX_SEARCHED];
 };
 
 static int64_t block_size(uint64_t bytes)
@@ -29,17 +29,17 @@ static int64_t figure_or_unknown(int64_t sampled)
     return sampled ? sampled : EVLOG_UNKNOWN;
 }
 
-static void note_levels(struct analysis *analysis)
+static void note_levels(struct evlog_analysis *analysis)
 {
     const struct heaps *heaps = &analysis->heaps;
-    struct memory_slice *slice = &analysis->summary.memory.slices[heaps->slice];
+    struct evlog_memory_slice *slice = &analysis->summary.memory.slices[heaps->slice];
 
     slice->live_bytes = larger(slice->live_bytes, heaps->live_bytes);
     slice->rss_bytes = larger(slice->rss_bytes, figure_or_unknown(heaps->rss_bytes));
 }
 
 /* Carries the levels into each slice up to that of `now`. */
-static void advance(struct analysis *analysis, int64_t now)
+static void advance(struct evlog_analysis *analysis, int64_t now)
 {
     struct heaps *heaps = &analysis->heaps;
 
@@ -50,10 +50,12 @@ static void advance(struct analysis *analysis, int64_t now)
     heaps->slice_end_ns = evlog_slice_end(&analysis->summary, heaps->slice);
 }
 
-static void uncount(struct analysis *analysis, struct heap *heap, const struct map_entry *block)
+static void uncount(struct evlog_analysis *analysis, struct heap *heap,
+                    const struct map_entry *block)
 {
     struct heaps *heaps = &analysis->heaps;
-    struct allocator_summary *allocator = BUFFER_ITEMS(&heaps->allocators, void *)[block->key[1]];
+    struct evlog_allocator_summary *allocator =
+        BUFFER_ITEMS(&heaps->allocators, void *)[block->key[1]];
     int64_t slop = (int64_t)(block->number & LARGE_SLOP);
 
     if (slop == LARGE_SLOP) {
@@ -75,7 +77,8 @@ static void free_heap(struct heap *heap)
 }
 
 /* A process that has ended gives back all its memory. `running` has an event now. */
-static void retire(struct analysis *analysis, int64_t now, const struct evlog_process *running)
+static void retire(struct evlog_analysis *analysis, int64_t now,
+                   const struct evlog_process *running)
 {
     struct heaps *heaps = &analysis->heaps;
     size_t kept = 0;
@@ -113,10 +116,10 @@ static struct heap *heap_of(struct heaps *heaps, const struct evlog_process *pro
     return heap;
 }
 
-static void note_peak(struct analysis *analysis, int64_t now)
+static void note_peak(struct evlog_analysis *analysis, int64_t now)
 {
     struct heaps *heaps = &analysis->heaps;
-    struct memory_summary *memory = &analysis->summary.memory;
+    struct evlog_memory_summary *memory = &analysis->summary.memory;
 
     if (heaps->live_bytes <= memory->peak_live_bytes)
         return;
@@ -128,7 +131,7 @@ static void note_peak(struct analysis *analysis, int64_t now)
     heaps->peak_awaits_sample = true;
 }
 
-static void remember_allocator(struct heap *heap, struct allocator_summary *allocator)
+static void remember_allocator(struct heap *heap, struct evlog_allocator_summary *allocator)
 {
     for (size_t i = 0; i < MAX_SEARCHED && heap->first_allocators[i] != allocator; i++) {
         if (!heap->first_allocators[i]) {
@@ -139,8 +142,8 @@ static void remember_allocator(struct heap *heap, struct allocator_summary *allo
 }
 
 /* An address that is live already was freed unseen. Returns false if there is no memory. */
-static bool add_block(struct analysis *analysis, struct heap *heap, const struct evlog_event *event,
-                      int64_t size, int64_t slop)
+static bool add_block(struct evlog_analysis *analysis, struct heap *heap,
+                      const struct evlog_event *event, int64_t size, int64_t slop)
 {
     uint64_t address = (uint64_t)event->value;
     struct map_entry *block = evlog_map_put(&heap->blocks, address, event->name->index);
@@ -163,9 +166,9 @@ static bool add_block(struct analysis *analysis, struct heap *heap, const struct
 static void allocate(struct thread_state *thread, struct heap *heap,
                      const struct evlog_event *event)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     struct heaps *heaps = &analysis->heaps;
-    struct allocator_summary *allocator =
+    struct evlog_allocator_summary *allocator =
         row_of(&heaps->allocators, event->name, sizeof *allocator);
     int64_t size = block_size(evlog_event_word(event, 1));
     int64_t slop = larger(block_size(evlog_event_word(event, 2)) - size, 0);
@@ -187,11 +190,11 @@ static void allocate(struct thread_state *thread, struct heap *heap,
 }
 
 /* A block that was allocated before the trace or the time window began is not known. */
-static void deallocate(struct analysis *analysis, struct heap *heap,
+static void deallocate(struct evlog_analysis *analysis, struct heap *heap,
                        const struct evlog_event *event)
 {
-    struct allocator_summary *named = row_find(&analysis->heaps.allocators, event->name);
-    struct allocator_summary **candidates = named ? &named : heap->first_allocators;
+    struct evlog_allocator_summary *named = row_find(&analysis->heaps.allocators, event->name);
+    struct evlog_allocator_summary **candidates = named ? &named : heap->first_allocators;
 
     analysis->summary.memory.frees++;
     for (size_t i = 0; i < (named ? 1 : MAX_SEARCHED) && candidates[i]; i++) {
@@ -216,10 +219,11 @@ static void set_level(int64_t *sum, int64_t *level, uint64_t sampled)
 }
 
 /* The peak lies between two samples, and gets the larger figures of the two. */
-static void sample(struct analysis *analysis, struct heap *heap, const struct evlog_event *event)
+static void sample(struct evlog_analysis *analysis, struct heap *heap,
+                   const struct evlog_event *event)
 {
     struct heaps *heaps = &analysis->heaps;
-    struct memory_summary *memory = &analysis->summary.memory;
+    struct evlog_memory_summary *memory = &analysis->summary.memory;
 
     set_level(&heaps->heap_bytes, &heap->heap_bytes, (uint64_t)event->value);
     set_level(&heaps->rss_bytes, &heap->rss_bytes, evlog_event_word(event, 1));
@@ -231,19 +235,19 @@ static void sample(struct analysis *analysis, struct heap *heap, const struct ev
     }
 }
 
-static bool start_slices(struct summary *summary)
+static bool start_slices(struct evlog_summary *summary)
 {
-    struct memory_slice *slices = malloc(summary->slice_count * sizeof *slices);
+    struct evlog_memory_slice *slices = malloc(summary->slice_count * sizeof *slices);
 
     for (uint32_t i = 0; slices && i < summary->slice_count; i++)
-        slices[i] = (struct memory_slice){.rss_bytes = EVLOG_UNKNOWN};
+        slices[i] = (struct evlog_memory_slice){.rss_bytes = EVLOG_UNKNOWN};
     summary->memory.slices = slices;
     return slices;
 }
 
 void evlog_heaps_add(struct thread_state *thread, const struct evlog_event *event)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     struct heaps *heaps = &analysis->heaps;
 
     if (!analysis->summary.memory.slices && !start_slices(&analysis->summary)) {
@@ -270,17 +274,17 @@ void evlog_heaps_add(struct thread_state *thread, const struct evlog_event *even
 
 static int by_bytes(const void *first, const void *second)
 {
-    const struct allocator_summary *a = first, *b = second;
+    const struct evlog_allocator_summary *a = first, *b = second;
 
     if (a->allocated_bytes != b->allocated_bytes)
         return a->allocated_bytes < b->allocated_bytes ? 1 : -1;
     return evlog_name_order(a->name, b->name);
 }
 
-void evlog_heaps_finish(struct analysis *analysis)
+void evlog_heaps_finish(struct evlog_analysis *analysis)
 {
     struct heaps *heaps = &analysis->heaps;
-    struct memory_summary *memory = &analysis->summary.memory;
+    struct evlog_memory_summary *memory = &analysis->summary.memory;
     int64_t last_end_ns = 0;
 
     for (EACH_ROW(struct heap, heap, &heaps->processes)) {
@@ -290,7 +294,7 @@ void evlog_heaps_finish(struct analysis *analysis)
     evlog_buffer_free(&heaps->processes);
     if (memory->slices)
         advance(analysis, last_end_ns);
-    for (EACH_ROW(struct allocator_summary, allocator, &heaps->allocators)) {
+    for (EACH_ROW(struct evlog_allocator_summary, allocator, &heaps->allocators)) {
         memory->allocations += allocator->allocations;
         memory->allocated_bytes += allocator->allocated_bytes;
     }
@@ -301,7 +305,7 @@ void evlog_heaps_finish(struct analysis *analysis)
             memory->heap_bytes - memory->peak_live_bytes - memory->slop_bytes;
 }
 
-void evlog_heaps_free(struct summary *summary)
+void evlog_heaps_free(struct evlog_summary *summary)
 {
     FREE_ROWS(summary->memory.allocators);
     free(summary->memory.slices);

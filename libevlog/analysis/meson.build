@@ -10,6 +10,7 @@ analysis_sources = files(
   'losses.c',
   'memory.c',
   'messages.c',
+  'number.c',
   'phases.c',
   'plain.c',
   'rows.c',
@@ -19,4 +20,3 @@ analysis_sources = files(
   'threads.c',
   'tree.c',
 )
-subdir('zoom')

@@ -1,10 +1,12 @@
 /* Messages, texts and counters, by name. */
+#include "analysis/number.h"
 #include "analysis/state.h"
 
-void evlog_messages_add(struct analysis *analysis, struct buffer *table,
+void evlog_messages_add(struct evlog_analysis *analysis, struct buffer *table,
                         const struct evlog_event *event)
 {
-    struct message_summary *row = allocated(analysis, row_of(table, event->name, sizeof *row));
+    struct evlog_message_summary *row =
+        allocated(analysis, row_of(table, event->name, sizeof *row));
 
     if (row) {
         row->count++;
@@ -12,22 +14,25 @@ void evlog_messages_add(struct analysis *analysis, struct buffer *table,
     }
 }
 
-void evlog_counters_add(struct analysis *analysis, const struct evlog_event *event)
+void evlog_counters_add(struct evlog_analysis *analysis, const struct evlog_event *event)
 {
-    struct counter_summary *row =
+    struct evlog_counter_summary *row =
         allocated(analysis, row_of(&analysis->counters, event->name, sizeof *row));
 
     if (!row)
         return;
-    row->min = row->count ? smaller(row->min, event->value) : event->value;
-    row->max = row->count ? larger(row->max, event->value) : event->value;
-    row->last = event->value;
+
+    row->last = number_of_integer(event->value);
+    if (!row->count)
+        row->min = row->max = row->last;
+    number_lower(&row->min, &row->last);
+    number_raise(&row->max, &row->last);
     row->count++;
 }
 
 static int by_count(const void *first, const void *second)
 {
-    const struct message_summary *a = first, *b = second;
+    const struct evlog_message_summary *a = first, *b = second;
 
     return a->count != b->count ? larger_first((int64_t)a->count, (int64_t)b->count)
                                 : evlog_name_order(a->name, b->name);
@@ -35,19 +40,19 @@ static int by_count(const void *first, const void *second)
 
 static int by_name(const void *first, const void *second)
 {
-    const struct counter_summary *a = first, *b = second;
+    const struct evlog_counter_summary *a = first, *b = second;
 
     return evlog_name_order(a->name, b->name);
 }
 
-void evlog_messages_finish(struct analysis *analysis)
+void evlog_messages_finish(struct evlog_analysis *analysis)
 {
     TAKE_ROWS(analysis->summary.messages, &analysis->messages, by_count);
     TAKE_ROWS(analysis->summary.texts, &analysis->texts, by_count);
     TAKE_ROWS(analysis->summary.counters, &analysis->counters, by_name);
 }
 
-void evlog_messages_free(struct summary *summary)
+void evlog_messages_free(struct evlog_summary *summary)
 {
     FREE_ROWS(summary->messages);
     FREE_ROWS(summary->texts);

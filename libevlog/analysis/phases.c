@@ -5,7 +5,7 @@
 /* Past this many nodes in the living threads' trees, the large trees are merged. */
 #define NODE_BUDGET 32768
 
-static bool is_overhead(const struct summary_options *options, const struct evlog_name *name)
+static bool is_overhead(const struct evlog_summary_options *options, const struct evlog_name *name)
 {
     for (size_t i = 0; i < options->overhead_count; i++)
         if (fnmatch(options->overhead[i], name->text, 0) == 0)
@@ -21,7 +21,7 @@ static bool is_inside(const struct node *node, const struct evlog_name *name)
     return false;
 }
 
-static struct tally *new_tally(struct analysis *analysis, void **slot,
+static struct tally *new_tally(struct evlog_analysis *analysis, void **slot,
                                const struct evlog_name *name)
 {
     if (slot && !*slot && (*slot = malloc(sizeof(struct tally))))
@@ -31,7 +31,7 @@ static struct tally *new_tally(struct analysis *analysis, void **slot,
 
 static void add_by_name(struct thread_state *thread, const struct node *node)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     const struct evlog_name *name = node->tally.phase.name;
     struct tally *tally = new_tally(analysis, evlog_row_slot(&analysis->phases, name), name);
 
@@ -44,7 +44,7 @@ static void add_by_name(struct thread_state *thread, const struct node *node)
     }
 }
 
-static void add_overhead(struct overhead *overhead, const struct node *node)
+static void add_overhead(struct evlog_overhead *overhead, const struct node *node)
 {
     if (node->in_overhead && !node->parent->in_overhead) {
         overhead->count += node->tally.phase.count;
@@ -56,7 +56,7 @@ static void add_overhead(struct overhead *overhead, const struct node *node)
 /* Moves the figures of the thread's tree into the results, and keeps only its open phases. */
 static void merge(struct thread_state *thread)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     struct tree *tree = &thread->tree;
 
     evlog_slices_vote(thread, 0);
@@ -79,7 +79,7 @@ static void merge(struct thread_state *thread)
 /* A thread within its share keeps its tree, or one large tree would have all others merged. */
 static bool is_too_large(const struct thread_state *thread, size_t budget)
 {
-    const struct analysis *analysis = thread->analysis;
+    const struct evlog_analysis *analysis = thread->analysis;
 
     return analysis->living_nodes > budget &&
            tree_size(&thread->tree) > 2 * thread->kept_nodes + budget / analysis->living_count + 64;
@@ -93,7 +93,7 @@ void evlog_phases_trim(struct thread_state *thread)
 
 static struct node *new_child(struct thread_state *thread, const struct evlog_name *name)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     struct node *parent = thread->current;
 
     /* A merge is best left to the next CPU reading, which comes within a millisecond. */
@@ -165,7 +165,7 @@ static void end_without_duration(struct thread_state *thread, const struct evlog
     struct node *node = thread->current;
 
     if (event->flags & EVLOG_CUT_OFF)
-        evlog_thread_was_inside(thread, OPEN_PHASE, node->tally.phase.name, node->begin_ns);
+        evlog_thread_was_inside(thread, EVLOG_OPEN_PHASE, node->tally.phase.name, node->begin_ns);
     node->tally.phase.unclosed += !!(event->flags & EVLOG_UNCLOSED);
     leave(thread, event->time_ns);
 }
@@ -198,7 +198,7 @@ void evlog_phases_add(struct thread_state *thread, const struct evlog_event *eve
 
 static int by_cost(const void *first, const void *second)
 {
-    const struct phase *a = first, *b = second;
+    const struct evlog_phase_summary *a = first, *b = second;
 
     if (a->self_cpu_ns != b->self_cpu_ns)
         return larger_first(a->self_cpu_ns, b->self_cpu_ns);
@@ -207,13 +207,14 @@ static int by_cost(const void *first, const void *second)
     return evlog_name_order(a->name, b->name);
 }
 
-static phase_rows take_thread_phases(struct thread_state *thread)
+static evlog_phase_rows take_thread_phases(struct thread_state *thread)
 {
     struct buffer table = {0};
-    phase_rows rows;
+    evlog_phase_rows rows;
 
     for (struct map_entry *entry = NULL; (entry = evlog_map_next(&thread->phases, entry));) {
-        struct phase *row = entry->pointer ? evlog_tally_to_row(entry->pointer) : NULL;
+        struct evlog_phase_summary *row =
+            entry->pointer ? evlog_tally_to_row(entry->pointer) : NULL;
 
         buffer_append(&table, &row, sizeof(void *));
         if (table.failed) {
@@ -228,7 +229,7 @@ static phase_rows take_thread_phases(struct thread_state *thread)
 
 size_t evlog_phases_report(struct thread_state *thread)
 {
-    struct thread_summary *row = thread->row;
+    struct evlog_thread_summary *row = thread->row;
     const struct evlog_event unclosed = {.time_ns = thread->last_ns, .flags = EVLOG_UNCLOSED};
 
     while (thread->current->parent)
@@ -243,7 +244,7 @@ size_t evlog_phases_report(struct thread_state *thread)
     return row->phases.count * sizeof(struct tally) + row->tree.count * sizeof(struct node);
 }
 
-void evlog_phases_finish(struct analysis *analysis)
+void evlog_phases_finish(struct evlog_analysis *analysis)
 {
     void **rows = BUFFER_ITEMS(&analysis->phases, void *);
 

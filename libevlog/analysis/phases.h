@@ -17,7 +17,7 @@ void evlog_phases_trim(struct thread_state *thread);
 /* Merges the tree of a thread that has ended and fills in its row. Returns the bytes kept. */
 size_t evlog_phases_report(struct thread_state *thread);
 
-void evlog_phases_finish(struct analysis *analysis);
+void evlog_phases_finish(struct evlog_analysis *analysis);
 
 static inline void touch(struct thread_state *thread, struct node *node)
 {
@@ -42,7 +42,7 @@ static inline int64_t phases_charge(struct thread_state *thread, int64_t now)
     return now;
 }
 
-static inline struct node **recent_slot(struct analysis *analysis, const struct node *parent,
+static inline struct node **recent_slot(struct evlog_analysis *analysis, const struct node *parent,
                                         uint32_t name_index)
 {
     uint64_t start = (uintptr_t)parent * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_NODE_BITS);
@@ -51,7 +51,7 @@ static inline struct node **recent_slot(struct analysis *analysis, const struct 
 }
 
 /* The node for `name` inside `parent` if it is at hand, or NULL. */
-static inline struct node *recent_child(struct analysis *analysis, const struct node *parent,
+static inline struct node *recent_child(struct evlog_analysis *analysis, const struct node *parent,
                                         const struct evlog_name *name)
 {
     struct node *node = *recent_slot(analysis, parent, name->index);

@@ -51,7 +51,7 @@ static inline bool try_leaf(struct place *place, struct node *leaf, const struct
 }
 
 /* These three return how many events they took. */
-static inline size_t take_begin(struct analysis *analysis, struct place *place,
+static inline size_t take_begin(struct evlog_analysis *analysis, struct place *place,
                                 const struct evlog_event *event, bool has_next)
 {
     struct node *node = recent_child(analysis, place->current, event->name);
@@ -82,10 +82,10 @@ static inline size_t take_end(struct place *place, int64_t now)
 }
 
 /* A burst of one name is summed first, or each addition would wait for the last one's store. */
-static inline size_t take_messages(struct analysis *analysis, const struct evlog_event *first,
+static inline size_t take_messages(struct evlog_analysis *analysis, const struct evlog_event *first,
                                    const struct evlog_event *end)
 {
-    struct message_summary *row = row_find(&analysis->messages, first->name);
+    struct evlog_message_summary *row = row_find(&analysis->messages, first->name);
     const struct evlog_event *event = first;
     uint64_t bytes = 0;
     size_t count = 0;
@@ -107,7 +107,7 @@ const struct evlog_event *evlog_add_plain_events(struct thread_state *thread,
                                                  const struct evlog_event *end)
 {
     struct place place = {thread->current, thread->last_ns, thread->slice_end_ns, thread->last_ns};
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     const struct evlog_thread *source = thread->source;
     const struct evlog_event *first = event;
 

@@ -68,7 +68,7 @@ int evlog_name_order(const struct evlog_name *first, const struct evlog_name *se
 
 int evlog_thread_order(const void *first, const void *second)
 {
-    const struct thread_summary *a = first, *b = second;
+    const struct evlog_thread_summary *a = first, *b = second;
 
     if (!a->process || !b->process)
         return !a->process - !b->process;
@@ -77,7 +77,7 @@ int evlog_thread_order(const void *first, const void *second)
     return (a->index > b->index) - (a->index < b->index);
 }
 
-void evlog_phase_add_self(struct phase *into, const struct phase *from)
+void evlog_phase_add_self(struct evlog_phase_summary *into, const struct evlog_phase_summary *from)
 {
     into->count += from->count;
     into->unclosed += from->unclosed;
@@ -89,12 +89,12 @@ void evlog_phase_add_self(struct phase *into, const struct phase *from)
     into->self_allocations += from->self_allocations;
 }
 
-static struct share *share_of(struct shares *shares, const struct evlog_name *phase)
+static struct evlog_share *share_of(struct shares *shares, const struct evlog_name *phase)
 {
     struct map_entry *entry = evlog_map_put(&shares->by_phase, phase ? phase->index : 0, !phase);
 
     if (entry && !entry->pointer) {
-        struct share *share = calloc(1, sizeof *share);
+        struct evlog_share *share = calloc(1, sizeof *share);
 
         if (!share) {
             evlog_map_remove(&shares->by_phase, entry);
@@ -106,7 +106,7 @@ static struct share *share_of(struct shares *shares, const struct evlog_name *ph
     return entry ? entry->pointer : NULL;
 }
 
-bool evlog_shares_add(struct shares *shares, const struct share *part)
+bool evlog_shares_add(struct shares *shares, const struct evlog_share *part)
 {
     if (!shares->recent || shares->recent->phase != part->phase)
         shares->recent = share_of(shares, part->phase);
@@ -128,12 +128,12 @@ bool evlog_shares_merge(struct shares *into, const struct shares *from)
 
 static int by_time(const void *first, const void *second)
 {
-    const struct share *a = first, *b = second;
+    const struct evlog_share *a = first, *b = second;
 
     return a->ns != b->ns ? larger_first(a->ns, b->ns) : evlog_name_order(a->phase, b->phase);
 }
 
-bool evlog_shares_take(struct shares *shares, share_rows *rows)
+bool evlog_shares_take(struct shares *shares, evlog_share_rows *rows)
 {
     struct buffer table = {0};
     bool ok =

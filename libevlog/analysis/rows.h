@@ -2,9 +2,10 @@
 #ifndef EVLOG_ANALYSIS_ROWS_H
 #define EVLOG_ANALYSIS_ROWS_H
 
-#include "analysis/results.h"
 #include "base/buffer.h"
+#include "base/figures.h"
 #include "base/map.h"
+#include <evlog/summary.h>
 
 #include <stdlib.h>
 
@@ -67,40 +68,14 @@ void *evlog_rows_take(struct buffer *table, row_order *order, size_t *count);
 
 void evlog_rows_free(void *rows, size_t count);
 
-/* For a row_order: larger figures first, and names alphabetically with NULL last. */
-static inline int larger_first(int64_t first, int64_t second)
-{
-    return (first < second) - (first > second);
-}
-
+/* Alphabetical, with NULL last. */
 int evlog_name_order(const struct evlog_name *first, const struct evlog_name *second);
 
 /* A row_order of threads, by their starts. */
 int evlog_thread_order(const void *first, const void *second);
 
 /* Adds the figures that leave out the phases inside. */
-void evlog_phase_add_self(struct phase *into, const struct phase *from);
-
-/* The sum is unknown only while every part is. A trace with absurd times does not overflow it. */
-static inline void add_figure(int64_t *sum, int64_t part)
-{
-    if (part == EVLOG_UNKNOWN)
-        return;
-    if (*sum == EVLOG_UNKNOWN)
-        *sum = part;
-    else if (__builtin_add_overflow(*sum, part, sum))
-        *sum = INT64_MAX;
-}
-
-static inline int64_t larger(int64_t first, int64_t second)
-{
-    return first > second ? first : second;
-}
-
-static inline int64_t smaller(int64_t first, int64_t second)
-{
-    return first < second ? first : second;
-}
+void evlog_phase_add_self(struct evlog_phase_summary *into, const struct evlog_phase_summary *from);
 
 /* Hands out an amount in proportion to weights, so that the parts come to exactly the amount. */
 struct divider {
@@ -124,12 +99,12 @@ static inline int64_t divider_take(struct divider *left, int64_t weight)
 /* A time split by phase. Starts zeroed. */
 struct shares {
     struct map by_phase;
-    struct share *recent;
+    struct evlog_share *recent;
 };
 
 /* These three return false if there is no memory. */
-bool evlog_shares_add(struct shares *shares, const struct share *part);
+bool evlog_shares_add(struct shares *shares, const struct evlog_share *part);
 bool evlog_shares_merge(struct shares *into, const struct shares *from);
-bool evlog_shares_take(struct shares *shares, share_rows *rows);
+bool evlog_shares_take(struct shares *shares, evlog_share_rows *rows);
 
 #endif

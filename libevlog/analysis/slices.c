@@ -1,7 +1,7 @@
 /* Each thread's timeline: the time window in equal slices, and what it did in each. */
 #include "analysis/state.h"
 
-uint32_t evlog_slice_index(const struct summary *summary, int64_t time_ns)
+uint32_t evlog_slice_index(const struct evlog_summary *summary, int64_t time_ns)
 {
     if (time_ns <= summary->from_ns)
         return 0;
@@ -10,7 +10,7 @@ uint32_t evlog_slice_index(const struct summary *summary, int64_t time_ns)
 }
 
 /* The last slice takes whatever comes after it, as in a trace that grows while it is read. */
-int64_t evlog_slice_end(const struct summary *summary, uint32_t index)
+int64_t evlog_slice_end(const struct evlog_summary *summary, uint32_t index)
 {
     if (index + 1 >= summary->slice_count)
         return INT64_MAX;
@@ -18,21 +18,21 @@ int64_t evlog_slice_end(const struct summary *summary, uint32_t index)
 }
 
 /* Returns NULL if there is no memory. */
-static struct slice *slice_at(struct thread_state *thread, uint32_t index)
+static struct evlog_thread_slice *slice_at(struct thread_state *thread, uint32_t index)
 {
     size_t place = index > thread->first_slice ? index - thread->first_slice : 0;
-    size_t needed = (place + 1) * sizeof(struct slice);
+    size_t needed = (place + 1) * sizeof(struct evlog_thread_slice);
 
     if (needed > thread->slices.size &&
         !allocated(thread->analysis,
                    evlog_buffer_extend(&thread->slices, needed - thread->slices.size)))
         return NULL;
-    return &BUFFER_ITEMS(&thread->slices, struct slice)[place];
+    return &BUFFER_ITEMS(&thread->slices, struct evlog_thread_slice)[place];
 }
 
 void evlog_slices_start(struct thread_state *thread)
 {
-    const struct summary *summary = &thread->analysis->summary;
+    const struct evlog_summary *summary = &thread->analysis->summary;
 
     thread->first_slice = thread->slice = evlog_slice_index(summary, thread->start_ns);
     thread->slice_end_ns = evlog_slice_end(summary, thread->slice);
@@ -41,7 +41,8 @@ void evlog_slices_start(struct thread_state *thread)
 
 static void nominate(struct thread_state *thread, const struct evlog_name *phase, int64_t votes)
 {
-    struct slice *slice = votes > thread->slice_votes ? slice_at(thread, thread->slice) : NULL;
+    struct evlog_thread_slice *slice =
+        votes > thread->slice_votes ? slice_at(thread, thread->slice) : NULL;
 
     if (slice) {
         slice->phase = phase;
@@ -91,7 +92,7 @@ void evlog_slices_vote(struct thread_state *thread, int64_t extra_ns)
  */
 void evlog_slices_advance(struct thread_state *thread, int64_t now, int64_t off_cpu_ns)
 {
-    const struct summary *summary = &thread->analysis->summary;
+    const struct evlog_summary *summary = &thread->analysis->summary;
     int64_t gap = now - thread->last_ns;
 
     for (bool first = true; now >= thread->slice_end_ns && thread->slice + 1 < summary->slice_count;
@@ -118,9 +119,9 @@ struct overlap {
     int64_t ns; /* how much of the span is in the slice last returned */
 };
 
-static struct slice *next_overlap(struct thread_state *thread, struct overlap *span)
+static struct evlog_thread_slice *next_overlap(struct thread_state *thread, struct overlap *span)
 {
-    const struct summary *summary = &thread->analysis->summary;
+    const struct evlog_summary *summary = &thread->analysis->summary;
 
     if (span->from >= span->to)
         return NULL;
@@ -137,7 +138,7 @@ void evlog_slices_add_cpu(struct thread_state *thread, int64_t from, int64_t to,
     struct overlap span = {.from = from, .to = to};
     struct divider cpu = {.amount = cpu_ns, .weight = to - from};
 
-    for (struct slice *slice; (slice = next_overlap(thread, &span));) {
+    for (struct evlog_thread_slice *slice; (slice = next_overlap(thread, &span));) {
         add_figure(&slice->cpu_ns, divider_take(&cpu, span.ns));
         slice->measured_ns += span.ns;
     }
@@ -147,13 +148,14 @@ void evlog_slices_add_lock_wait(struct thread_state *thread, int64_t from, int64
 {
     struct overlap span = {.from = from, .to = to};
 
-    for (struct slice *slice; (slice = next_overlap(thread, &span));)
+    for (struct evlog_thread_slice *slice; (slice = next_overlap(thread, &span));)
         slice->lock_wait_ns += span.ns;
 }
 
 void evlog_slices_add_loss(struct thread_state *thread, int64_t now)
 {
-    struct slice *slice = slice_at(thread, evlog_slice_index(&thread->analysis->summary, now));
+    struct evlog_thread_slice *slice =
+        slice_at(thread, evlog_slice_index(&thread->analysis->summary, now));
 
     if (slice)
         slice->lost = true;
@@ -161,13 +163,13 @@ void evlog_slices_add_loss(struct thread_state *thread, int64_t now)
 
 void evlog_slices_report(struct thread_state *thread)
 {
-    struct thread_summary *row = thread->row;
+    struct evlog_thread_summary *row = thread->row;
     size_t size = thread->slices.size;
 
     if (row->process && size && (row->slices = allocated(thread->analysis, malloc(size)))) {
         memcpy(row->slices, thread->slices.data, size);
         row->first_slice = thread->first_slice;
-        row->slice_count = (uint32_t)BUFFER_COUNT(&thread->slices, struct slice);
+        row->slice_count = (uint32_t)BUFFER_COUNT(&thread->slices, struct evlog_thread_slice);
     }
     evlog_buffer_free(&thread->slices);
 }

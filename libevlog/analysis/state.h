@@ -7,8 +7,9 @@
 #ifndef EVLOG_ANALYSIS_STATE_H
 #define EVLOG_ANALYSIS_STATE_H
 
-#include "analysis/summary.h"
+#include "analysis/ghc.h"
 #include "analysis/tree.h"
+#include <evlog/summary.h>
 
 #include <sys/queue.h>
 
@@ -20,9 +21,9 @@ struct thread_state {
     struct node *touched; /* the nodes that ran since the last CPU reading */
     struct tree tree;     /* what has not been merged into the results yet */
 
-    struct analysis *analysis;
+    struct evlog_analysis *analysis;
     struct evlog_thread *source;
-    struct thread_summary *row;
+    struct evlog_thread_summary *row;
     LIST_ENTRY(thread_state) living;
     int64_t start_ns;
 
@@ -36,8 +37,9 @@ struct thread_state {
     int64_t measured_ns;
     int64_t cpu_ns;
     int64_t wait_changed_ns;
-    int64_t stretch_ns[WAIT_KINDS]; /* the time since the reading, by what it would wait for */
-    int64_t off_cpu_ns[WAIT_KINDS];
+    int64_t
+        stretch_ns[EVLOG_WAIT_KINDS]; /* the time since the reading, by what it would wait for */
+    int64_t off_cpu_ns[EVLOG_WAIT_KINDS];
     struct shares waits_by_name; /* the part in long gaps, by lock or call instead of by phase */
 
     struct buffer slices;
@@ -54,7 +56,7 @@ struct thread_state {
     const struct evlog_name *awaited_in;
     LIST_HEAD(, hold) holds;
 
-    struct buffer open; /* rows of struct open_item */
+    struct buffer open; /* rows of struct evlog_open_item */
 };
 
 struct locks {
@@ -90,21 +92,21 @@ struct losses {
 
 #define RECENT_NODE_BITS 12
 
-struct analysis {
+struct evlog_analysis {
     struct node *recent_nodes[1 << RECENT_NODE_BITS]; /* of any thread, by parent and name */
     struct buffer messages;
     bool failed;
     bool finished;
 
-    struct summary summary;
-    struct summary_options options;
+    struct evlog_summary summary;
+    struct evlog_summary_options options;
     const struct evlog_overview *overview;
 
     LIST_HEAD(, thread_state) living;
     size_t living_count;
     struct buffer threads;
     size_t thread_bytes; /* what the rows of ended threads take */
-    struct thread_summary *other_threads;
+    struct evlog_thread_summary *other_threads;
 
     size_t living_nodes;
     struct buffer phases;
@@ -118,17 +120,20 @@ struct analysis {
     struct tasks tasks;
     struct heaps heaps;
     struct losses losses;
+    bool has_ghc;
+    struct ghc_analysis ghc;
+    const struct evlog_reader *reader;
 };
 
 /* Passes on what was allocated, or whether that worked, and notes a failure. */
-static inline void *allocated(struct analysis *analysis, void *pointer)
+static inline void *allocated(struct evlog_analysis *analysis, void *pointer)
 {
     if (UNLIKELY(!pointer))
         analysis->failed = true;
     return pointer;
 }
 
-static inline void require(struct analysis *analysis, bool had_memory)
+static inline void require(struct evlog_analysis *analysis, bool had_memory)
 {
     if (UNLIKELY(!had_memory))
         analysis->failed = true;
@@ -158,12 +163,14 @@ const struct evlog_event *evlog_add_plain_events(struct thread_state *thread,
                                                  const struct evlog_event *end);
 
 /* threads.c */
-struct thread_state *evlog_thread_start(struct analysis *analysis, const struct evlog_event *event);
+struct thread_state *evlog_thread_start(struct evlog_analysis *analysis,
+                                        const struct evlog_event *event);
 void evlog_thread_end(struct thread_state *thread, int64_t now, enum stop stop);
-struct open_item *evlog_thread_was_inside(struct thread_state *thread, enum open_kind kind,
-                                          const struct evlog_name *name, int64_t since_ns);
-void evlog_threads_finish(struct analysis *analysis);
-void evlog_threads_free(struct summary *summary);
+struct evlog_open_item *evlog_thread_was_inside(struct thread_state *thread,
+                                                enum evlog_open_kind kind,
+                                                const struct evlog_name *name, int64_t since_ns);
+void evlog_threads_finish(struct evlog_analysis *analysis);
+void evlog_threads_free(struct evlog_summary *summary);
 
 /* cpu.c */
 void evlog_cpu_read(struct thread_state *thread, int64_t now, int64_t reading);
@@ -173,8 +180,8 @@ void evlog_cpu_stop(struct thread_state *thread, int64_t now);
 void evlog_cpu_report(struct thread_state *thread);
 
 /* slices.c */
-uint32_t evlog_slice_index(const struct summary *summary, int64_t time_ns);
-int64_t evlog_slice_end(const struct summary *summary, uint32_t index);
+uint32_t evlog_slice_index(const struct evlog_summary *summary, int64_t time_ns);
+int64_t evlog_slice_end(const struct evlog_summary *summary, uint32_t index);
 void evlog_slices_start(struct thread_state *thread);
 void evlog_slices_advance(struct thread_state *thread, int64_t now, int64_t off_cpu_ns);
 void evlog_slices_vote(struct thread_state *thread, int64_t extra_ns);
@@ -184,38 +191,38 @@ void evlog_slices_add_loss(struct thread_state *thread, int64_t now);
 void evlog_slices_report(struct thread_state *thread);
 
 /* messages.c */
-void evlog_messages_add(struct analysis *analysis, struct buffer *table,
+void evlog_messages_add(struct evlog_analysis *analysis, struct buffer *table,
                         const struct evlog_event *event);
-void evlog_counters_add(struct analysis *analysis, const struct evlog_event *event);
-void evlog_messages_finish(struct analysis *analysis);
-void evlog_messages_free(struct summary *summary);
+void evlog_counters_add(struct evlog_analysis *analysis, const struct evlog_event *event);
+void evlog_messages_finish(struct evlog_analysis *analysis);
+void evlog_messages_free(struct evlog_summary *summary);
 
 /* locks.c */
 void evlog_locks_add(struct thread_state *thread, const struct evlog_event *event);
 void evlog_locks_stop(struct thread_state *thread, int64_t now, enum stop stop);
-void evlog_locks_finish(struct analysis *analysis);
-void evlog_locks_free(struct summary *summary);
+void evlog_locks_finish(struct evlog_analysis *analysis);
+void evlog_locks_free(struct evlog_summary *summary);
 
 /* calls.c */
 void evlog_calls_add(struct thread_state *thread, const struct evlog_event *event);
 void evlog_calls_stop(struct thread_state *thread, int64_t now, enum stop stop);
-void evlog_calls_finish(struct analysis *analysis);
-void evlog_calls_free(struct summary *summary);
+void evlog_calls_finish(struct evlog_analysis *analysis);
+void evlog_calls_free(struct evlog_summary *summary);
 
 /* tasks.c */
 void evlog_tasks_add(struct thread_state *thread, const struct evlog_event *event);
-void evlog_tasks_finish(struct analysis *analysis);
-void evlog_tasks_free(struct summary *summary);
+void evlog_tasks_finish(struct evlog_analysis *analysis);
+void evlog_tasks_free(struct evlog_summary *summary);
 
 /* memory.c */
 void evlog_heaps_add(struct thread_state *thread, const struct evlog_event *event);
-void evlog_heaps_finish(struct analysis *analysis);
-void evlog_heaps_free(struct summary *summary);
+void evlog_heaps_finish(struct evlog_analysis *analysis);
+void evlog_heaps_free(struct evlog_summary *summary);
 
 /* losses.c */
 void evlog_losses_add(struct thread_state *thread, const struct evlog_event *event);
-bool evlog_lost_since(const struct analysis *analysis, const struct evlog_process *process,
+bool evlog_lost_since(const struct evlog_analysis *analysis, const struct evlog_process *process,
                       int64_t time_ns);
-void evlog_losses_finish(struct analysis *analysis);
+void evlog_losses_finish(struct evlog_analysis *analysis);
 
 #endif

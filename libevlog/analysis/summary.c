@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-static const struct memory_summary unknown_memory = {
+static const struct evlog_memory_summary unknown_memory = {
     .peak_live_bytes = EVLOG_UNKNOWN,
     .peak_time_ns = EVLOG_UNKNOWN,
     .slop_bytes = EVLOG_UNKNOWN,
@@ -18,16 +18,21 @@ static int64_t divide_up(int64_t dividend, int64_t divisor)
     return dividend / divisor + (dividend % divisor != 0);
 }
 
-struct analysis *evlog_analysis_new(const struct evlog_overview *overview,
-                                    const struct summary_options *options)
+struct evlog_analysis *evlog_analysis_new(const struct evlog_reader *reader,
+                                          const struct evlog_summary_options *options)
 {
-    struct analysis *analysis = calloc(1, sizeof *analysis);
+    struct evlog_analysis *analysis = calloc(1, sizeof *analysis);
 
     if (!analysis)
         return NULL;
 
-    struct summary *summary = &analysis->summary;
+    struct evlog_summary *summary = &analysis->summary;
 
+    const struct evlog_overview *overview = evlog_reader_overview(reader);
+
+    analysis->reader = reader;
+    analysis->has_ghc = evlog_ghc_analysis_applies(reader);
+    analysis->ghc.gc.is_filtered = options->is_filtered;
     analysis->overview = overview;
     analysis->options = *options;
     summary->from_ns = larger(overview->from_ns, 0);
@@ -54,7 +59,7 @@ static void add_probe(struct thread_state *thread, const struct evlog_event *eve
 
 static void add_event(struct thread_state *thread, const struct evlog_event *event)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
 
     if (event->kind <= EVLOG_TASK_END)
         thread->events += !(event->flags & EVLOG_IMPLIED);
@@ -93,7 +98,8 @@ static void add_event(struct thread_state *thread, const struct evlog_event *eve
     }
 }
 
-int evlog_analysis_add(struct analysis *analysis, const struct evlog_event *events, size_t count)
+int evlog_analysis_add(struct evlog_analysis *analysis, const struct evlog_event *events,
+                       size_t count)
 {
     for (const struct evlog_event *event = events, *end = events + count; event < end;) {
         struct thread_state *thread = event->thread->user;
@@ -105,10 +111,12 @@ int evlog_analysis_add(struct analysis *analysis, const struct evlog_event *even
         if (event < end && event->thread == thread->source)
             add_event(thread, event++);
     }
+    if (analysis->has_ghc)
+        require(analysis, evlog_ghc_analysis_add(&analysis->ghc, events, count) == 0);
     return analysis->failed ? -ENOMEM : 0;
 }
 
-static void finish_parts(struct analysis *analysis)
+static void finish_parts(struct evlog_analysis *analysis)
 {
     evlog_threads_finish(analysis);
     evlog_phases_finish(analysis);
@@ -118,12 +126,31 @@ static void finish_parts(struct analysis *analysis)
     evlog_tasks_finish(analysis);
     evlog_heaps_finish(analysis);
     evlog_losses_finish(analysis);
+    evlog_ghc_analysis_finish(&analysis->ghc, analysis->overview);
+    if (gc_is_known(&analysis->ghc.gc.summary))
+        analysis->summary.gc = &analysis->ghc.gc.summary;
+
+    struct buffer centres = {0};
+
+    for (size_t i = 0; i < analysis->ghc.costs.row_count; i++) {
+        const struct cost_centre *from = &analysis->ghc.costs.rows[i];
+        struct evlog_cost_centre *row =
+            allocated(analysis, evlog_row_append(&centres, sizeof *row));
+
+        if (row)
+            *row = (struct evlog_cost_centre){from->name,         from->source,   from->samples,
+                                              from->self_samples, from->total_ns, from->self_ns};
+    }
+    TAKE_ROWS(analysis->summary.cost_centres, &centres, NULL);
+    analysis->summary.time_samples = analysis->ghc.costs.samples;
+    while (evlog_reader_process(analysis->reader, analysis->summary.process_count))
+        analysis->summary.process_count++;
     analysis->finished = true;
 }
 
-const struct summary *evlog_analysis_finish(struct analysis *analysis)
+const struct evlog_summary *evlog_analysis_finish(struct evlog_analysis *analysis)
 {
-    struct summary *summary = &analysis->summary;
+    struct evlog_summary *summary = &analysis->summary;
 
     finish_parts(analysis);
     summary->status = analysis->overview->status;
@@ -133,7 +160,7 @@ const struct summary *evlog_analysis_finish(struct analysis *analysis)
     return analysis->failed ? NULL : summary;
 }
 
-void evlog_analysis_free(struct analysis *analysis)
+void evlog_analysis_free(struct evlog_analysis *analysis)
 {
     if (!analysis)
         return;
@@ -148,5 +175,7 @@ void evlog_analysis_free(struct analysis *analysis)
     evlog_tasks_free(&analysis->summary);
     evlog_heaps_free(&analysis->summary);
     FREE_ROWS(analysis->summary.losses);
+    FREE_ROWS(analysis->summary.cost_centres);
+    evlog_ghc_analysis_free(&analysis->ghc);
     free(analysis);
 }

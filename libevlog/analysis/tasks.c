@@ -8,18 +8,18 @@
 #define MAX_OPEN_TASKS 500000
 
 struct task_tally {
-    struct task_summary tasks;
+    struct evlog_task_summary tasks;
     struct histogram durations;
 };
 
-static void free_task(struct task *task)
+static void free_task(struct evlog_slow_task *task)
 {
     if (task)
         free(task->steps);
     free(task);
 }
 
-static void add_step(struct thread_state *thread, struct task *task, int64_t time_ns)
+static void add_step(struct thread_state *thread, struct evlog_slow_task *task, int64_t time_ns)
 {
     uint32_t count = task->step_count;
 
@@ -27,22 +27,22 @@ static void add_step(struct thread_state *thread, struct task *task, int64_t tim
         task->steps_omitted++;
         count--;
     } else if (count == 0 || (count >= 2 && !(count & (count - 1)))) {
-        struct task_step *steps = realloc(task->steps, (count ? count : 1) * 2UL * sizeof *steps);
+        struct evlog_step *steps = realloc(task->steps, (count ? count : 1) * 2UL * sizeof *steps);
 
         if (!allocated(thread->analysis, steps))
             return;
         task->steps = steps;
     }
-    task->steps[count] = (struct task_step){time_ns, thread->row, current_phase(thread)};
+    task->steps[count] = (struct evlog_step){time_ns, thread->row, current_phase(thread)};
     task->step_count = count + 1;
 }
 
 /* Takes the task. */
-static void rank(struct task_summary *tasks, struct task *task)
+static void rank(struct evlog_task_summary *tasks, struct evlog_slow_task *task)
 {
     size_t place = tasks->slowest_count;
 
-    if (place < SLOWEST_TASKS) {
+    if (place < EVLOG_SLOWEST) {
         tasks->slowest_count++;
     } else if (task->duration_ns > tasks->slowest[--place]->duration_ns) {
         free_task(tasks->slowest[place]);
@@ -73,7 +73,8 @@ static void begin_task(struct thread_state *thread, struct task_tally *tally,
         return;
     free_task(entry->pointer);
 
-    struct task *task = entry->pointer = allocated(thread->analysis, calloc(1, sizeof *task));
+    struct evlog_slow_task *task = entry->pointer =
+        allocated(thread->analysis, calloc(1, sizeof *task));
 
     if (task) {
         task->id = (uint64_t)event->value;
@@ -82,8 +83,8 @@ static void begin_task(struct thread_state *thread, struct task_tally *tally,
 }
 
 /* After a loss on any thread, this end may belong to a later task with the same id. */
-static void end_task(struct analysis *analysis, struct task_tally *tally, struct task *task,
-                     const struct evlog_event *event)
+static void end_task(struct evlog_analysis *analysis, struct task_tally *tally,
+                     struct evlog_slow_task *task, const struct evlog_event *event)
 {
     if (evlog_lost_since(analysis, event->thread->process, task->steps[0].time_ns)) {
         free_task(task);
@@ -98,7 +99,7 @@ static void end_task(struct analysis *analysis, struct task_tally *tally, struct
 
 void evlog_tasks_add(struct thread_state *thread, const struct evlog_event *event)
 {
-    struct analysis *analysis = thread->analysis;
+    struct evlog_analysis *analysis = thread->analysis;
     struct tasks *tasks = &analysis->tasks;
     struct task_tally *tally =
         allocated(analysis, row_of(&tasks->names, event->name, sizeof *tally));
@@ -126,13 +127,13 @@ void evlog_tasks_add(struct thread_state *thread, const struct evlog_event *even
 
 static int by_time(const void *first, const void *second)
 {
-    const struct task_summary *a = first, *b = second;
+    const struct evlog_task_summary *a = first, *b = second;
 
     return a->total_ns != b->total_ns ? larger_first(a->total_ns, b->total_ns)
                                       : evlog_name_order(a->name, b->name);
 }
 
-void evlog_tasks_finish(struct analysis *analysis)
+void evlog_tasks_finish(struct evlog_analysis *analysis)
 {
     struct tasks *tasks = &analysis->tasks;
 
@@ -146,7 +147,7 @@ void evlog_tasks_finish(struct analysis *analysis)
     TAKE_ROWS(analysis->summary.tasks, &tasks->names, by_time);
 }
 
-void evlog_tasks_free(struct summary *summary)
+void evlog_tasks_free(struct evlog_summary *summary)
 {
     for (size_t i = 0; i < summary->tasks.count; i++)
         for (size_t j = 0; j < summary->tasks.at[i]->slowest_count; j++)

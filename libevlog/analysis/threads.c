@@ -4,21 +4,22 @@
 /* Once the rows of ended threads take this much, new threads share one row. */
 #define THREAD_BYTES_LIMIT (96 << 20)
 
-static struct thread_summary *new_row(struct analysis *analysis, int64_t start_ns)
+static struct evlog_thread_summary *new_row(struct evlog_analysis *analysis, int64_t start_ns)
 {
-    struct thread_summary *row = evlog_row_append(&analysis->threads, sizeof *row);
+    struct evlog_thread_summary *row = evlog_row_append(&analysis->threads, sizeof *row);
 
     if (row) {
         row->start_ns = start_ns;
-        row->cpu_ns = row->off_cpu_ns = row->no_phase.self_cpu_ns = EVLOG_UNKNOWN;
-        for (int wait = 0; wait < WAIT_KINDS; wait++)
+        row->cpu_ns = row->off_cpu_ns = row->core_wait_ns = row->no_phase.self_cpu_ns =
+            EVLOG_UNKNOWN;
+        for (int wait = 0; wait < EVLOG_WAIT_KINDS; wait++)
             row->wait_ns[wait] = EVLOG_UNKNOWN;
     }
     return row;
 }
 
-static struct thread_summary *row_for(struct analysis *analysis, const struct evlog_thread *source,
-                                      int64_t start_ns)
+static struct evlog_thread_summary *row_for(struct evlog_analysis *analysis,
+                                            const struct evlog_thread *source, int64_t start_ns)
 {
     if (analysis->thread_bytes > THREAD_BYTES_LIMIT) {
         if (!analysis->other_threads)
@@ -26,7 +27,7 @@ static struct thread_summary *row_for(struct analysis *analysis, const struct ev
         return analysis->other_threads;
     }
 
-    struct thread_summary *row = new_row(analysis, start_ns);
+    struct evlog_thread_summary *row = new_row(analysis, start_ns);
 
     if (row) {
         row->process = source->process;
@@ -37,7 +38,8 @@ static struct thread_summary *row_for(struct analysis *analysis, const struct ev
 }
 
 /* Returns NULL if there is no memory. */
-struct thread_state *evlog_thread_start(struct analysis *analysis, const struct evlog_event *event)
+struct thread_state *evlog_thread_start(struct evlog_analysis *analysis,
+                                        const struct evlog_event *event)
 {
     int64_t now = larger(event->time_ns, 0);
     int64_t earlier_cpu = event->kind == EVLOG_THREAD_START ? larger(event->value, 0) : 0;
@@ -68,17 +70,18 @@ struct thread_state *evlog_thread_start(struct analysis *analysis, const struct 
 }
 
 /* Returns NULL if the item is not kept. */
-struct open_item *evlog_thread_was_inside(struct thread_state *thread, enum open_kind kind,
-                                          const struct evlog_name *name, int64_t since_ns)
+struct evlog_open_item *evlog_thread_was_inside(struct thread_state *thread,
+                                                enum evlog_open_kind kind,
+                                                const struct evlog_name *name, int64_t since_ns)
 {
     if (!thread->row->process)
         return NULL;
 
-    struct open_item *item =
+    struct evlog_open_item *item =
         allocated(thread->analysis, evlog_row_append(&thread->open, sizeof *item));
 
     if (item)
-        *item = (struct open_item){.kind = kind, .name = name, .since_ns = since_ns};
+        *item = (struct evlog_open_item){.kind = kind, .name = name, .since_ns = since_ns};
     return item;
 }
 
@@ -97,8 +100,8 @@ static void put_outermost_first(struct buffer *open)
 
 static void report(struct thread_state *thread, enum stop stop)
 {
-    struct analysis *analysis = thread->analysis;
-    struct thread_summary *row = thread->row;
+    struct evlog_analysis *analysis = thread->analysis;
+    struct evlog_thread_summary *row = thread->row;
     int64_t elapsed = thread->last_ns - thread->start_ns;
 
     analysis->thread_bytes += evlog_phases_report(thread);
@@ -132,20 +135,20 @@ void evlog_thread_end(struct thread_state *thread, int64_t now, enum stop stop)
 }
 
 /* Ties each wait for a lock to a thread that held it. */
-static void find_holders(struct analysis *analysis)
+static void find_holders(struct evlog_analysis *analysis)
 {
     struct map holders = {0};
 
-    for (enum open_kind kind = OPEN_LOCK_HOLD; kind >= OPEN_LOCK_WAIT; kind--) {
-        for (EACH_ROW(struct thread_summary, thread, &analysis->threads)) {
+    for (enum evlog_open_kind kind = EVLOG_OPEN_LOCK_HOLD; kind >= EVLOG_OPEN_LOCK_WAIT; kind--) {
+        for (EACH_ROW(struct evlog_thread_summary, thread, &analysis->threads)) {
             for (size_t i = 0; i < thread->open.count; i++) {
-                struct open_item *item = thread->open.at[i];
+                struct evlog_open_item *item = thread->open.at[i];
                 struct map_entry *entry =
                     item->kind == kind ? allocated(analysis, evlog_map_put(&holders, item->address,
                                                                            thread->process->index))
                                        : NULL;
 
-                if (entry && kind == OPEN_LOCK_HOLD)
+                if (entry && kind == EVLOG_OPEN_LOCK_HOLD)
                     entry->pointer = thread;
                 else if (entry)
                     item->holder = entry->pointer;
@@ -155,7 +158,7 @@ static void find_holders(struct analysis *analysis)
     evlog_map_free(&holders);
 }
 
-void evlog_threads_finish(struct analysis *analysis)
+void evlog_threads_finish(struct evlog_analysis *analysis)
 {
     for (struct thread_state *thread = LIST_FIRST(&analysis->living), *next; thread;
          thread = next) {
@@ -167,10 +170,10 @@ void evlog_threads_finish(struct analysis *analysis)
     evlog_buffer_free(&analysis->votes);
 }
 
-void evlog_threads_free(struct summary *summary)
+void evlog_threads_free(struct evlog_summary *summary)
 {
     for (size_t i = 0; i < summary->threads.count; i++) {
-        struct thread_summary *thread = summary->threads.at[i];
+        struct evlog_thread_summary *thread = summary->threads.at[i];
 
         free(thread->name);
         free(thread->slices);

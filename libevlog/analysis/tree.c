@@ -42,12 +42,12 @@ bool evlog_tally_add(struct tally *into, const struct tally *from, bool totals)
     return evlog_histogram_merge(&into->durations, &from->durations);
 }
 
-struct phase *evlog_tally_to_row(struct tally *tally)
+struct evlog_phase_summary *evlog_tally_to_row(struct tally *tally)
 {
     tally->phase.durations = evlog_histogram_spread(&tally->durations);
     evlog_histogram_free(&tally->durations);
 
-    struct phase *row = realloc(tally, sizeof *row);
+    struct evlog_phase_summary *row = realloc(tally, sizeof *row);
 
     return row ? row : &tally->phase;
 }
@@ -75,7 +75,7 @@ void evlog_tree_sum(struct tree *tree)
 {
     for (size_t i = tree_size(tree); i-- > 0;) {
         struct node *node = BUFFER_ITEMS(&tree->nodes, void *)[i];
-        struct phase *phase = &node->tally.phase;
+        struct evlog_phase_summary *phase = &node->tally.phase;
 
         add_figure(&phase->cpu_ns, phase->self_cpu_ns);
         phase->alloc_bytes += phase->self_alloc_bytes;
@@ -84,14 +84,14 @@ void evlog_tree_sum(struct tree *tree)
     }
 }
 
-static bool add_to_other_paths(struct tree *tree, const struct phase *from)
+static bool add_to_other_paths(struct tree *tree, const struct evlog_phase_summary *from)
 {
     struct node *other = tree_find(tree, &tree->root, &other_paths);
 
     if (!other && !(other = evlog_tree_add(tree, &tree->root, &other_paths)))
         return false;
 
-    struct phase *phase = &other->tally.phase;
+    struct evlog_phase_summary *phase = &other->tally.phase;
 
     evlog_phase_add_self(phase, from);
     phase->total_ns = phase->self_ns;
@@ -147,7 +147,7 @@ void evlog_tree_prune(struct tree *tree, struct node *open)
 
 static int by_total_ascending(const void *first, const void *second)
 {
-    const struct phase *a = first, *b = second;
+    const struct evlog_phase_summary *a = first, *b = second;
 
     return a->total_ns != b->total_ns ? larger_first(b->total_ns, a->total_ns)
                                       : evlog_name_order(b->name, a->name);
@@ -163,9 +163,9 @@ static struct node *following(struct node *node)
     return node ? node->next : NULL;
 }
 
-phase_rows evlog_tree_take(struct tree *tree)
+evlog_phase_rows evlog_tree_take(struct tree *tree)
 {
-    phase_rows rows;
+    evlog_phase_rows rows;
 
     evlog_map_free(&tree->children);
     tree->root.link = tree->root.next = NULL;
@@ -182,7 +182,7 @@ phase_rows evlog_tree_take(struct tree *tree)
     struct node *node = tree->root.link;
 
     for (size_t i = 0; i < rows.count; i++, node = following(node)) {
-        struct phase *phase = &node->tally.phase;
+        struct evlog_phase_summary *phase = &node->tally.phase;
 
         phase->parent = node->parent == &tree->root ? NULL : &node->parent->tally.phase;
         phase->depth = phase->parent ? phase->parent->depth + 1 : 0;

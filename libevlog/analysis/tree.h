@@ -2,11 +2,12 @@
 #ifndef EVLOG_ANALYSIS_TREE_H
 #define EVLOG_ANALYSIS_TREE_H
 
+#include "analysis/histogram.h"
 #include "analysis/rows.h"
 
 /* A row of phases in the making. */
 struct tally {
-    struct phase phase;
+    struct evlog_phase_summary phase;
     struct histogram durations;
 };
 
@@ -38,7 +39,7 @@ void evlog_tally_init(struct tally *tally, const struct evlog_name *name);
 bool evlog_tally_add(struct tally *into, const struct tally *from, bool totals);
 
 /* Turns an allocated tally or node into a row, which may lie elsewhere. */
-struct phase *evlog_tally_to_row(struct tally *tally);
+struct evlog_phase_summary *evlog_tally_to_row(struct tally *tally);
 
 void evlog_tree_init(struct tree *tree);
 
@@ -68,6 +69,6 @@ bool evlog_tree_merge(struct tree *into, struct tree *from);
 void evlog_tree_prune(struct tree *tree, struct node *open);
 
 /* Turns the nodes into rows and leaves the tree with none. */
-phase_rows evlog_tree_take(struct tree *tree);
+evlog_phase_rows evlog_tree_take(struct tree *tree);
 
 #endif

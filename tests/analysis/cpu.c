@@ -1,10 +1,10 @@
 #include "plant.h"
 
-static const struct summary_options plain;
+static const struct evlog_summary_options plain;
 
 START_TEST(a_long_gap_takes_the_time_off_the_cpu)
 {
-    plant_start(10 * MS, (struct summary_options){.slices = 10});
+    plant_start(10 * MS, (struct evlog_summary_options){.slices = 10});
     cpu(0, 5000);
     begin(0, "outer");
     phase(0, 10 * US, "work");
@@ -14,8 +14,8 @@ START_TEST(a_long_gap_takes_the_time_off_the_cpu)
     cpu(10 * MS, 5000 + 10 * US + MS);
     end(10 * MS, "outer");
 
-    const struct summary *summary = plant_finish();
-    const struct thread_summary *thread = summary->threads.at[0];
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_thread_summary *thread = summary->threads.at[0];
 
     ck_assert_int_eq(ROW(summary->phases, "work")->self_cpu_ns, 10 * US);
     ck_assert_int_eq(ROW(summary->phases, "nap")->cpu_ns, 0);
@@ -37,7 +37,7 @@ START_TEST(short_waits_are_spread_over_the_stretch)
     cpu(16 * US, 8 * US);
     end(16 * US, "b");
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
 
     ck_assert_int_eq(ROW(summary->phases, "a")->cpu_ns, 6 * US);
     ck_assert_int_eq(ROW(summary->phases, "b")->cpu_ns, 2 * US);
@@ -54,7 +54,7 @@ START_TEST(time_outside_the_readings_gets_no_cpu)
     cpu(6 * MS, 6 * MS);
     phase(6 * MS, 10 * MS, "last");
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
 
     ck_assert_int_eq(summary->cpu_ns, 2 * MS);
     ck_assert_int_eq(summary->threads.at[0]->unmeasured_ns, 8 * MS);
@@ -72,7 +72,7 @@ START_TEST(cpu_before_the_first_event_moves_the_start_back)
     cpu(6 * MS, 78 * MS);
     end(6 * MS, "work");
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
 
     ck_assert_int_eq(summary->threads.at[0]->start_ns, 3 * MS);
     ck_assert_int_eq(summary->threads.at[0]->elapsed_ns, 3 * MS);
@@ -137,13 +137,13 @@ START_TEST(the_times_add_up_exactly)
 {
     uint64_t seed = (uint64_t)_i << 32;
 
-    plant_start(10 * MS, (struct summary_options){.slices = 37});
+    plant_start(10 * MS, (struct evlog_summary_options){.slices = 37});
 
     int64_t planted = plant_random_thread(&seed);
 
     planted += plant_random_thread(&seed);
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
     int64_t by_name = summary->no_phase.self_cpu_ns, by_path = by_name, by_slice = 0;
     int64_t elapsed = summary->no_phase.self_ns;
 

@@ -1,5 +1,7 @@
 #include "plant.h"
 
+#include "analysis/histogram.h"
+
 #include <stdlib.h>
 
 static int ascending(const void *first, const void *second)
@@ -39,7 +41,7 @@ START_TEST(percentiles_are_within_one_percent)
         }
         qsort(values, count, sizeof *values, ascending);
 
-        struct spread spread = evlog_histogram_spread(&all);
+        struct evlog_spread spread = evlog_histogram_spread(&all);
 
         ck_assert_int_eq(spread.min_ns, values[0]);
         ck_assert_int_eq(spread.max_ns, values[count - 1]);

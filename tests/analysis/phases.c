@@ -3,11 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static const struct summary_options plain;
+static const struct evlog_summary_options plain;
 
 START_TEST(nested_phases_give_a_tree_and_a_flat_table)
 {
-    plant_start(1000, (struct summary_options){.thread_phases = true, .thread_trees = true});
+    plant_start(1000, (struct evlog_summary_options){.thread_phases = true, .thread_trees = true});
     begin(0, "request");
     phase(10, 40, "parse");
     phase(50, 100, "parse");
@@ -19,8 +19,9 @@ START_TEST(nested_phases_give_a_tree_and_a_flat_table)
     phase(510, 600, "parse");
     end(600, "request");
 
-    const struct summary *summary = plant_finish();
-    const struct phase *parse = ROW(summary->phases, "parse"), **tree = (void *)summary->tree.at;
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_phase_summary *parse = ROW(summary->phases, "parse"),
+                                     **tree = (void *)summary->tree.at;
 
     ck_assert_uint_eq(summary->events, 12);
     ck_assert_uint_eq(parse->count, 4);
@@ -52,8 +53,8 @@ START_TEST(a_phase_inside_itself_adds_to_the_total_once)
     end(60, "visit");
     end(100, "walk");
 
-    const struct summary *summary = plant_finish();
-    const struct phase *walk = ROW(summary->phases, "walk");
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_phase_summary *walk = ROW(summary->phases, "walk");
 
     ck_assert_uint_eq(walk->count, 2);
     ck_assert_int_eq(walk->total_ns, 100);
@@ -64,7 +65,7 @@ END_TEST
 
 START_TEST(no_duration_crosses_a_loss)
 {
-    plant_start(1000, (struct summary_options){.slices = 10});
+    plant_start(1000, (struct evlog_summary_options){.slices = 10});
     begin(0, "work");
     plant_flagged(100, EVLOG_END, "work", EVLOG_UNKNOWN, EVLOG_IMPLIED | EVLOG_UNCLOSED);
     plant(100, EVLOG_LOST, "full", 7);
@@ -75,9 +76,9 @@ START_TEST(no_duration_crosses_a_loss)
     plant(600, EVLOG_LOST, "full", 3);
     plant_flagged(700, EVLOG_LOST, "damage", EVLOG_UNKNOWN, EVLOG_MISSING);
 
-    const struct summary *summary = plant_finish();
-    const struct phase *work = ROW(summary->phases, "work");
-    const struct loss *full = summary->losses.at[0];
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_phase_summary *work = ROW(summary->phases, "work");
+    const struct evlog_loss *full = summary->losses.at[0];
 
     ck_assert(work->count == 2 && work->unclosed == 1 && work->unmatched == 1);
     ck_assert_int_eq(work->total_ns, 155);
@@ -92,7 +93,7 @@ END_TEST
 
 START_TEST(a_slice_goes_to_the_name_with_most_of_it)
 {
-    plant_start(500, (struct summary_options){.slices = 5});
+    plant_start(500, (struct evlog_summary_options){.slices = 5});
     phase(100, 140, "a");
     phase(140, 170, "b");
     begin(170, "c");
@@ -100,7 +101,7 @@ START_TEST(a_slice_goes_to_the_name_with_most_of_it)
     end(420, "c");
     end_thread(499, 0);
 
-    const struct thread_summary *thread = plant_finish()->threads.at[0];
+    const struct evlog_thread_summary *thread = plant_finish()->threads.at[0];
 
     ck_assert(thread->first_slice == 1 && thread->slice_count == 4);
     ck_assert_str_eq(thread->slices[0].phase->text, "b");
@@ -112,7 +113,7 @@ END_TEST
 
 START_TEST(a_slice_goes_to_the_phase_that_ran_or_else_that_waited)
 {
-    plant_start(4 * MS, (struct summary_options){.slices = 4});
+    plant_start(4 * MS, (struct evlog_summary_options){.slices = 4});
     cpu(0, 0);
     begin(0, "work");
     cpu(100 * US, 100 * US);
@@ -127,7 +128,7 @@ START_TEST(a_slice_goes_to_the_phase_that_ran_or_else_that_waited)
     cpu(4 * MS, 200 * US);
     end(4 * MS, "wait");
 
-    const struct slice *slices = plant_finish()->threads.at[0]->slices;
+    const struct evlog_thread_slice *slices = plant_finish()->threads.at[0]->slices;
 
     ck_assert_str_eq(slices[0].phase->text, "work");
     ck_assert_str_eq(slices[1].phase->text, "wait");
@@ -143,7 +144,7 @@ static const char *const model_names[MODEL_NAMES] = {"a", "b", "c"};
 
 /* The plain way to the figures of each name. */
 struct model {
-    struct phase phases[MODEL_NAMES];
+    struct evlog_phase_summary phases[MODEL_NAMES];
     uint64_t messages[MODEL_NAMES];
 };
 
@@ -157,7 +158,7 @@ struct model_thread {
 static void model_end(struct model *model, struct model_thread *thread)
 {
     size_t name = thread->names[--thread->depth];
-    struct phase *phase = &model->phases[name];
+    struct evlog_phase_summary *phase = &model->phases[name];
     int64_t duration = thread->now - thread->begins[thread->depth];
     bool recursive = false;
 
@@ -199,7 +200,7 @@ START_TEST(interleaved_threads_agree_with_a_model)
     struct model model = {0};
     struct model_thread threads[2] = {0};
 
-    plant_start(2 * MS, (struct summary_options){.slices = 50});
+    plant_start(2 * MS, (struct evlog_summary_options){.slices = 50});
     for (unsigned i = 0, turn = 0; i < 150000; i++) {
         turn ^= next_random(&seed) % 8 == 0;
         on_thread(turn);
@@ -209,10 +210,10 @@ START_TEST(interleaved_threads_agree_with_a_model)
         for (on_thread(turn); threads[turn].depth;)
             model_end(&model, &threads[turn]);
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
 
     for (size_t i = 0; i < MODEL_NAMES; i++) {
-        const struct phase *found = ROW(summary->phases, model_names[i]);
+        const struct evlog_phase_summary *found = ROW(summary->phases, model_names[i]);
 
         ck_assert_uint_eq(found->count, model.phases[i].count);
         ck_assert_int_eq(found->total_ns, model.phases[i].total_ns);
@@ -227,7 +228,7 @@ START_TEST(overhead_inside_overhead_counts_once)
 {
     static const char *const globs[] = {"gc*", "log"};
 
-    plant_start(100, (struct summary_options){.overhead = globs, .overhead_count = 2});
+    plant_start(100, (struct evlog_summary_options){.overhead = globs, .overhead_count = 2});
     cpu(0, 0);
     begin(0, "gc");
     phase(5, 15, "gc mark");
@@ -237,7 +238,7 @@ START_TEST(overhead_inside_overhead_counts_once)
     cpu(100, 50);
     end(100, "work");
 
-    const struct overhead *overhead = &plant_finish()->overhead;
+    const struct evlog_overhead *overhead = &plant_finish()->overhead;
 
     ck_assert_uint_eq(overhead->count, 2);
     ck_assert_int_eq(overhead->elapsed_ns, 30);
@@ -251,7 +252,7 @@ START_TEST(figures_by_name_stay_exact_past_the_limit_on_paths)
     const int64_t names = 120000, reading_every[] = {1000, 0, names};
     char name[16];
 
-    plant_start(names * 10, (struct summary_options){.slices = 7, .thread_phases = true});
+    plant_start(names * 10, (struct evlog_summary_options){.slices = 7, .thread_phases = true});
     begin(0, "outer");
     for (int64_t i = 0; i < names; i++) {
         if (reading_every[_i] && i % reading_every[_i] == 0)
@@ -265,7 +266,7 @@ START_TEST(figures_by_name_stay_exact_past_the_limit_on_paths)
         cpu(names * 10, names * 10);
     end(names * 10, "outer");
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
     int64_t self_ns = 0, cpu_ns = summary->no_phase.self_cpu_ns;
 
     ck_assert_uint_eq(summary->phases.count, names + 2);
@@ -293,14 +294,14 @@ START_TEST(threads_past_the_limit_share_a_row)
     const int64_t count = 400;
 
     /* Each of these threads has a timeline of 400 KB. */
-    plant_start(10000, (struct summary_options){.slices = 10000});
+    plant_start(10000, (struct evlog_summary_options){.slices = 10000});
     for (int64_t i = 0; i < count; i++) {
         phase(0, 10000, "life");
         end_thread(10000, 0);
     }
 
-    const struct summary *summary = plant_finish();
-    const struct thread_summary *rest = summary->threads.at[summary->threads.count - 1];
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_thread_summary *rest = summary->threads.at[summary->threads.count - 1];
 
     ck_assert_ptr_null(rest->process);
     ck_assert_uint_eq(rest->thread_count + summary->threads.count - 1, count);
@@ -320,15 +321,15 @@ START_TEST(messages_and_counters_are_exact)
     plant(6, EVLOG_COUNTER, "depth", -7);
     plant(7, EVLOG_FREE, "malloc", 16);
 
-    const struct summary *summary = plant_finish();
-    const struct counter_summary *depth = ROW(summary->counters, "depth");
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_counter_summary *depth = ROW(summary->counters, "depth");
 
     ck_assert(summary->events == 6 && summary->probe_events == 1);
     ck_assert_uint_eq(ROW(summary->messages, "packet")->count, 2);
     ck_assert_uint_eq(ROW(summary->messages, "packet")->bytes, 24);
     ck_assert_uint_eq(ROW(summary->texts, "%d")->count, 1);
-    ck_assert(depth->count == 3 && depth->min == INT64_MIN && depth->max == -5 &&
-              depth->last == -7);
+    ck_assert(depth->count == 3 && depth->min.value == INT64_MIN && depth->max.value == -5 &&
+              depth->last.value == -7);
 }
 END_TEST
 

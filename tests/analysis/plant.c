@@ -6,7 +6,7 @@
 #define MAX_PROCESSES 4
 
 static struct evlog_overview overview;
-static struct analysis *analysis;
+static struct evlog_analysis *analysis;
 static struct evlog_process processes[MAX_PROCESSES];
 static struct evlog_thread threads[MAX_PROCESSES][MAX_THREADS];
 static unsigned process_now, thread_now;
@@ -17,6 +17,19 @@ static struct map names;
 static struct evlog_event batch[61];
 static size_t batch_size;
 
+/* These two stand in for the reader, which is not linked. */
+const struct evlog_overview *evlog_reader_overview(const struct evlog_reader *reader)
+{
+    (void)reader;
+    return &overview;
+}
+
+const struct evlog_process *evlog_reader_process(const struct evlog_reader *reader, size_t index)
+{
+    (void)reader;
+    return index < MAX_PROCESSES && processes[index].clock ? &processes[index] : NULL;
+}
+
 static void flush(void)
 {
     if (evlog_analysis_add(analysis, batch, batch_size) < 0)
@@ -24,20 +37,20 @@ static void flush(void)
     batch_size = 0;
 }
 
-void plant_start(int64_t span_ns, struct summary_options options)
+void plant_start(int64_t span_ns, struct evlog_summary_options options)
 {
     overview.to_ns = span_ns;
-    analysis = evlog_analysis_new(&overview, &options);
+    analysis = evlog_analysis_new(NULL, &options);
     ck_assert_ptr_nonnull(analysis);
     on_process(0, span_ns);
     on_thread(0);
 }
 
-const struct summary *plant_finish(void)
+const struct evlog_summary *plant_finish(void)
 {
     flush();
 
-    const struct summary *summary = evlog_analysis_finish(analysis);
+    const struct evlog_summary *summary = evlog_analysis_finish(analysis);
 
     ck_assert_ptr_nonnull(summary);
     return summary;
@@ -61,7 +74,8 @@ void on_process(unsigned process, int64_t end_ns)
 {
     flush();
     process_now = process;
-    processes[process] = (struct evlog_process){.index = process, .end_ns = end_ns};
+    processes[process] =
+        (struct evlog_process){.index = process, .clock = "counter", .end_ns = end_ns};
 }
 
 static const struct evlog_name *intern(const char *text)

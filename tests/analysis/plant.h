@@ -2,7 +2,7 @@
 #ifndef EVLOG_TESTS_PLANT_H
 #define EVLOG_TESTS_PLANT_H
 
-#include "analysis/summary.h"
+#include <evlog/summary.h>
 
 #include <check.h>
 #include <string.h>
@@ -11,8 +11,8 @@
 #define MS INT64_C(1000000)
 
 /* Starts an analysis of the first `span_ns`. It lasts until the test ends. */
-void plant_start(int64_t span_ns, struct summary_options options);
-const struct summary *plant_finish(void);
+void plant_start(int64_t span_ns, struct evlog_summary_options options);
+const struct evlog_summary *plant_finish(void);
 
 /* Later events are of this thread and process, each a small number. Both are 0 at first. */
 void on_thread(unsigned thread);

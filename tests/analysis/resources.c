@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-static const struct summary_options plain;
+static const struct evlog_summary_options plain;
 
 static void lock_event(unsigned thread, int64_t time, enum evlog_kind kind, int64_t address)
 {
@@ -28,8 +28,8 @@ START_TEST(waits_go_to_the_waiter_and_to_the_holder)
     lock_event(0, 200, EVLOG_LOCK_ACQUIRED, 2);
     lock_event(0, 201, EVLOG_LOCK_RELEASED, 2);
 
-    const struct summary *summary = plant_finish();
-    const struct lock_summary *lock = ROW(summary->locks, "queue");
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_lock_summary *lock = ROW(summary->locks, "queue");
 
     ck_assert(lock->tries == 5 && lock->collisions == 3 && lock->failures == 2);
     ck_assert_int_eq(lock->wait_ns, 175);
@@ -57,8 +57,8 @@ START_TEST(recursive_and_shared_holds)
     lock_event(0, 50, EVLOG_LOCK_RELEASED, 1);
     lock_event(1, 55, EVLOG_LOCK_RELEASED, 1);
 
-    const struct summary *summary = plant_finish();
-    const struct lock_summary *lock = ROW(summary->locks, "queue");
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_lock_summary *lock = ROW(summary->locks, "queue");
 
     ck_assert(lock->tries == 3 && lock->collisions == 0);
     ck_assert_int_eq(lock->hold_ns, 90);
@@ -76,7 +76,7 @@ START_TEST(locks_past_the_limit_count_by_name)
         lock_event(1, 10 * i + 3, EVLOG_LOCK_FAILED, i);
     }
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
 
     ck_assert(summary->more_lock_instances && summary->lock_instances.count == 10000);
     ck_assert_int_eq(ROW(summary->locks, "queue")->hold_ns, 36000);
@@ -97,7 +97,7 @@ START_TEST(no_wait_hold_call_or_task_crosses_a_loss)
     on_thread(0);
     plant(300, EVLOG_TASK_END, "request", 1);
 
-    const struct summary *summary = plant_finish();
+    const struct evlog_summary *summary = plant_finish();
 
     ck_assert_int_eq(ROW(summary->locks, "queue")->hold_ns, 0);
     ck_assert_int_eq(ROW(summary->locks, "queue")->wait_ns, 0);
@@ -123,8 +123,8 @@ START_TEST(a_cut_off_thread_says_what_it_was_inside)
     on_thread(1);
     end_thread(100, EVLOG_CUT_OFF);
 
-    const struct summary *summary = plant_finish();
-    const struct thread_summary *waiter = summary->threads.at[1];
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_thread_summary *waiter = summary->threads.at[1];
 
     ck_assert(waiter->cut_off && waiter->open.count == 3);
     ck_assert_str_eq(waiter->open.at[0]->name->text, "outer");
@@ -145,8 +145,8 @@ START_TEST(calls_count_their_errors_by_errno)
         plant(100 * i + i, EVLOG_CALL_END, "read", errors[i]);
     }
 
-    const struct summary *summary = plant_finish();
-    const struct call_summary *read = ROW(summary->calls, "read");
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_call_summary *read = ROW(summary->calls, "read");
 
     ck_assert(read->calls == 6 && read->errors == 4 && read->total_ns == 15);
     ck_assert_uint_eq(read->by_errno.count, 2);
@@ -173,12 +173,12 @@ START_TEST(the_slowest_tasks_keep_their_steps)
     on_process(1, MS);
     plant(30001, EVLOG_TASK_END, "request", 50);
 
-    const struct summary *summary = plant_finish();
-    const struct task_summary *tasks = ROW(summary->tasks, "request");
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_task_summary *tasks = ROW(summary->tasks, "request");
 
     ck_assert(tasks->count == 21 && tasks->unclosed == 1 && tasks->unmatched == 2);
     ck_assert_int_eq(tasks->durations.p50_ns, 109);
-    for (int i = 0; i < SLOWEST_TASKS; i++)
+    for (int i = 0; i < EVLOG_SLOWEST; i++)
         ck_assert_int_eq(tasks->slowest[i]->duration_ns, 119 - i);
     ck_assert_uint_eq(tasks->slowest[0]->step_count + tasks->slowest[0]->steps_omitted, 102);
     ck_assert_int_eq(tasks->slowest[0]->steps[tasks->slowest[0]->step_count - 1].time_ns, 17119);
@@ -189,7 +189,7 @@ END_TEST
 
 START_TEST(the_peak_is_split_into_live_slop_and_the_rest)
 {
-    plant_start(100, (struct summary_options){.slices = 10});
+    plant_start(100, (struct evlog_summary_options){.slices = 10});
     plant(0, EVLOG_FREE, "malloc", 0x99);
     begin(0, "load");
     plant_words(1, EVLOG_ALLOC, "malloc", 0x10, 100, 104);
@@ -201,8 +201,8 @@ START_TEST(the_peak_is_split_into_live_slop_and_the_rest)
     plant_words(50, EVLOG_ALLOC, "malloc", 0x20, 10, 24);
     plant_words(60, EVLOG_MEMORY, "", 900000, 500000, 0);
 
-    const struct summary *summary = plant_finish();
-    const struct memory_summary *memory = &summary->memory;
+    const struct evlog_summary *summary = plant_finish();
+    const struct evlog_memory_summary *memory = &summary->memory;
 
     ck_assert(memory->allocations == 3 && memory->allocated_bytes == 1110);
     ck_assert(memory->peak_live_bytes == 1100 && memory->peak_time_ns == 12);
@@ -230,7 +230,7 @@ START_TEST(blocks_are_told_apart_by_allocator_and_process)
     plant_words(24, EVLOG_ALLOC, "pool", 0x18, 5, 8);
     plant(25, EVLOG_FREE, "release", 0x18);
 
-    const struct memory_summary *memory = &plant_finish()->memory;
+    const struct evlog_memory_summary *memory = &plant_finish()->memory;
 
     ck_assert_int_eq(memory->peak_live_bytes, 608);
     ck_assert_int_eq(ROW(memory->allocators, "malloc")->live_bytes, 600);

@@ -1,9 +1,9 @@
 /* An input is a choice of how to read, then a GHC eventlog. */
 #include "target.h"
 
-#include "analysis/ghc.h"
 #include "reader/ghc/log.h"
 
+#include <evlog/summary.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,32 +16,36 @@ static struct evlog_reader *reader_of(int fd)
     return reader;
 }
 
-static void check_figures(const struct ghc_analysis *analysis)
+static void check_figures(const struct evlog_summary *summary)
 {
-    const struct gc_summary *gc = &analysis->gc.summary;
+    const struct evlog_gc_summary *gc = summary->gc;
     uint64_t self_samples = 0;
 
-    require(gc->mutator_ns <= gc->total_ns, "the mutator's time is part of the run");
-    for (size_t i = 0; i < gc->generation_count; i++)
-        require(gc->generations[i].pauses.max_ns <= gc->elapsed_ns, "a pause is part of GC time");
-    for (size_t i = 0; i < analysis->costs.row_count; i++)
-        self_samples += analysis->costs.rows[i].self_samples;
-    require(self_samples <= analysis->costs.samples, "a sample has one innermost cost centre");
+    require(!gc || gc->mutator_ns <= gc->total_ns, "the mutator's time is part of the run");
+    for (size_t i = 0; gc && i < gc->generations.count; i++)
+        require(gc->generations.at[i]->pauses.max_ns <= gc->elapsed_ns,
+                "a pause is part of GC time");
+    for (size_t i = 0; i < summary->cost_centres.count; i++)
+        self_samples += summary->cost_centres.at[i]->self_samples;
+    require(self_samples <= summary->time_samples, "a sample has one innermost cost centre");
 }
 
 static void analyse(struct evlog_reader *reader)
 {
-    struct ghc_analysis analysis = {0};
     const struct evlog_event *events;
-    int count = evlog_reader_start(reader, EVLOG_READ_LOOSE_ORDER);
+    int count = evlog_reader_start(reader, EVLOG_SUMMARY_READ_FLAGS);
+    struct evlog_analysis *analysis =
+        count < 0 ? NULL : evlog_analysis_new(reader, &(struct evlog_summary_options){0});
 
-    while (count >= 0 && (count = evlog_reader_next(reader, &events)) > 0)
-        count = evlog_ghc_analysis_add(&analysis, events, (size_t)count);
-    if (count == 0) {
-        evlog_ghc_analysis_finish(&analysis, evlog_reader_overview(reader));
-        check_figures(&analysis);
-    }
-    evlog_ghc_analysis_free(&analysis);
+    while (analysis && count >= 0 && (count = evlog_reader_next(reader, &events)) > 0)
+        count = evlog_analysis_add(analysis, events, (size_t)count);
+
+    const struct evlog_summary *summary =
+        analysis && !count ? evlog_analysis_finish(analysis) : NULL;
+
+    if (summary)
+        check_figures(summary);
+    evlog_analysis_free(analysis);
     evlog_reader_free(reader);
 }
 

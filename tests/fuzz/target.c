@@ -1,7 +1,7 @@
 #include "target.h"
 
 #include "../reader/promises.h"
-#include "analysis/summary.h"
+#include <evlog/summary.h>
 
 #include <fcntl.h>
 #include <ftw.h>
@@ -96,7 +96,7 @@ static size_t inspect(const struct evlog_event *event, bool formats)
 }
 
 static size_t read_events(struct evlog_reader *reader, struct promises promises,
-                          struct analysis *analysis)
+                          struct evlog_analysis *analysis)
 {
     const struct evlog_event *events;
     size_t total = 0;
@@ -149,9 +149,9 @@ static void seal(struct evlog_reader *reader)
 size_t fuzz_read(struct evlog_reader *reader, unsigned choice)
 {
     static const unsigned flags[] = {
-        [USE_READ_CPU] = EVLOG_READ_CPU, [USE_SUMMARY] = SUMMARY_READ_FLAGS, [USE_SEAL] = 0};
+        [USE_READ_CPU] = EVLOG_READ_CPU, [USE_SUMMARY] = EVLOG_SUMMARY_READ_FLAGS, [USE_SEAL] = 0};
     enum use use = choice & 3;
-    struct analysis *analysis = NULL;
+    struct evlog_analysis *analysis = NULL;
     size_t total = 0;
 
     add_filters(reader, use == USE_SEAL ? 0 : choice >> 2);
@@ -161,8 +161,7 @@ size_t fuzz_read(struct evlog_reader *reader, unsigned choice)
         seal(reader);
     } else {
         if (use == USE_SUMMARY)
-            analysis = evlog_analysis_new(evlog_reader_overview(reader),
-                                          &(struct summary_options){.slices = 40});
+            analysis = evlog_analysis_new(reader, &(struct evlog_summary_options){.slices = 40});
         total = read_events(
             reader, (struct promises){.flags = flags[use], .one_sided = choice & FUZZ_ONE_SIDED},
             analysis);

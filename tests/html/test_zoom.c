@@ -1,5 +1,5 @@
 /* The zoomable timeline's analysis, on events made here: what must survive any grain. */
-#include "analysis/zoom/zoom.h"
+#include "zoom/zoom.h"
 
 #include <check.h>
 #include <stdlib.h>

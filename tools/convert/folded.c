@@ -1,14 +1,14 @@
 /* Folded stacks, as flame graph tools read them: "request;parse 4600". */
-#include "analysis/summary.h"
 #include "common/escape.h"
 #include "common/number.h"
 #include "convert/exporter.h"
+#include <evlog/summary.h>
 
 #include <errno.h>
 
 struct folded {
     struct job job;
-    struct analysis *analysis;
+    struct evlog_analysis *analysis;
     enum weight weight;
     struct buffer stack; /* the frames so far, each with a semicolon after it */
     struct buffer ends;  /* of size_t: where the stack ends before the frame of each depth */
@@ -17,11 +17,11 @@ struct folded {
 
 static void start(void *state, const struct job *job)
 {
-    const struct summary_options options = {.thread_trees = job->settings->per_thread};
+    const struct evlog_summary_options options = {.thread_trees = job->settings->per_thread};
     struct folded *folded = state;
 
     folded->job = *job;
-    folded->analysis = evlog_analysis_new(evlog_reader_overview(job->reader), &options);
+    folded->analysis = evlog_analysis_new(job->reader, &options);
     if (!folded->analysis)
         output_fail(job->output, ENOMEM);
 }
@@ -56,14 +56,14 @@ static void push_frame(struct buffer *stack, const char *name)
     append_char(stack, ';');
 }
 
-static int64_t weight_of(const struct phase *phase, enum weight weight)
+static int64_t weight_of(const struct evlog_phase_summary *phase, enum weight weight)
 {
     if (weight == WEIGHT_BYTES)
         return (int64_t)phase->self_alloc_bytes;
     return weight == WEIGHT_CPU ? phase->self_cpu_ns : phase->self_ns;
 }
 
-static void write_stack(struct folded *folded, const struct phase *phase)
+static void write_stack(struct folded *folded, const struct evlog_phase_summary *phase)
 {
     struct output *output = folded->job.output;
     int64_t weight = weight_of(phase, folded->weight);
@@ -80,7 +80,8 @@ static void write_stack(struct folded *folded, const struct phase *phase)
 }
 
 /* Writes a tree under the frames that are on the stack. */
-static void write_tree(struct folded *folded, const phase_rows *tree, const struct phase *no_phase)
+static void write_tree(struct folded *folded, const evlog_phase_rows *tree,
+                       const struct evlog_phase_summary *no_phase)
 {
     size_t base = folded->stack.size;
 
@@ -98,7 +99,7 @@ static void write_tree(struct folded *folded, const phase_rows *tree, const stru
     write_stack(folded, no_phase);
 }
 
-static enum weight choose_weight(enum weight asked, const struct summary *summary)
+static enum weight choose_weight(enum weight asked, const struct evlog_summary *summary)
 {
     if (asked != WEIGHT_DEFAULT)
         return asked;
@@ -116,7 +117,7 @@ static void finish(void *state)
         [WEIGHT_BYTES] = "allocations",
     };
     struct folded *folded = state;
-    const struct summary *summary = evlog_analysis_finish(folded->analysis);
+    const struct evlog_summary *summary = evlog_analysis_finish(folded->analysis);
 
     if (!summary) {
         output_fail(folded->job.output, ENOMEM);
@@ -126,7 +127,7 @@ static void finish(void *state)
     if (!folded->job.settings->per_thread)
         write_tree(folded, &summary->tree, &summary->no_phase);
     for (size_t i = 0; folded->job.settings->per_thread && i < summary->threads.count; i++) {
-        const struct thread_summary *thread = summary->threads.at[i];
+        const struct evlog_thread_summary *thread = summary->threads.at[i];
 
         folded->stack.size = 0;
         push_frame(&folded->stack, thread->name);
@@ -152,7 +153,7 @@ const struct exporter folded_exporter = {
     .name = "folded",
     .help = "stacks for flame graph tools (.folded)",
     .extensions = {".folded", ".collapsed"},
-    .read_flags = SUMMARY_READ_FLAGS,
+    .read_flags = EVLOG_SUMMARY_READ_FLAGS,
     .state_size = sizeof(struct folded),
     .start = start,
     .add = add,

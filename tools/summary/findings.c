@@ -1,7 +1,7 @@
 /* The few things that matter, as sentences. Each rule writes at most one, or nothing. */
 #include "summary/report.h"
 
-#include "analysis/rows.h"
+#include "base/figures.h"
 #include "summary/words.h"
 
 #include <math.h>
@@ -11,12 +11,12 @@
 /* Names are cut, so that a sentence stays a sentence. */
 #define NAME "%.80s"
 
-static const struct thread_summary *blocker_of(const struct thread_summary *thread,
-                                               const struct open_item **wait)
+static const struct evlog_thread_summary *blocker_of(const struct evlog_thread_summary *thread,
+                                                     const struct evlog_open_item **wait)
 {
-    for (size_t i = thread->open.count; i-- > 0 && thread->open.at[i]->kind != OPEN_PHASE;) {
+    for (size_t i = thread->open.count; i-- > 0 && thread->open.at[i]->kind != EVLOG_OPEN_PHASE;) {
         *wait = thread->open.at[i];
-        if ((*wait)->kind == OPEN_LOCK_WAIT)
+        if ((*wait)->kind == EVLOG_OPEN_LOCK_WAIT)
             return (*wait)->holder;
     }
     return NULL;
@@ -24,10 +24,10 @@ static const struct thread_summary *blocker_of(const struct thread_summary *thre
 
 #define MAX_CYCLE 16
 
-static bool waits_for_itself(const struct thread_summary *first)
+static bool waits_for_itself(const struct evlog_thread_summary *first)
 {
-    const struct thread_summary *thread = first;
-    const struct open_item *wait;
+    const struct evlog_thread_summary *thread = first;
+    const struct evlog_open_item *wait;
 
     for (int i = 0; i < MAX_CYCLE && (thread = blocker_of(thread, &wait)); i++)
         if (thread == first)
@@ -38,8 +38,8 @@ static bool waits_for_itself(const struct thread_summary *first)
 static void find_deadlock(struct buffer *sentence, const struct report *report)
 {
     for (size_t i = 0; i < report->summary->threads.count; i++) {
-        const struct thread_summary *first = report->summary->threads.at[i], *thread = first;
-        const struct open_item *wait;
+        const struct evlog_thread_summary *first = report->summary->threads.at[i], *thread = first;
+        const struct evlog_open_item *wait;
 
         if (!waits_for_itself(first))
             continue;
@@ -59,7 +59,7 @@ static void find_deadlock(struct buffer *sentence, const struct report *report)
 
 static void find_nothing(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
+    const struct evlog_summary *summary = report->summary;
 
     if (report->is_filtered && !summary->events && !summary->probe_events &&
         !summary->phases.count && !summary->calls.count && !summary->locks.count)
@@ -68,7 +68,7 @@ static void find_nothing(struct buffer *sentence, const struct report *report)
 
 static void find_loss(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
+    const struct evlog_summary *summary = report->summary;
 
     if (summary->dropped)
         SAY("The writer dropped %s event%s", human_count(summary->dropped).text,
@@ -81,7 +81,7 @@ static void find_loss(struct buffer *sentence, const struct report *report)
 }
 
 /* A move in a phase, lock or task says more than those in calls and totals that follow from it. */
-static int interest(const struct report *report, const struct change *change)
+static int interest(const struct report *report, const struct evlog_change *change)
 {
     if (!change->notable)
         return 0;
@@ -90,12 +90,12 @@ static int interest(const struct report *report, const struct change *change)
 
 static void find_change(struct buffer *sentence, const struct report *report)
 {
-    const struct change *largest = NULL;
+    const struct evlog_change *largest = NULL;
 
     if (!report->baseline_path)
         return;
     for (size_t i = 0; i < report->comparison.count; i++) {
-        const struct change *change = &report->comparison.changes[i];
+        const struct evlog_change *change = &report->comparison.changes[i];
 
         if (interest(report, change) > (largest ? interest(report, largest) : 0))
             largest = change;
@@ -112,8 +112,8 @@ static void find_change(struct buffer *sentence, const struct report *report)
 
 static void find_lock(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct lock_summary *lock = summary->locks.count ? summary->locks.at[0] : NULL;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_lock_summary *lock = summary->locks.count ? summary->locks.at[0] : NULL;
 
     if (!lock || !(share_of(lock->wait_ns, summary->elapsed_ns) >= 0.01))
         return;
@@ -127,8 +127,8 @@ static void find_lock(struct buffer *sentence, const struct report *report)
 
 static void find_overhead(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct overhead *overhead = &summary->overhead;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_overhead *overhead = &summary->overhead;
     double cpu = share_of(overhead->cpu_ns, summary->cpu_ns);
 
     if (!report->options->overhead_count)
@@ -146,8 +146,8 @@ static void find_overhead(struct buffer *sentence, const struct report *report)
 
 static void find_hot_phase(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct phase *phase = summary->phases.count ? summary->phases.at[0] : NULL;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_phase_summary *phase = summary->phases.count ? summary->phases.at[0] : NULL;
     double share = phase ? share_of(phase->self_cpu_ns, summary->cpu_ns) : 0;
 
     if (phase && share >= 0.25 && summary->phases.count > 1 &&
@@ -159,8 +159,8 @@ static void find_hot_phase(struct buffer *sentence, const struct report *report)
 
 static void find_wait(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct call_summary *call = summary->calls.count ? summary->calls.at[0] : NULL;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_call_summary *call = summary->calls.count ? summary->calls.at[0] : NULL;
     double share = call ? share_of(call->total_ns, summary->thread_ns) : 0;
 
     if (!call || !(share >= 0.25))
@@ -177,12 +177,12 @@ static void find_wait(struct buffer *sentence, const struct report *report)
 /* Without calls to name what a program waits for, its phases do. */
 static void find_idle_phase(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct phase *idlest = NULL;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_phase_summary *idlest = NULL;
     int64_t most_ns = summary->thread_ns / 4;
 
     for (size_t i = 0; i < summary->phases.count && !summary->calls.count; i++) {
-        const struct phase *phase = summary->phases.at[i];
+        const struct evlog_phase_summary *phase = summary->phases.at[i];
 
         if (phase->self_cpu_ns != EVLOG_UNKNOWN && phase->self_cpu_ns < phase->self_ns / 20 &&
             !phase->unclosed && phase->self_ns - phase->self_cpu_ns > most_ns) {
@@ -198,12 +198,12 @@ static void find_idle_phase(struct buffer *sentence, const struct report *report
 /* A stall that is far out of line for its phase, and long enough to see in the timeline. */
 static void find_stall(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct phase *worst = NULL;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_phase_summary *worst = NULL;
     int64_t longest_ns = larger(summary->elapsed_ns / 50, 1000000);
 
     for (size_t i = 0; i < summary->phases.count; i++) {
-        const struct phase *phase = summary->phases.at[i];
+        const struct evlog_phase_summary *phase = summary->phases.at[i];
 
         if (phase->durations.max_ns > longest_ns &&
             phase->durations.max_ns / 20 >= phase->durations.p50_ns) {
@@ -219,9 +219,9 @@ static void find_stall(struct buffer *sentence, const struct report *report)
 
 static void find_memory(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct memory_summary *memory = &summary->memory;
-    const struct phase *most = NULL;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_memory_summary *memory = &summary->memory;
+    const struct evlog_phase_summary *most = NULL;
 
     if (memory->allocated_bytes < 1 << 20)
         return;
@@ -241,9 +241,9 @@ static void find_memory(struct buffer *sentence, const struct report *report)
             human_size(memory->allocated_bytes).text);
 }
 
-static void say_longest_leg(struct buffer *sentence, const struct task *task)
+static void say_longest_leg(struct buffer *sentence, const struct evlog_slow_task *task)
 {
-    const struct task_step *steps = task->steps;
+    const struct evlog_step *steps = task->steps;
     size_t longest = 1;
 
     for (size_t i = 2; i < task->step_count; i++)
@@ -251,7 +251,8 @@ static void say_longest_leg(struct buffer *sentence, const struct task *task)
             steps[longest].time_ns - steps[longest - 1].time_ns)
             longest = i;
 
-    const struct thread_summary *from = steps[longest - 1].thread, *to = steps[longest].thread;
+    const struct evlog_thread_summary *from = steps[longest - 1].thread,
+                                      *to = steps[longest].thread;
 
     SAY(", %s of it ", human_duration(steps[longest].time_ns - steps[longest - 1].time_ns).text);
     if (from == to)
@@ -263,7 +264,7 @@ static void say_longest_leg(struct buffer *sentence, const struct task *task)
 static void find_slow_task(struct buffer *sentence, const struct report *report)
 {
     for (size_t i = 0; i < report->summary->tasks.count; i++) {
-        const struct task_summary *tasks = report->summary->tasks.at[i];
+        const struct evlog_task_summary *tasks = report->summary->tasks.at[i];
 
         if (!(share_of(tasks->durations.max_ns, tasks->durations.p50_ns) >= 5))
             continue;
@@ -278,10 +279,10 @@ static void find_slow_task(struct buffer *sentence, const struct report *report)
 
 static void find_errors(struct buffer *sentence, const struct report *report)
 {
-    const struct call_summary *worst = NULL;
+    const struct evlog_call_summary *worst = NULL;
 
     for (size_t i = 0; i < report->summary->calls.count; i++) {
-        const struct call_summary *call = report->summary->calls.at[i];
+        const struct evlog_call_summary *call = report->summary->calls.at[i];
 
         if (call->errors >= 10 && call->errors >= call->calls / 4 && call->by_errno.count &&
             (!worst || call->errors > worst->errors))
@@ -297,7 +298,7 @@ static void find_errors(struct buffer *sentence, const struct report *report)
 /* Why the CPU time is less than time(1) gives. */
 static void find_untraced_cpu(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
+    const struct evlog_summary *summary = report->summary;
     const struct evlog_process *process;
     int64_t all_ns = 0;
 
@@ -313,13 +314,13 @@ static void find_untraced_cpu(struct buffer *sentence, const struct report *repo
 /* In a whole trace, a phase with no begin or no end points at the program's calls. */
 static void find_unbalanced(struct buffer *sentence, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct phase *worst = NULL;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_phase_summary *worst = NULL;
 
     if (summary->status != EVLOG_COMPLETE || summary->losses.count)
         return;
     for (size_t i = 0; i < summary->phases.count; i++) {
-        const struct phase *phase = summary->phases.at[i];
+        const struct evlog_phase_summary *phase = summary->phases.at[i];
 
         if (phase->unclosed + phase->unmatched > (worst ? worst->unclosed + worst->unmatched : 0))
             worst = phase;

@@ -2,7 +2,7 @@
 #include "summary/json_parts.h"
 #include "summary/words.h"
 
-static void write_generation(struct json *json, const struct gc_generation *generation)
+static void write_generation(struct json *json, const struct evlog_gc_generation *generation)
 {
     json_begin_object(json, NULL);
     json_unsigned(json, "collections", generation->collections);
@@ -16,9 +16,9 @@ static void write_generation(struct json *json, const struct gc_generation *gene
 
 void write_gc(struct json *json, const struct report *report)
 {
-    const struct gc_summary *gc = &report->ghc.gc.summary;
+    const struct evlog_gc_summary *gc = report->summary->gc;
 
-    if (!gc_is_known(gc)) {
+    if (!gc) {
         json_null(json, "gc");
         return;
     }
@@ -36,19 +36,19 @@ void write_gc(struct json *json, const struct report *report)
     json_figure(json, "total_ns", gc->total_ns);
     write_share(json, "elapsed_productivity", share_of(gc->mutator_ns, gc->total_ns));
     json_begin_array(json, "generations");
-    for (size_t i = 0; i < gc->generation_count; i++)
-        write_generation(json, &gc->generations[i]);
+    for (size_t i = 0; i < gc->generations.count; i++)
+        write_generation(json, gc->generations.at[i]);
     json_end_array(json);
     json_end_object(json);
 }
 
 void write_cost_centres(struct json *json, const struct report *report)
 {
-    const struct cost_analysis *costs = &report->ghc.costs;
+    const struct evlog_summary *summary = report->summary;
 
     json_begin_array(json, "cost_centres");
-    for (size_t i = 0; i < costs->row_count; i++) {
-        const struct cost_centre *centre = &costs->rows[i];
+    for (size_t i = 0; i < summary->cost_centres.count; i++) {
+        const struct evlog_cost_centre *centre = summary->cost_centres.at[i];
 
         json_begin_object(json, NULL);
         json_string(json, "name", centre->name);

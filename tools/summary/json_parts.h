@@ -11,13 +11,14 @@ static inline void write_name(struct json *json, const char *key, const struct e
     json_string(json, key, name ? name->text : NULL);
 }
 
-static inline void write_ids(struct json *json, const struct thread_summary *thread)
+static inline void write_ids(struct json *json, const struct evlog_thread_summary *thread)
 {
     json_figure(json, "pid", thread->process ? (int64_t)thread->process->pid : EVLOG_UNKNOWN);
     json_figure(json, "tid", thread->process ? (int64_t)thread->tid : EVLOG_UNKNOWN);
 }
 
-static inline void write_thread_reference(struct json *json, const struct thread_summary *thread)
+static inline void write_thread_reference(struct json *json,
+                                          const struct evlog_thread_summary *thread)
 {
     write_ids(json, thread);
     json_string(json, "thread", thread->name);
@@ -31,7 +32,7 @@ static inline void write_share(struct json *json, const char *key, double share)
         json_double(json, key, share);
 }
 
-static inline void write_spread(struct json *json, const struct spread *spread)
+static inline void write_spread(struct json *json, const struct evlog_spread *spread)
 {
     json_figure(json, "min_ns", spread->min_ns);
     json_figure(json, "p50_ns", spread->p50_ns);
@@ -56,7 +57,7 @@ static inline void write_allocated(struct json *json, const struct report *repor
         json_null(json, key);
 }
 
-static inline int64_t slice_start(const struct summary *summary, uint32_t index)
+static inline int64_t slice_start(const struct evlog_summary *summary, uint32_t index)
 {
     return summary->from_ns + index * summary->slice_ns;
 }

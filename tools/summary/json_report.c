@@ -3,7 +3,8 @@
 #include "summary/json_parts.h"
 #include "summary/words.h"
 
-static void write_self(struct json *json, const struct report *report, const struct phase *phase)
+static void write_self(struct json *json, const struct report *report,
+                       const struct evlog_phase_summary *phase)
 {
     json_integer(json, "self_ns", phase->self_ns);
     json_figure(json, "self_cpu_ns", phase->self_cpu_ns);
@@ -12,14 +13,15 @@ static void write_self(struct json *json, const struct report *report, const str
 }
 
 static void write_no_phase(struct json *json, const struct report *report,
-                           const struct phase *phase)
+                           const struct evlog_phase_summary *phase)
 {
     json_begin_object(json, "no_phase");
     write_self(json, report, phase);
     json_end_object(json);
 }
 
-static void write_phase(struct json *json, const struct report *report, const struct phase *phase)
+static void write_phase(struct json *json, const struct report *report,
+                        const struct evlog_phase_summary *phase)
 {
     json_unsigned(json, "count", phase->count);
     json_unsigned(json, "unclosed", phase->unclosed);
@@ -40,7 +42,7 @@ static void write_phase(struct json *json, const struct report *report, const st
     }
 }
 
-static void write_phase_rows(struct json *json, const struct report *report, phase_rows rows,
+static void write_phase_rows(struct json *json, const struct report *report, evlog_phase_rows rows,
                              bool tree)
 {
     json_begin_array(json, tree ? "tree" : "phases");
@@ -57,7 +59,7 @@ static void write_phase_rows(struct json *json, const struct report *report, pha
 
 static void write_run(struct json *json, const struct report *report)
 {
-    const struct summary *summary = report->summary;
+    const struct evlog_summary *summary = report->summary;
 
     json_string(json, "status", evlog_status_name(summary->status));
     json_unsigned(json, "events", summary->events);
@@ -103,12 +105,12 @@ static void write_processes(struct json *json, const struct report *report)
     json_end_array(json);
 }
 
-static void write_timeline(struct json *json, const struct summary *summary,
-                           const struct thread_summary *thread)
+static void write_timeline(struct json *json, const struct evlog_summary *summary,
+                           const struct evlog_thread_summary *thread)
 {
     json_begin_array(json, "timeline");
     for (uint32_t i = 0; i < thread->slice_count; i++) {
-        const struct slice *slice = &thread->slices[i];
+        const struct evlog_thread_slice *slice = &thread->slices[i];
 
         json_begin_object(json, NULL);
         json_integer(json, "start_ns", slice_start(summary, thread->first_slice + i));
@@ -121,21 +123,21 @@ static void write_timeline(struct json *json, const struct summary *summary,
     json_end_array(json);
 }
 
-static void write_open_items(struct json *json, const struct thread_summary *thread)
+static void write_open_items(struct json *json, const struct evlog_thread_summary *thread)
 {
     static const char *const kinds[] = {"phase", "call", "lock-wait", "lock-hold"};
 
     json_begin_array(json, "open");
     for (size_t i = 0; i < thread->open.count; i++) {
-        const struct open_item *item = thread->open.at[i];
+        const struct evlog_open_item *item = thread->open.at[i];
 
         json_begin_object(json, NULL);
         json_string(json, "kind", kinds[item->kind]);
         write_name(json, "name", item->name);
         json_integer(json, "since_ns", item->since_ns);
-        if (item->kind >= OPEN_LOCK_WAIT)
+        if (item->kind >= EVLOG_OPEN_LOCK_WAIT)
             json_hex(json, "address", item->address);
-        if (item->kind == OPEN_LOCK_WAIT)
+        if (item->kind == EVLOG_OPEN_LOCK_WAIT)
             json_figure(json, "holder_tid",
                         item->holder ? (int64_t)item->holder->tid : EVLOG_UNKNOWN);
         json_end_object(json);
@@ -144,7 +146,7 @@ static void write_open_items(struct json *json, const struct thread_summary *thr
 }
 
 static void write_thread(struct json *json, const struct report *report,
-                         const struct thread_summary *thread)
+                         const struct evlog_thread_summary *thread)
 {
     write_ids(json, thread);
     json_string(json, "name", thread->name);
@@ -194,7 +196,7 @@ static void write_phases(struct json *json, const struct report *report)
 }
 
 static void write_message_rows(struct json *json, const struct report *report, const char *key,
-                               message_rows rows)
+                               evlog_message_rows rows)
 {
     json_begin_array(json, key);
     for (size_t i = 0; i < rows.count; i++) {
@@ -217,14 +219,14 @@ static void write_counters(struct json *json, const struct report *report)
 {
     json_begin_array(json, "counters");
     for (size_t i = 0; i < report->summary->counters.count; i++) {
-        const struct counter_summary *counter = report->summary->counters.at[i];
+        const struct evlog_counter_summary *counter = report->summary->counters.at[i];
 
         json_begin_object(json, NULL);
         write_name(json, "name", counter->name);
         json_unsigned(json, "count", counter->count);
-        json_integer(json, "min", counter->min);
-        json_integer(json, "max", counter->max);
-        json_integer(json, "last", counter->last);
+        json_integer(json, "min", (int64_t)counter->min.low);
+        json_integer(json, "max", (int64_t)counter->max.low);
+        json_integer(json, "last", (int64_t)counter->last.low);
         end_row(json, report);
     }
     json_end_array(json);
@@ -234,7 +236,7 @@ static void write_losses(struct json *json, const struct report *report)
 {
     json_begin_array(json, "losses");
     for (size_t i = 0; i < report->summary->losses.count; i++) {
-        const struct loss *loss = report->summary->losses.at[i];
+        const struct evlog_loss *loss = report->summary->losses.at[i];
 
         json_begin_object(json, NULL);
         write_thread_reference(json, loss->thread);
@@ -251,8 +253,8 @@ static void write_losses(struct json *json, const struct report *report)
 
 static void write_overhead(struct json *json, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct overhead *overhead = &summary->overhead;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_overhead *overhead = &summary->overhead;
 
     if (!report->options->overhead_count) {
         json_null(json, "overhead");
@@ -278,7 +280,7 @@ static void write_baseline(struct json *json, const struct report *report)
     json_string(json, "path", report->baseline_path);
     json_begin_array(json, "changes");
     for (size_t i = 0; i < report->comparison.count; i++) {
-        const struct change *change = &report->comparison.changes[i];
+        const struct evlog_change *change = &report->comparison.changes[i];
 
         json_begin_object(json, NULL);
         json_string(json, "subject", change->subject);

@@ -1,7 +1,7 @@
 /* The JSON of tasks, locks, calls and memory. */
 #include "summary/json_parts.h"
 
-static void write_task(struct json *json, const struct task *task)
+static void write_task(struct json *json, const struct evlog_slow_task *task)
 {
     json_begin_object(json, NULL);
     json_hex(json, "id", task->id);
@@ -24,7 +24,7 @@ void write_tasks(struct json *json, const struct report *report)
 {
     json_begin_array(json, "tasks");
     for (size_t i = 0; i < report->summary->tasks.count; i++) {
-        const struct task_summary *tasks = report->summary->tasks.at[i];
+        const struct evlog_task_summary *tasks = report->summary->tasks.at[i];
 
         json_begin_object(json, NULL);
         write_name(json, "name", tasks->name);
@@ -42,8 +42,8 @@ void write_tasks(struct json *json, const struct report *report)
     json_end_array(json);
 }
 
-static void write_shares(struct json *json, const char *key, share_rows rows, const char *time_key,
-                         bool counted)
+static void write_shares(struct json *json, const char *key, evlog_share_rows rows,
+                         const char *time_key, bool counted)
 {
     json_begin_array(json, key);
     for (size_t i = 0; i < rows.count; i++) {
@@ -58,11 +58,11 @@ static void write_shares(struct json *json, const char *key, share_rows rows, co
 }
 
 static void write_lock_rows(struct json *json, const struct report *report, const char *key,
-                            lock_rows rows)
+                            evlog_lock_rows rows)
 {
     json_begin_array(json, key);
     for (size_t i = 0; i < rows.count; i++) {
-        const struct lock_summary *lock = rows.at[i];
+        const struct evlog_lock_summary *lock = rows.at[i];
 
         json_begin_object(json, NULL);
         write_name(json, "name", lock->name);
@@ -98,7 +98,7 @@ void write_calls(struct json *json, const struct report *report)
 
     json_begin_array(json, "calls");
     for (size_t i = 0; i < report->summary->calls.count; i++) {
-        const struct call_summary *call = report->summary->calls.at[i];
+        const struct evlog_call_summary *call = report->summary->calls.at[i];
 
         json_begin_object(json, NULL);
         write_name(json, "name", call->name);
@@ -122,11 +122,11 @@ void write_calls(struct json *json, const struct report *report)
     json_end_array(json);
 }
 
-static void write_allocators(struct json *json, const struct memory_summary *memory)
+static void write_allocators(struct json *json, const struct evlog_memory_summary *memory)
 {
     json_begin_array(json, "allocators");
     for (size_t i = 0; i < memory->allocators.count; i++) {
-        const struct allocator_summary *allocator = memory->allocators.at[i];
+        const struct evlog_allocator_summary *allocator = memory->allocators.at[i];
 
         json_begin_object(json, NULL);
         write_name(json, "name", allocator->name);
@@ -142,8 +142,8 @@ static void write_allocators(struct json *json, const struct memory_summary *mem
 
 void write_memory(struct json *json, const struct report *report)
 {
-    const struct summary *summary = report->summary;
-    const struct memory_summary *memory = &summary->memory;
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_memory_summary *memory = &summary->memory;
 
     json_begin_object(json, "memory");
     json_unsigned(json, "allocations", memory->allocations);

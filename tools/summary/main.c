@@ -17,8 +17,8 @@
 /* The inputs, or the baseline, and their numbers. */
 struct run {
     struct input input;
-    struct analysis *analysis;
-    const struct summary *summary;
+    struct evlog_analysis *analysis;
+    const struct evlog_summary *summary;
 };
 
 static bool went_wrong(int status)
@@ -27,20 +27,17 @@ static bool went_wrong(int status)
 }
 
 /* `report` is NULL for the baseline, which has no analyses but the summary's. */
-static enum status analyse(struct run *run, const struct summary_options *options,
+static enum status analyse(struct run *run, const struct evlog_summary_options *options,
                            struct report *report)
 {
     const struct evlog_event *events;
-    bool has_ghc = report && evlog_ghc_analysis_applies(run->input.reader);
     int count;
 
-    run->analysis = evlog_analysis_new(evlog_reader_overview(run->input.reader), options);
+    run->analysis = evlog_analysis_new(run->input.reader, options);
     if (!run->analysis)
         return report_no_memory();
     while ((count = input_next(&run->input, &events)) > 0) {
         if (evlog_analysis_add(run->analysis, events, (size_t)count) < 0)
-            return report_no_memory();
-        if (has_ghc && evlog_ghc_analysis_add(&report->ghc, events, (size_t)count) < 0)
             return report_no_memory();
         if (report && report->html && html_add(report->html, events, (size_t)count) < 0)
             return report_no_memory();
@@ -51,7 +48,6 @@ static enum status analyse(struct run *run, const struct summary_options *option
     if (report) {
         report->reader = run->input.reader;
         report->summary = run->summary;
-        evlog_ghc_analysis_finish(&report->ghc, evlog_reader_overview(report->reader));
     }
     return run->summary ? STATUS_DONE : report_no_memory();
 }
@@ -62,13 +58,13 @@ static void run_free(struct run *run)
     input_close(&run->input);
 }
 
-static struct summary_options analysis_options(const struct command *command,
-                                               const struct settings *settings)
+static struct evlog_summary_options analysis_options(const struct command *command,
+                                                     const struct settings *settings)
 {
     bool text = command->format == FORMAT_TEXT;
     const struct text_options *view = &settings->text;
 
-    return (struct summary_options){
+    return (struct evlog_summary_options){
         .slices = settings->slices ? settings->slices
                   : text           ? TEXT_SLICES
                                    : JSON_SLICES,
@@ -102,7 +98,7 @@ static void render(const struct report *report, const struct command *command,
 static bool report_growth(const struct report *found)
 {
     for (size_t i = 0; i < found->comparison.count; i++) {
-        const struct change *change = &found->comparison.changes[i];
+        const struct evlog_change *change = &found->comparison.changes[i];
 
         if (exceeds_limit(found, change)) {
             report("%s%s%.80s: %s grew from %s to %s, by more than %g%%", change->subject,
@@ -132,16 +128,16 @@ static enum status read_all(struct report *report, struct run *run, struct run *
 {
     char *baseline_path = (char *)report->baseline_path;
     enum status status = input_open(&run->input, command, command->operands, command->operand_count,
-                                    SUMMARY_READ_FLAGS);
+                                    EVLOG_SUMMARY_READ_FLAGS);
 
     if (!status && baseline_path)
-        status = input_open(&baseline->input, command, &baseline_path, 1, SUMMARY_READ_FLAGS);
+        status = input_open(&baseline->input, command, &baseline_path, 1, EVLOG_SUMMARY_READ_FLAGS);
     if (!status && command->format == FORMAT_HTML && !(report->html = html_new(run->input.reader)))
         status = report_no_memory();
     if (!status)
         status = analyse(run, report->options, report);
     if (!status && baseline_path)
-        status = analyse(baseline, &(struct summary_options){0}, NULL);
+        status = analyse(baseline, &(struct evlog_summary_options){0}, NULL);
     if (!status && baseline_path &&
         evlog_compare(baseline->summary, run->summary, &report->comparison) < 0)
         status = report_no_memory();
@@ -152,12 +148,11 @@ static enum status read_all(struct report *report, struct run *run, struct run *
 
 static int summarize(const struct command *command, const struct settings *settings)
 {
-    const struct summary_options options = analysis_options(command, settings);
+    struct evlog_summary_options options = analysis_options(command, settings);
     struct output output;
     struct report report = {.output = &output,
                             .options = &options,
                             .is_filtered = command->filters.size != 0,
-                            .ghc.gc.is_filtered = picks_events(command),
                             .baseline_path = settings->baseline,
                             .fail_above = settings->fail_above};
     struct run run = {0}, baseline = {0};
@@ -165,6 +160,7 @@ static int summarize(const struct command *command, const struct settings *setti
 
     if (status)
         return status;
+    options.is_filtered = picks_events(command);
     status = read_all(&report, &run, &baseline, command);
     if (!status) {
         render(&report, command, settings);
@@ -178,7 +174,6 @@ static int summarize(const struct command *command, const struct settings *setti
     bool grew = !went_wrong(status) && report_growth(&report);
 
     findings_free(&report);
-    evlog_ghc_analysis_free(&report.ghc);
     html_free(report.html);
     free(report.comparison.changes);
     run_free(&baseline);

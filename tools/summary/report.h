@@ -2,10 +2,8 @@
 #ifndef EVLOG_SUMMARY_REPORT_H
 #define EVLOG_SUMMARY_REPORT_H
 
-#include "analysis/baseline.h"
-#include "analysis/ghc.h"
-#include "analysis/summary.h"
 #include "common/output.h"
+#include <evlog/summary.h>
 
 #define MAX_FINDINGS 6
 
@@ -19,19 +17,18 @@ struct html;
 struct report {
     struct output *output; /* a rendering drains it as it goes */
     const struct evlog_reader *reader;
-    const struct summary *summary;
-    const struct summary_options *options;
-    struct ghc_analysis ghc;
+    const struct evlog_summary *summary;
+    const struct evlog_summary_options *options;
     struct html *html; /* NULL for the other formats */
     bool is_filtered;
     const char *baseline_path; /* NULL with no baseline */
-    struct comparison comparison;
+    struct evlog_comparison comparison;
     double fail_above; /* in percent; negative if not asked for */
     struct finding findings[MAX_FINDINGS];
     size_t finding_count;
 };
 
-static inline bool exceeds_limit(const struct report *report, const struct change *change)
+static inline bool exceeds_limit(const struct report *report, const struct evlog_change *change)
 {
     return report->fail_above >= 0 && evlog_change_exceeds(change, report->fail_above);
 }

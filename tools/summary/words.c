@@ -75,12 +75,12 @@ const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-void append_change_subject(struct buffer *buffer, const struct change *change)
+void append_change_subject(struct buffer *buffer, const struct evlog_change *change)
 {
     evlog_buffer_printf(buffer, "%s%s%s", change->subject, *change->name ? " " : "", change->name);
 }
 
-const char *change_figure(const struct change *change)
+const char *change_figure(const struct evlog_change *change)
 {
     static const char *const words[][2] = {
         {"elapsed_ns", "elapsed"},
@@ -102,12 +102,12 @@ const char *change_figure(const struct change *change)
     return change->figure;
 }
 
-struct human change_value(const struct change *change, int64_t value)
+struct human change_value(const struct evlog_change *change, int64_t value)
 {
     return change->in_bytes ? human_bytes(value) : human_duration(value);
 }
 
-struct human change_growth(const struct change *change)
+struct human change_growth(const struct evlog_change *change)
 {
     struct human human;
 

@@ -2,8 +2,8 @@
 #ifndef EVLOG_SUMMARY_WORDS_H
 #define EVLOG_SUMMARY_WORDS_H
 
-#include "analysis/baseline.h"
 #include "common/number.h"
+#include <evlog/summary.h>
 
 const char *phase_label(const struct evlog_name *name);
 
@@ -25,13 +25,13 @@ struct human human_errno(int number);
 const char *plural(uint64_t count);
 
 /* "phase parse", "run" */
-void append_change_subject(struct buffer *buffer, const struct change *change);
+void append_change_subject(struct buffer *buffer, const struct evlog_change *change);
 
 /* "self CPU" for self_cpu_ns, and so on. */
-const char *change_figure(const struct change *change);
-struct human change_value(const struct change *change, int64_t value);
+const char *change_figure(const struct evlog_change *change);
+struct human change_value(const struct evlog_change *change, int64_t value);
 
 /* "+31.5%", "-4.0%", "new" or "gone". */
-struct human change_growth(const struct change *change);
+struct human change_growth(const struct evlog_change *change);
 
 #endif

@@ -2,9 +2,9 @@
 #ifndef EVLOG_SUMMARY_HTML_DATA_H
 #define EVLOG_SUMMARY_HTML_DATA_H
 
-#include "analysis/zoom/zoom.h"
 #include "common/json.h"
 #include "summary/report.h"
+#include "zoom/zoom.h"
 
 /* "summary", "row_counts" and "slowest", with at most that many rows to a table. */
 void write_tables(struct json *json, const struct report *report, const struct zoom *zoom,

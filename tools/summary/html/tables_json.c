@@ -9,10 +9,10 @@
 
 /* A view of a summary's rows. It owns only its buffers. */
 struct excerpt {
-    struct summary summary;
-    struct buffer threads;     /* struct thread_summary */
+    struct evlog_summary summary;
+    struct buffer threads;     /* struct evlog_thread_summary */
     struct buffer thread_rows; /* pointers to those */
-    struct buffer tree_rows;   /* struct phase * */
+    struct buffer tree_rows;   /* struct evlog_phase_summary * */
 };
 
 /* Shortens a table, and tells the page how long it was. */
@@ -26,7 +26,7 @@ static void cut(struct json *json, const char *key, size_t *count, size_t rows)
 
 static int busiest_first(const void *first, const void *second)
 {
-    const struct thread_summary *a = first, *b = second;
+    const struct evlog_thread_summary *a = first, *b = second;
 
     if (a->cpu_ns != b->cpu_ns)
         return a->cpu_ns < b->cpu_ns ? 1 : -1;
@@ -37,13 +37,15 @@ static int busiest_first(const void *first, const void *second)
 
 static void cut_threads(struct json *json, struct excerpt *excerpt, size_t rows)
 {
-    struct summary *summary = &excerpt->summary;
+    struct evlog_summary *summary = &excerpt->summary;
 
     for (size_t i = 0; i < summary->threads.count; i++)
-        buffer_append(&excerpt->threads, summary->threads.at[i], sizeof(struct thread_summary));
+        buffer_append(&excerpt->threads, summary->threads.at[i],
+                      sizeof(struct evlog_thread_summary));
 
-    struct thread_summary *threads = BUFFER_ITEMS(&excerpt->threads, struct thread_summary);
-    size_t count = BUFFER_COUNT(&excerpt->threads, struct thread_summary);
+    struct evlog_thread_summary *threads =
+        BUFFER_ITEMS(&excerpt->threads, struct evlog_thread_summary);
+    size_t count = BUFFER_COUNT(&excerpt->threads, struct evlog_thread_summary);
 
     if (count > rows)
         qsort(threads, count, sizeof *threads, busiest_first);
@@ -57,12 +59,12 @@ static void cut_threads(struct json *json, struct excerpt *excerpt, size_t rows)
             threads[i].phases.count = PHASES_OF_A_THREAD;
         buffer_append(&excerpt->thread_rows, &row, sizeof row);
     }
-    summary->threads.at = BUFFER_ITEMS(&excerpt->thread_rows, struct thread_summary *);
+    summary->threads.at = BUFFER_ITEMS(&excerpt->thread_rows, struct evlog_thread_summary *);
     summary->threads.count = BUFFER_COUNT(&excerpt->thread_rows, void *);
 }
 
 /* Lists the paths that took at least that long, and lie in none that is left out. */
-static size_t list_paths(struct buffer *list, phase_rows tree, uint64_t least_ns)
+static size_t list_paths(struct buffer *list, evlog_phase_rows tree, uint64_t least_ns)
 {
     uint32_t deepest = 0;
 
@@ -82,7 +84,7 @@ static size_t list_paths(struct buffer *list, phase_rows tree, uint64_t least_ns
 
 static void cut_tree(struct json *json, struct excerpt *excerpt, size_t rows)
 {
-    phase_rows *tree = &excerpt->summary.tree;
+    evlog_phase_rows *tree = &excerpt->summary.tree;
     uint64_t too_low = 0, enough = (uint64_t)INT64_MAX + 1;
 
     if (tree->count <= rows)
@@ -97,13 +99,13 @@ static void cut_tree(struct json *json, struct excerpt *excerpt, size_t rows)
     }
     json_unsigned(json, "tree", tree->count);
     tree->count = list_paths(&excerpt->tree_rows, *tree, enough);
-    tree->at = BUFFER_ITEMS(&excerpt->tree_rows, struct phase *);
+    tree->at = BUFFER_ITEMS(&excerpt->tree_rows, struct evlog_phase_summary *);
 }
 
 static void cut_tables(struct json *json, struct report *report, struct excerpt *excerpt,
                        size_t rows)
 {
-    struct summary *summary = &excerpt->summary;
+    struct evlog_summary *summary = &excerpt->summary;
 
     json_begin_object(json, "row_counts");
     cut_threads(json, excerpt, rows);
@@ -119,7 +121,7 @@ static void cut_tables(struct json *json, struct report *report, struct excerpt 
     cut(json, "allocators", &summary->memory.allocators.count, rows);
     cut(json, "losses", &summary->losses.count, rows);
     cut(json, "changes", &report->comparison.count, rows);
-    cut(json, "cost_centres", &report->ghc.costs.row_count, rows);
+    cut(json, "cost_centres", &summary->cost_centres.count, rows);
     json_end_object(json);
 }
 
@@ -149,7 +151,8 @@ static void write_instances(struct json *json, const struct zoom *zoom, enum slo
     json_end_object(json);
 }
 
-static void write_slowest(struct json *json, const struct zoom *zoom, const struct summary *summary)
+static void write_slowest(struct json *json, const struct zoom *zoom,
+                          const struct evlog_summary *summary)
 {
     json_begin_object(json, "slowest");
     json_begin_array(json, "phases");

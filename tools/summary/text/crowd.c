@@ -12,13 +12,13 @@
 
 /* A run of threads in an array. */
 struct family {
-    const struct thread_summary **members;
+    const struct evlog_thread_summary **members;
     size_t count;
     int64_t work_ns;
 };
 
 /* Time in phases stands in for an unknown CPU time, such as that of a GHC capability. */
-static int64_t work_of(const struct thread_summary *thread)
+static int64_t work_of(const struct evlog_thread_summary *thread)
 {
     return thread->cpu_ns != EVLOG_UNKNOWN ? thread->cpu_ns
                                            : thread->elapsed_ns - thread->no_phase.self_ns;
@@ -26,7 +26,7 @@ static int64_t work_of(const struct thread_summary *thread)
 
 static int by_work(const void *first, const void *second)
 {
-    const struct thread_summary *a = first, *b = second;
+    const struct evlog_thread_summary *a = first, *b = second;
 
     if (work_of(a) != work_of(b))
         return larger_first(work_of(a), work_of(b));
@@ -37,7 +37,7 @@ static int by_work(const void *first, const void *second)
 
 static int by_name(const void *first, const void *second)
 {
-    const struct thread_summary *a = first, *b = second;
+    const struct evlog_thread_summary *a = first, *b = second;
 
     return strcmp(a->name, b->name);
 }
@@ -56,8 +56,8 @@ static char take_character(const char **name)
 
 static int by_family(const void *first, const void *second)
 {
-    const char *a = ((const struct thread_summary *)first)->name;
-    const char *b = ((const struct thread_summary *)second)->name;
+    const char *a = ((const struct evlog_thread_summary *)first)->name;
+    const char *b = ((const struct evlog_thread_summary *)second)->name;
     int order = 0;
 
     while (!order && (*a || *b))
@@ -74,7 +74,8 @@ static int busiest_family_first(const void *first, const void *second)
 }
 
 /* The slice goes to the phase with most of its CPU time, if there is one: a majority vote. */
-static void add_slice(struct slice *sum, int64_t *lead_ns, const struct slice *slice)
+static void add_slice(struct evlog_thread_slice *sum, int64_t *lead_ns,
+                      const struct evlog_thread_slice *slice)
 {
     int64_t votes = slice->measured_ns ? slice->cpu_ns : 1;
 
@@ -91,9 +92,10 @@ static void add_slice(struct slice *sum, int64_t *lead_ns, const struct slice *s
 }
 
 /* A sum is drawn as one thread that did all the work, and waited for locks if most members did. */
-static void finish_slices(struct thread_summary *sum, int64_t slice_ns)
+static void finish_slices(struct evlog_thread_summary *sum, int64_t slice_ns)
 {
-    for (struct slice *slice = sum->slices; slice < sum->slices + sum->slice_count; slice++) {
+    for (struct evlog_thread_slice *slice = sum->slices; slice < sum->slices + sum->slice_count;
+         slice++) {
         if (slice->measured_ns > slice_ns)
             slice->lock_wait_ns = slice->lock_wait_ns > slice->measured_ns / 2 ? slice_ns : 0;
         if (slice->measured_ns || (!slice->phase && sum->cpu_ns != EVLOG_UNKNOWN))
@@ -102,12 +104,12 @@ static void finish_slices(struct thread_summary *sum, int64_t slice_ns)
 }
 
 /* Returns false if there is no memory. */
-static bool sum_slices(struct thread_summary *sum, struct family family, int64_t slice_ns)
+static bool sum_slices(struct evlog_thread_summary *sum, struct family family, int64_t slice_ns)
 {
     int64_t first = UINT32_MAX, end = 0;
 
     for (size_t i = 0; i < family.count; i++) {
-        const struct thread_summary *thread = family.members[i];
+        const struct evlog_thread_summary *thread = family.members[i];
 
         first = thread->slice_count ? smaller(first, thread->first_slice) : first;
         end = larger(end, thread->first_slice + thread->slice_count);
@@ -121,7 +123,7 @@ static bool sum_slices(struct thread_summary *sum, struct family family, int64_t
     sum->first_slice = (uint32_t)first;
     sum->slice_count = sum->slices ? (uint32_t)(end - first) : 0;
     for (size_t i = 0; sum->slices && i < family.count; i++) {
-        const struct thread_summary *thread = family.members[i];
+        const struct evlog_thread_summary *thread = family.members[i];
 
         for (size_t j = 0, at = thread->first_slice - sum->first_slice; j < thread->slice_count;
              j++)
@@ -133,28 +135,28 @@ static bool sum_slices(struct thread_summary *sum, struct family family, int64_t
 }
 
 /* Returns false if there is no memory. */
-static bool sum_figures(struct thread_summary *sum, struct family family)
+static bool sum_figures(struct evlog_thread_summary *sum, struct family family)
 {
     struct shares waits = {0};
-    share_rows rows;
+    evlog_share_rows rows;
     bool ok = true;
 
     sum->cpu_ns = sum->off_cpu_ns = EVLOG_UNKNOWN;
-    for (int wait = 0; wait < WAIT_KINDS; wait++)
+    for (int wait = 0; wait < EVLOG_WAIT_KINDS; wait++)
         sum->wait_ns[wait] = EVLOG_UNKNOWN;
     for (size_t i = 0; i < family.count; i++) {
-        const struct thread_summary *thread = family.members[i];
+        const struct evlog_thread_summary *thread = family.members[i];
 
         sum->thread_count += thread->thread_count;
         add_figure(&sum->elapsed_ns, thread->elapsed_ns);
         add_figure(&sum->cpu_ns, thread->cpu_ns);
         add_figure(&sum->off_cpu_ns, thread->off_cpu_ns);
         add_figure(&sum->unmeasured_ns, thread->unmeasured_ns);
-        for (int wait = 0; wait < WAIT_KINDS; wait++)
+        for (int wait = 0; wait < EVLOG_WAIT_KINDS; wait++)
             add_figure(&sum->wait_ns[wait], thread->wait_ns[wait]);
         if (thread->most_awaited)
             ok &= evlog_shares_add(
-                &waits, &(struct share){thread->most_awaited, 1, thread->most_awaited_ns});
+                &waits, &(struct evlog_share){thread->most_awaited, 1, thread->most_awaited_ns});
     }
     ok &= evlog_shares_take(&waits, &rows);
     if (rows.count) {
@@ -182,7 +184,7 @@ static void append_family(struct buffer *text, struct family family)
 /* Adds a row to view.sums. Returns false if there is no memory. */
 static bool add_sum(struct view *view, struct family family, bool named)
 {
-    struct thread_summary *sum = evlog_row_append(&view->sums, sizeof *sum);
+    struct evlog_thread_summary *sum = evlog_row_append(&view->sums, sizeof *sum);
     struct buffer name = {0};
 
     if (!sum || !sum_figures(sum, family) || !sum_slices(sum, family, view->summary->slice_ns))
@@ -195,7 +197,7 @@ static bool add_sum(struct view *view, struct family family, bool named)
     return !name.failed;
 }
 
-static void find_families(struct buffer *families, const struct thread_summary **threads,
+static void find_families(struct buffer *families, const struct evlog_thread_summary **threads,
                           size_t count)
 {
     evlog_rows_sort(threads, count, by_family);
@@ -213,7 +215,7 @@ static void find_families(struct buffer *families, const struct thread_summary *
 
 /* A family of one is added to `shown`. Returns false if there is no memory. */
 static bool add_families(struct view *view, struct buffer *shown,
-                         const struct thread_summary **threads, size_t count)
+                         const struct evlog_thread_summary **threads, size_t count)
 {
     struct buffer families = {0}, rest = {0};
     bool ok = true;
@@ -231,7 +233,7 @@ static bool add_families(struct view *view, struct buffer *shown,
     }
     if (rest.data)
         ok &= add_sum(view,
-                      (struct family){BUFFER_ITEMS(&rest, const struct thread_summary *),
+                      (struct family){BUFFER_ITEMS(&rest, const struct evlog_thread_summary *),
                                       BUFFER_COUNT(&rest, void *), 0},
                       false);
     ok &= !families.failed && !rest.failed;
@@ -246,7 +248,8 @@ void choose_threads(struct view *view)
 
     buffer_append(&all, view->summary->threads.at, view->summary->threads.count * sizeof(void *));
 
-    const struct thread_summary **threads = BUFFER_ITEMS(&all, const struct thread_summary *);
+    const struct evlog_thread_summary **threads =
+        BUFFER_ITEMS(&all, const struct evlog_thread_summary *);
     size_t count = BUFFER_COUNT(&all, void *), own = page_rows_or(view->page, count, MANY_ROWS);
 
     view->page->output->buffer.failed |= all.failed;
@@ -272,7 +275,7 @@ void choose_threads(struct view *view)
 
 void free_threads(struct view *view)
 {
-    for (EACH_ROW(struct thread_summary, sum, &view->sums)) {
+    for (EACH_ROW(struct evlog_thread_summary, sum, &view->sums)) {
         free(sum->name);
         free(sum->slices);
         free(sum);

@@ -5,13 +5,13 @@
 #define TRACED_TASKS 3
 
 static void add_steps(struct table *table, const struct view *view,
-                      const struct task_summary *tasks, const struct task *task)
+                      const struct evlog_task_summary *tasks, const struct evlog_slow_task *task)
 {
     size_t last = task->step_count - 1;
     size_t shown = page_rows(view->page, last);
 
     for (size_t i = 0; i <= last; i = i + 1 == shown ? last : i + 1) {
-        const struct task_step *step = &task->steps[i];
+        const struct evlog_step *step = &task->steps[i];
         bool follows_gap = i == last && table_more(table, task->steps_omitted + last - shown);
 
         table_end_row(table);
@@ -43,9 +43,9 @@ static void print_slowest_tasks(const struct view *view)
     struct table table;
 
     table_start(&table, view->page, columns);
-    for (size_t rank = 0; rank < SLOWEST_TASKS; rank++) {
+    for (size_t rank = 0; rank < EVLOG_SLOWEST; rank++) {
         for (size_t i = 0; i < view->summary->tasks.count && left; i++) {
-            const struct task_summary *tasks = view->summary->tasks.at[i];
+            const struct evlog_task_summary *tasks = view->summary->tasks.at[i];
 
             if (rank < tasks->slowest_count) {
                 add_steps(&table, view, tasks, tasks->slowest[rank]);
@@ -67,7 +67,7 @@ void print_tasks(const struct view *view)
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < shown; i++) {
-        const struct task_summary *tasks = view->summary->tasks.at[i];
+        const struct evlog_task_summary *tasks = view->summary->tasks.at[i];
 
         table_text(&table, tasks->name->text);
         table_count(&table, tasks->count);
@@ -82,7 +82,7 @@ void print_tasks(const struct view *view)
     print_slowest_tasks(view);
 }
 
-static void print_message_rows(const struct view *view, const char *title, message_rows rows,
+static void print_message_rows(const struct view *view, const char *title, evlog_message_rows rows,
                                bool with_bytes)
 {
     const struct column columns[] = {
@@ -127,13 +127,13 @@ void print_counters(const struct view *view)
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < shown; i++) {
-        const struct counter_summary *counter = view->summary->counters.at[i];
+        const struct evlog_counter_summary *counter = view->summary->counters.at[i];
 
         table_text(&table, counter->name->text);
         table_count(&table, counter->count);
-        table_reading(&table, counter->min);
-        table_reading(&table, counter->max);
-        table_reading(&table, counter->last);
+        table_reading(&table, (int64_t)counter->min.low);
+        table_reading(&table, (int64_t)counter->max.low);
+        table_reading(&table, (int64_t)counter->last.low);
     }
     table_more(&table, view->summary->counters.count - shown);
     table_print(&table);

@@ -10,7 +10,7 @@ static void add_heap_figure(struct table *table, const char *label, int64_t byte
     table_bytes(table, bytes);
 }
 
-static void print_heap(struct page *page, const struct gc_summary *gc)
+static void print_heap(struct page *page, const struct evlog_gc_summary *gc)
 {
     static const struct column columns[] = {
         {"GHC HEAP", true, 0}, {"BYTES", false, 0}, {"SIZE", false, 1}, {0}};
@@ -25,7 +25,7 @@ static void print_heap(struct page *page, const struct gc_summary *gc)
     table_print(&table);
 }
 
-static void print_generations(struct page *page, const struct gc_summary *gc)
+static void print_generations(struct page *page, const struct evlog_gc_summary *gc)
 {
     static const struct column columns[] = {
         {"GENERATION", true, 0}, {"COLLECTIONS", false, 0},
@@ -36,8 +36,8 @@ static void print_generations(struct page *page, const struct gc_summary *gc)
     struct table table;
 
     table_start(&table, page, columns);
-    for (size_t i = 0; i < gc->generation_count; i++) {
-        const struct gc_generation *generation = &gc->generations[i];
+    for (size_t i = 0; i < gc->generations.count; i++) {
+        const struct evlog_gc_generation *generation = gc->generations.at[i];
 
         table_printf(&table, "Gen %zu", i);
         table_count(&table, generation->collections);
@@ -52,10 +52,10 @@ static void print_generations(struct page *page, const struct gc_summary *gc)
 
 void print_gc(const struct view *view)
 {
-    const struct gc_summary *gc = &view->report->ghc.gc.summary;
+    const struct evlog_gc_summary *gc = view->summary->gc;
     struct buffer line = {0};
 
-    if (!gc_is_known(gc))
+    if (!gc)
         return;
     print_heap(view->page, gc);
     print_generations(view->page, gc);
@@ -80,21 +80,21 @@ void print_cost_centres(const struct view *view)
         {"SOURCE", true, 1},
         {0},
     };
-    const struct cost_analysis *costs = &view->report->ghc.costs;
-    size_t shown = page_rows(view->page, costs->row_count);
+    const struct evlog_summary *summary = view->summary;
+    size_t shown = page_rows(view->page, summary->cost_centres.count);
     struct table table;
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < shown; i++) {
-        const struct cost_centre *centre = &costs->rows[i];
+        const struct evlog_cost_centre *centre = summary->cost_centres.at[i];
 
         table_text(&table, centre->name);
         table_count(&table, centre->self_samples);
         table_duration(&table, centre->self_ns);
-        table_share(&table, (int64_t)centre->self_samples, (int64_t)costs->samples);
-        table_share(&table, (int64_t)centre->samples, (int64_t)costs->samples);
+        table_share(&table, (int64_t)centre->self_samples, (int64_t)summary->time_samples);
+        table_share(&table, (int64_t)centre->samples, (int64_t)summary->time_samples);
         table_text(&table, centre->source ? centre->source : "");
     }
-    table_more(&table, costs->row_count - shown);
+    table_more(&table, summary->cost_centres.count - shown);
     table_print(&table);
 }

@@ -18,13 +18,13 @@ static const struct column columns[] = {
 struct listing {
     const struct view *view;
     struct table table;
-    struct phase hidden; /* the sum of the rows that are not shown */
+    struct evlog_phase_summary hidden; /* the sum of the rows that are not shown */
     size_t hidden_count;
 };
 
-static void add_self(struct listing *listing, const struct phase *phase)
+static void add_self(struct listing *listing, const struct evlog_phase_summary *phase)
 {
-    const struct summary *summary = listing->view->summary;
+    const struct evlog_summary *summary = listing->view->summary;
     struct table *table = &listing->table;
     bool allocates = phase->self_allocations;
 
@@ -39,7 +39,7 @@ static void add_self(struct listing *listing, const struct phase *phase)
                                 : "");
 }
 
-static void add_phase(struct listing *listing, const struct phase *phase)
+static void add_phase(struct listing *listing, const struct evlog_phase_summary *phase)
 {
     struct table *table = &listing->table;
 
@@ -57,14 +57,14 @@ static void add_phase(struct listing *listing, const struct phase *phase)
     table_nonzero(table, phase->unmatched);
 }
 
-static void hide_phase(struct listing *listing, const struct phase *phase)
+static void hide_phase(struct listing *listing, const struct evlog_phase_summary *phase)
 {
     evlog_phase_add_self(&listing->hidden, phase);
     listing->hidden_count++;
 }
 
 /* No phase weighs more than the one around it, so the heaviest ones form a tree. */
-static double weight(const struct summary *summary, const struct phase *phase)
+static double weight(const struct evlog_summary *summary, const struct evlog_phase_summary *phase)
 {
     return fmax(
         fmax(share_of(phase->total_ns, summary->thread_ns),
@@ -79,9 +79,9 @@ static int heaviest_first(const void *first, const void *second)
     return (a < b) - (a > b);
 }
 
-static void add_tree(struct listing *listing, phase_rows rows)
+static void add_tree(struct listing *listing, evlog_phase_rows rows)
 {
-    const struct summary *summary = listing->view->summary;
+    const struct evlog_summary *summary = listing->view->summary;
     size_t shown = page_rows_or(listing->view->page, rows.count, MANY_ROWS);
     double *weights = calloc(rows.count, sizeof *weights);
 
@@ -100,7 +100,7 @@ static void add_tree(struct listing *listing, phase_rows rows)
     for (size_t i = 0; i < shown; i++)
         ties += weights[i] == least;
     for (size_t i = 0; i < rows.count; i++) {
-        const struct phase *phase = rows.at[i];
+        const struct evlog_phase_summary *phase = rows.at[i];
         double own = weight(summary, phase);
 
         if (phase->depth <= open_depth && (own > least || (own == least && ties))) {
@@ -115,7 +115,7 @@ static void add_tree(struct listing *listing, phase_rows rows)
     free(weights);
 }
 
-static int64_t sort_key(const struct phase *phase, enum phase_order order)
+static int64_t sort_key(const struct evlog_phase_summary *phase, enum phase_order order)
 {
     switch (order) {
     case ORDER_CPU:
@@ -135,8 +135,8 @@ static int64_t sort_key(const struct phase *phase, enum phase_order order)
 
 static int in_order(const void *first, const void *second, void *context)
 {
-    const struct phase *a = *(const struct phase *const *)first;
-    const struct phase *b = *(const struct phase *const *)second;
+    const struct evlog_phase_summary *a = *(const struct evlog_phase_summary *const *)first;
+    const struct evlog_phase_summary *b = *(const struct evlog_phase_summary *const *)second;
     enum phase_order order = *(enum phase_order *)context;
     int result = larger_first(sort_key(a, order), sort_key(b, order));
 
@@ -145,10 +145,10 @@ static int in_order(const void *first, const void *second, void *context)
     return result ? result : evlog_name_order(a->name, b->name);
 }
 
-static void add_flat(struct listing *listing, phase_rows rows)
+static void add_flat(struct listing *listing, evlog_phase_rows rows)
 {
     enum phase_order order = listing->view->options->order;
-    const struct phase **sorted = calloc(rows.count, sizeof(void *));
+    const struct evlog_phase_summary **sorted = calloc(rows.count, sizeof(void *));
 
     if (!sorted) {
         listing->table.cells.failed = true;
@@ -165,8 +165,8 @@ static void add_flat(struct listing *listing, phase_rows rows)
     free(sorted);
 }
 
-static void print_listing(const struct view *view, const char *title, phase_rows rows,
-                          const struct phase *no_phase)
+static void print_listing(const struct view *view, const char *title, evlog_phase_rows rows,
+                          const struct evlog_phase_summary *no_phase)
 {
     struct listing listing = {.view = view, .hidden.self_cpu_ns = EVLOG_UNKNOWN};
     struct table *table = &listing.table;
@@ -195,7 +195,7 @@ static void print_listing(const struct view *view, const char *title, phase_rows
     table_print(table);
 }
 
-static void print_thread_listing(const struct view *view, const struct thread_summary *thread)
+static void print_thread_listing(const struct view *view, const struct evlog_thread_summary *thread)
 {
     struct buffer title = {0};
 
@@ -212,7 +212,7 @@ static void print_thread_listing(const struct view *view, const struct thread_su
 
 void print_phases(const struct view *view)
 {
-    const struct summary *summary = view->summary;
+    const struct evlog_summary *summary = view->summary;
 
     if (!view->options->by_thread)
         print_listing(view, "PHASE", view->options->flat ? summary->phases : summary->tree,
@@ -238,7 +238,7 @@ void print_overhead(const struct view *view)
         {"OVERHEAD", true, 0}, {"TIME", false, 1},         {"OUT OF", false, 2},
         {"SHARE", false, 0},   {"PRODUCTIVITY", false, 0}, {0},
     };
-    const struct summary *summary = view->summary;
+    const struct evlog_summary *summary = view->summary;
     struct table table;
 
     if (!summary->overhead.count && !summary->overhead.elapsed_ns)

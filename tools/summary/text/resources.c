@@ -7,20 +7,20 @@
 /* How many of the locks with the longest waits get the phases behind them named. */
 #define EXPLAINED_LOCKS 3
 
-static bool names_a_phase(share_rows rows)
+static bool names_a_phase(evlog_share_rows rows)
 {
     return rows.count > 1 || (rows.count && rows.at[0]->phase);
 }
 
 /* "rebalance 91.0%, push 4.2%" */
-static void append_shares(struct buffer *text, share_rows rows, int64_t whole, size_t most)
+static void append_shares(struct buffer *text, evlog_share_rows rows, int64_t whole, size_t most)
 {
     for (size_t i = 0; i < rows.count && i < most && rows.at[i]->ns; i++)
         evlog_buffer_printf(text, "%s%.80s %s", i ? ", " : "", phase_label(rows.at[i]->phase),
                             human_share(share_of(rows.at[i]->ns, whole)).text);
 }
 
-static void table_shares(struct table *table, share_rows rows, int64_t whole, size_t most)
+static void table_shares(struct table *table, evlog_share_rows rows, int64_t whole, size_t most)
 {
     struct buffer text = {0};
 
@@ -30,7 +30,7 @@ static void table_shares(struct table *table, share_rows rows, int64_t whole, si
 }
 
 static void table_lock(struct table *table, const struct view *view,
-                       const struct lock_summary *lock)
+                       const struct evlog_lock_summary *lock)
 {
     struct buffer label = {0};
 
@@ -43,11 +43,11 @@ static void table_lock(struct table *table, const struct view *view,
 }
 
 static void add_lock_phases(struct table *table, const struct view *view,
-                            const struct lock_summary *lock)
+                            const struct evlog_lock_summary *lock)
 {
     const struct {
         const char *label;
-        share_rows rows;
+        evlog_share_rows rows;
         int64_t whole;
     } parts[] = {
         {"waited in", lock->waiters, lock->wait_ns},
@@ -69,7 +69,7 @@ static void add_lock_phases(struct table *table, const struct view *view,
     }
 }
 
-static void print_lock_phases(const struct view *view, lock_rows locks)
+static void print_lock_phases(const struct view *view, evlog_lock_rows locks)
 {
     static const struct column columns[] = {
         {"LOCK", true, 0}, {"TIME", true, 0}, {"PHASES", true, 0}, {0}};
@@ -92,14 +92,14 @@ void print_locks(const struct view *view)
         {"%RUN", false, 5},       {"MAX WAIT", false, 3},
         {"HELD", false, 2},       {0},
     };
-    const struct summary *summary = view->summary;
-    lock_rows locks = view->options->by_instance ? summary->lock_instances : summary->locks;
+    const struct evlog_summary *summary = view->summary;
+    evlog_lock_rows locks = view->options->by_instance ? summary->lock_instances : summary->locks;
     size_t shown = page_rows(view->page, locks.count);
     struct table table;
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < shown; i++) {
-        const struct lock_summary *lock = locks.at[i];
+        const struct evlog_lock_summary *lock = locks.at[i];
 
         table_lock(&table, view, lock);
         table_count(&table, lock->tries);
@@ -119,7 +119,7 @@ void print_locks(const struct view *view)
     print_lock_phases(view, locks);
 }
 
-static void table_errors(struct table *table, const struct call_summary *call)
+static void table_errors(struct table *table, const struct evlog_call_summary *call)
 {
     struct buffer text = {0};
 
@@ -145,7 +145,7 @@ void print_calls(const struct view *view)
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < count && shown < page_rows_or(view->page, count, MANY_ROWS); i++) {
-        const struct call_summary *call = view->summary->calls.at[i];
+        const struct evlog_call_summary *call = view->summary->calls.at[i];
 
         if (i >= page_rows(view->page, count) && !call->errors)
             continue;
@@ -174,13 +174,13 @@ static void print_allocators(const struct view *view)
         {"NOT FREED", false, 1},
         {0},
     };
-    const struct memory_summary *memory = &view->summary->memory;
+    const struct evlog_memory_summary *memory = &view->summary->memory;
     size_t shown = page_rows(view->page, memory->allocators.count);
     struct table table;
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < shown; i++) {
-        const struct allocator_summary *allocator = memory->allocators.at[i];
+        const struct evlog_allocator_summary *allocator = memory->allocators.at[i];
 
         table_text(&table, allocator->name->text);
         table_count(&table, allocator->allocations);
@@ -204,7 +204,7 @@ void print_memory(const struct view *view)
         {"PEAK RSS", false, 2},
         {0},
     };
-    const struct memory_summary *memory = &view->summary->memory;
+    const struct evlog_memory_summary *memory = &view->summary->memory;
     struct table table;
 
     print_allocators(view);

@@ -10,18 +10,19 @@
 struct view {
     struct page *page;
     const struct report *report;
-    const struct summary *summary;
+    const struct evlog_summary *summary;
     const struct text_options *options;
-    ROWS(const struct thread_summary) threads; /* those that are shown, then sums of the others */
-    struct buffer sums;                        /* owns those */
-    bool shows_tids;                           /* names alone do not tell the threads apart */
+    EVLOG_ROWS(const struct evlog_thread_summary)
+    threads;            /* those that are shown, then sums of the others */
+    struct buffer sums; /* owns those */
+    bool shows_tids;    /* names alone do not tell the threads apart */
 };
 
 /* A thread's name, and its id where that is needed. */
 void append_thread(struct buffer *buffer, const struct view *view,
-                   const struct thread_summary *thread);
+                   const struct evlog_thread_summary *thread);
 void table_thread(struct table *table, const struct view *view,
-                  const struct thread_summary *thread);
+                  const struct evlog_thread_summary *thread);
 
 /* crowd.c */
 void choose_threads(struct view *view);

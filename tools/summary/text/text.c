@@ -7,7 +7,7 @@
 
 static void append_processes(struct buffer *line, const struct view *view)
 {
-    const struct summary *summary = view->summary;
+    const struct evlog_summary *summary = view->summary;
     const struct evlog_process *first = evlog_reader_process(view->report->reader, 0);
     size_t others = 0;
 
@@ -36,7 +36,7 @@ static void print_heading(const struct view *view)
         [EVLOG_TRUNCATED] = "   truncated",
         [EVLOG_DAMAGED] = "   damaged",
     };
-    const struct summary *summary = view->summary;
+    const struct evlog_summary *summary = view->summary;
     uint64_t events = summary->events + summary->probe_events;
     struct buffer line = {0};
 
@@ -69,7 +69,7 @@ static void print_findings(const struct view *view)
 }
 
 static void add_change(struct table *table, const struct report *report,
-                       const struct change *change)
+                       const struct evlog_change *change)
 {
     struct buffer subject = {0};
     int64_t moved = larger(change->after, 0) - larger(change->before, 0);
@@ -97,13 +97,13 @@ static void print_changes(const struct view *view)
         {"LIMIT", true, 0},
         {0},
     };
-    const struct comparison *comparison = &view->report->comparison;
+    const struct evlog_comparison *comparison = &view->report->comparison;
     struct table table;
     size_t most = page_rows(view->page, comparison->count), seen = 0, hidden = 0;
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < comparison->count; i++) {
-        const struct change *change = &comparison->changes[i];
+        const struct evlog_change *change = &comparison->changes[i];
 
         if (!change->notable)
             continue;

@@ -2,14 +2,15 @@
 #include "summary/text/sections.h"
 
 void append_thread(struct buffer *buffer, const struct view *view,
-                   const struct thread_summary *thread)
+                   const struct evlog_thread_summary *thread)
 {
     append_text(buffer, thread->name);
     if (thread->process && (view->shows_tids || !*thread->name))
         evlog_buffer_printf(buffer, " %u", thread->tid);
 }
 
-void table_thread(struct table *table, const struct view *view, const struct thread_summary *thread)
+void table_thread(struct table *table, const struct view *view,
+                  const struct evlog_thread_summary *thread)
 {
     struct buffer label = {0};
 
@@ -22,7 +23,7 @@ void table_thread(struct table *table, const struct view *view, const struct thr
 #define INNER_PHASES 6
 
 static void append_open_item(struct buffer *line, const struct view *view,
-                             const struct open_item *item)
+                             const struct evlog_open_item *item)
 {
     static const char *const verbs[] = {"in", "in the call", "waiting for", "holding"};
 
@@ -35,11 +36,11 @@ static void append_open_item(struct buffer *line, const struct view *view,
 }
 
 /* Appends "in a > b > c" and returns how many phases there are. */
-static size_t append_stack(struct buffer *line, const struct thread_summary *thread)
+static size_t append_stack(struct buffer *line, const struct evlog_thread_summary *thread)
 {
     size_t depth = 0;
 
-    while (depth < thread->open.count && thread->open.at[depth]->kind == OPEN_PHASE)
+    while (depth < thread->open.count && thread->open.at[depth]->kind == EVLOG_OPEN_PHASE)
         depth++;
     for (size_t i = 0; i < depth; i++) {
         if (i < OUTER_PHASES || i + INNER_PHASES >= depth)
@@ -50,7 +51,7 @@ static size_t append_stack(struct buffer *line, const struct thread_summary *thr
     return depth;
 }
 
-static void append_age(struct buffer *line, const struct thread_summary *thread, size_t item)
+static void append_age(struct buffer *line, const struct evlog_thread_summary *thread, size_t item)
 {
     int64_t end_ns = thread->start_ns + thread->elapsed_ns;
 
@@ -58,7 +59,7 @@ static void append_age(struct buffer *line, const struct thread_summary *thread,
                         human_duration(end_ns - thread->open.at[item]->since_ns).text);
 }
 
-static void print_ending(const struct view *view, const struct thread_summary *thread)
+static void print_ending(const struct view *view, const struct evlog_thread_summary *thread)
 {
     struct buffer line = {0};
 
@@ -83,21 +84,21 @@ static void print_ending(const struct view *view, const struct thread_summary *t
 }
 
 /* Where there are too many threads, those that hold or wait for a lock come first. */
-static int ending_rank(const struct thread_summary *thread)
+static int ending_rank(const struct evlog_thread_summary *thread)
 {
     if (!thread->open.count)
         return 0;
-    return thread->open.at[thread->open.count - 1]->kind >= OPEN_LOCK_WAIT ? 2 : 1;
+    return thread->open.at[thread->open.count - 1]->kind >= EVLOG_OPEN_LOCK_WAIT ? 2 : 1;
 }
 
 void print_endings(const struct view *view)
 {
-    const struct summary *summary = view->summary;
+    const struct evlog_summary *summary = view->summary;
     size_t most = page_rows_or(view->page, summary->threads.count, MANY_ROWS), count = 0;
 
     for (int rank = 2; rank >= 0; rank--) {
         for (size_t i = 0; i < summary->threads.count; i++) {
-            const struct thread_summary *thread = summary->threads.at[i];
+            const struct evlog_thread_summary *thread = summary->threads.at[i];
 
             if (!thread->cut_off || ending_rank(thread) != rank)
                 continue;
@@ -135,7 +136,7 @@ void print_losses(const struct view *view)
 
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < shown; i++) {
-        const struct loss *loss = view->summary->losses.at[i];
+        const struct evlog_loss *loss = view->summary->losses.at[i];
 
         table_thread(&table, view, loss->thread);
         table_text(&table, loss->events < 0 ? "unknown" : human_count((uint64_t)loss->events).text);
@@ -161,7 +162,7 @@ void print_off_cpu(const struct view *view)
         return;
     table_start(&table, view->page, columns);
     for (size_t i = 0; i < view->threads.count; i++) {
-        const struct thread_summary *thread = view->threads.at[i];
+        const struct evlog_thread_summary *thread = view->threads.at[i];
 
         if (!view->page->top && thread->off_cpu_ns <= view->summary->elapsed_ns / 100)
             continue;

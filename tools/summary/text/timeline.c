@@ -59,7 +59,7 @@ static void slices_at(const struct timeline *timeline, size_t x, size_t *first, 
 }
 
 /* Slices count by their CPU time where that is known. */
-static const struct evlog_name *busiest_phase(const struct slice *slices, size_t count)
+static const struct evlog_name *busiest_phase(const struct evlog_thread_slice *slices, size_t count)
 {
     const struct evlog_name *winner = NULL;
     int64_t most = -1;
@@ -79,8 +79,8 @@ static const struct evlog_name *busiest_phase(const struct slice *slices, size_t
 }
 
 /* Combines the thread's slices under a character. Returns the time that they span, or 0. */
-static int64_t combine(const struct timeline *timeline, const struct thread_summary *thread,
-                       size_t x, struct slice *sum)
+static int64_t combine(const struct timeline *timeline, const struct evlog_thread_summary *thread,
+                       size_t x, struct evlog_thread_slice *sum)
 {
     size_t first, end;
 
@@ -89,7 +89,7 @@ static int64_t combine(const struct timeline *timeline, const struct thread_summ
     end = (size_t)smaller(larger((int64_t)end - thread->first_slice, 0), thread->slice_count);
     if (first >= end)
         return 0;
-    *sum = (struct slice){.phase = busiest_phase(thread->slices + first, end - first)};
+    *sum = (struct evlog_thread_slice){.phase = busiest_phase(thread->slices + first, end - first)};
     for (size_t i = first; i < end; i++) {
         add_figure(&sum->cpu_ns, thread->slices[i].cpu_ns);
         sum->measured_ns += thread->slices[i].measured_ns;
@@ -100,13 +100,13 @@ static int64_t combine(const struct timeline *timeline, const struct thread_summ
 }
 
 /* The share of the time on the CPU; NaN if that is not known. */
-static double running(const struct slice *slice)
+static double running(const struct evlog_thread_slice *slice)
 {
     return share_of(slice->cpu_ns, slice->measured_ns);
 }
 
 /* MARK_OTHER_PHASE stands for any phase here. */
-static enum mark mark_of(const struct slice *slice, int64_t span_ns)
+static enum mark mark_of(const struct evlog_thread_slice *slice, int64_t span_ns)
 {
     if (slice->lost)
         return MARK_LOST;
@@ -160,7 +160,7 @@ static void assign_letters(struct timeline *timeline)
 
     for (size_t i = 0; i < view->threads.count; i++) {
         for (size_t x = 0; x < timeline->width; x++) {
-            struct slice slice;
+            struct evlog_thread_slice slice;
             int64_t span_ns = combine(timeline, view->threads.at[i], x, &slice);
 
             if (span_ns && slice.phase && mark_of(&slice, span_ns) == MARK_OTHER_PHASE &&
@@ -185,10 +185,10 @@ static struct symbol letter_symbol(const struct timeline *timeline, size_t index
                            (enum style)(STYLE_SERIES + index % SERIES_STYLES)};
 }
 
-static struct symbol symbol_at(struct timeline *timeline, const struct thread_summary *thread,
+static struct symbol symbol_at(struct timeline *timeline, const struct evlog_thread_summary *thread,
                                size_t x)
 {
-    struct slice slice;
+    struct evlog_thread_slice slice;
     int64_t span_ns = combine(timeline, thread, x, &slice);
 
     if (!span_ns)
@@ -211,7 +211,7 @@ static struct symbol symbol_at(struct timeline *timeline, const struct thread_su
     return (struct symbol){marks[mark].character, marks[mark].style};
 }
 
-static void draw_thread(struct timeline *timeline, const struct thread_summary *thread)
+static void draw_thread(struct timeline *timeline, const struct evlog_thread_summary *thread)
 {
     struct page *page = timeline->view->page;
     enum style style = STYLE_PLAIN;
@@ -231,7 +231,7 @@ static void draw_thread(struct timeline *timeline, const struct thread_summary *
 static void draw_memory(const struct timeline *timeline, bool rss)
 {
     static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const struct memory_summary *memory = &timeline->view->summary->memory;
+    const struct evlog_memory_summary *memory = &timeline->view->summary->memory;
     int64_t peak = rss ? memory->peak_rss_bytes : memory->peak_live_bytes;
 
     for (size_t x = 0; x < timeline->width; x++) {
@@ -262,7 +262,7 @@ static struct human axis_label(const struct timeline *timeline, int64_t ns)
 
 static void draw_axis(const struct timeline *timeline)
 {
-    const struct summary *summary = timeline->view->summary;
+    const struct evlog_summary *summary = timeline->view->summary;
     struct page *page = timeline->view->page;
     struct human start = axis_label(timeline, summary->from_ns);
     struct human middle = axis_label(timeline, summary->from_ns + summary->elapsed_ns / 2);
@@ -365,7 +365,7 @@ void print_timeline(const struct view *view)
         {"THREAD", true, 0},   {"CPU", false, 0},     {"OFF CPU", false, 1},
         {"UNKNOWN", false, 2}, {"ELAPSED", false, 0}, {0},
     };
-    const struct summary *summary = view->summary;
+    const struct evlog_summary *summary = view->summary;
     struct timeline timeline = {.view = view};
     struct table table;
 
@@ -374,7 +374,7 @@ void print_timeline(const struct view *view)
     table.context = &timeline;
     table.least_drawing_width = view->page->width * 2 / 5;
     for (size_t i = 0; i < view->threads.count; i++) {
-        const struct thread_summary *thread = view->threads.at[i];
+        const struct evlog_thread_summary *thread = view->threads.at[i];
         bool has_cpu = summary->cpu_ns != EVLOG_UNKNOWN;
         bool unmeasured = has_cpu && thread->unmeasured_ns > summary->elapsed_ns / 100;
 

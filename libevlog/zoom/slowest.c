@@ -1,4 +1,4 @@
-#include "analysis/zoom/slowest.h"
+#include "zoom/slowest.h"
 
 #include <errno.h>
 #include <stdlib.h>

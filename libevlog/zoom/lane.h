@@ -2,10 +2,10 @@
  * Lanes, and which thread gets which. The first threads have a lane each. Later ones take over the
  * lane of a thread that has ended, so the lanes grow with the threads alive at once.
  */
-#ifndef EVLOG_ANALYSIS_ZOOM_LANE_H
-#define EVLOG_ANALYSIS_ZOOM_LANE_H
+#ifndef EVLOG_ZOOM_LANE_H
+#define EVLOG_ZOOM_LANE_H
 
-#include "analysis/zoom/track.h"
+#include "zoom/track.h"
 
 #include <evlog/reader.h>
 

@@ -1,9 +1,9 @@
 /* Counters and memory over time, a series for each process. */
-#ifndef EVLOG_ANALYSIS_ZOOM_SERIES_H
-#define EVLOG_ANALYSIS_ZOOM_SERIES_H
+#ifndef EVLOG_ZOOM_SERIES_H
+#define EVLOG_ZOOM_SERIES_H
 
-#include "analysis/zoom/track.h"
 #include "base/map.h"
+#include "zoom/track.h"
 
 #include <evlog/reader.h>
 

@@ -1,5 +1,5 @@
 /* Keeps the timeline within its budget, at the cost of whatever is heaviest. */
-#include "analysis/zoom/zoom.h"
+#include "zoom/zoom.h"
 
 /* Lanes come first, then series. */
 static struct detail *detail_at(struct zoom *zoom, size_t index)

@@ -1,8 +1,8 @@
 /* The slowest instances of each phase, lock wait and call, which no grain folds away. */
-#ifndef EVLOG_ANALYSIS_ZOOM_SLOWEST_H
-#define EVLOG_ANALYSIS_ZOOM_SLOWEST_H
+#ifndef EVLOG_ZOOM_SLOWEST_H
+#define EVLOG_ZOOM_SLOWEST_H
 
-#include "analysis/zoom/track.h"
+#include "zoom/track.h"
 
 #define SLOWEST_KEPT 5
 

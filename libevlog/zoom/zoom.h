@@ -5,12 +5,12 @@
  * Everything is exact while it fits a budget. Past that, the heaviest lanes and series take a
  * coarser grain (track.h), so quiet threads keep their detail beside busy ones.
  */
-#ifndef EVLOG_ANALYSIS_ZOOM_ZOOM_H
-#define EVLOG_ANALYSIS_ZOOM_ZOOM_H
+#ifndef EVLOG_ZOOM_ZOOM_H
+#define EVLOG_ZOOM_ZOOM_H
 
-#include "analysis/zoom/lane.h"
-#include "analysis/zoom/series.h"
-#include "analysis/zoom/slowest.h"
+#include "zoom/lane.h"
+#include "zoom/series.h"
+#include "zoom/slowest.h"
 
 /* Says what is particular to an event, such as its fields, as text from malloc(); or NULL. */
 typedef char *zoom_describe(void *context, const struct evlog_event *event);

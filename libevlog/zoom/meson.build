@@ -1,4 +1,4 @@
-analysis_sources += files(
+zoom_sources = files(
   'budget.c',
   'lane.c',
   'series.c',

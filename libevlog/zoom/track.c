@@ -1,4 +1,4 @@
-#include "analysis/zoom/track.h"
+#include "zoom/track.h"
 
 #include <stdlib.h>
 

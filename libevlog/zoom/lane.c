@@ -1,4 +1,4 @@
-#include "analysis/zoom/lane.h"
+#include "zoom/lane.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "analysis/zoom/series.h"
+#include "zoom/series.h"
 
 #include <errno.h>
 

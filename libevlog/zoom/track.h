@@ -5,8 +5,8 @@
  * that starts in the cell, so a long span or a rare name stays exact at any grain. Counts and
  * summed durations never change. Cells are powers of two, so a coarser grain splits no group.
  */
-#ifndef EVLOG_ANALYSIS_ZOOM_TRACK_H
-#define EVLOG_ANALYSIS_ZOOM_TRACK_H
+#ifndef EVLOG_ZOOM_TRACK_H
+#define EVLOG_ZOOM_TRACK_H
 
 #include "base/buffer.h"
 

@@ -1,5 +1,5 @@
 /* Follows what is open on each thread, and turns its events into spans of its lane. */
-#include "analysis/zoom/zoom.h"
+#include "zoom/zoom.h"
 
 #include <errno.h>
 #include <stdlib.h>
