@@ -4,6 +4,7 @@ base_sources = files(
   'failure.c',
   'lock.c',
   'map.c',
+  'page_array.c',
   'pages.c',
   'quantity.c',
   'system.c',

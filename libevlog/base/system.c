@@ -76,16 +76,33 @@ void evlog_system_boot_id(uint8_t id[16])
     }
 }
 
+static int spared[2] = {-1, -1};
+
+void evlog_system_spare_descriptors(int first, int second)
+{
+    spared[0] = first;
+    spared[1] = second;
+}
+
 static void close_inherited(void *context, uint64_t fd)
 {
-    if ((int)fd != *(int *)context)
+    if ((int)fd != *(int *)context && (int)fd != spared[0] && (int)fd != spared[1])
         SYSTEM(close, fd);
 }
 
 void evlog_system_own_descriptors(void)
 {
-    if (SYSTEM(close_range, 0U, UINT_MAX, CLOSE_RANGE_UNSHARED) == 0 ||
-        SYSTEM(unshare, CLONE_FILES) != 0)
+    int high = spared[0] > spared[1] ? spared[0] : spared[1];
+    int low = spared[0] + spared[1] - high;
+
+    if (SYSTEM(close_range, (unsigned)(high + 1), UINT_MAX, CLOSE_RANGE_UNSHARED) == 0) {
+        if (high > low + 1)
+            SYSTEM(close_range, (unsigned)(low + 1), (unsigned)(high - 1), 0U);
+        if (low > 0)
+            SYSTEM(close_range, 0U, (unsigned)(low - 1), 0U);
+        return;
+    }
+    if (SYSTEM(unshare, CLONE_FILES) != 0)
         return;
 
     /* Before Linux 5.9 the table starts as a copy, which would hold the host's pipes open. */
@@ -129,29 +146,44 @@ bool evlog_system_read_text(const char *path, char *text, size_t size)
     return true;
 }
 
-bool evlog_system_list_numbered(int folder, const char *path, const char *prefix,
-                                void (*visit)(void *context, uint64_t number), void *context)
+bool evlog_system_list(int folder, const char *path, void (*visit)(void *context, const char *name),
+                       void *context)
 {
     _Alignas(struct dirent64) char entries[4096];
     int opened = path ? evlog_system_open(folder, path, O_RDONLY | O_DIRECTORY) : -1;
-    size_t prefix_size = strlen(prefix);
     long size;
 
-    while ((size = SYSTEM(getdents64, path ? opened : folder, entries, sizeof entries)) > 0) {
-        for (long at = 0; at < size;) {
-            const char *name = entries + at + offsetof(struct dirent64, d_name);
-            char *end;
-
-            at += (uint16_t)load32(entries + at + offsetof(struct dirent64, d_reclen));
-            if (strncmp(name, prefix, prefix_size) != 0 || name[prefix_size] < '0' ||
-                name[prefix_size] > '9')
-                continue;
-
-            uint64_t number = strtoull(name + prefix_size, &end, 10);
-            if (!*end)
-                visit(context, number);
-        }
-    }
+    while ((size = SYSTEM(getdents64, path ? opened : folder, entries, sizeof entries)) > 0)
+        for (long at = 0; at < size;
+             at += (uint16_t)load32(entries + at + offsetof(struct dirent64, d_reclen)))
+            visit(context, entries + at + offsetof(struct dirent64, d_name));
     evlog_system_close(&opened);
     return size == 0;
+}
+
+struct numbered_listing {
+    const char *prefix;
+    void (*visit)(void *context, uint64_t number);
+    void *context;
+};
+
+static void visit_if_numbered(void *context, const char *name)
+{
+    const struct numbered_listing *listing = context;
+    size_t size = strlen(listing->prefix);
+    char *end;
+
+    if (strncmp(name, listing->prefix, size) != 0 || name[size] < '0' || name[size] > '9')
+        return;
+
+    uint64_t number = strtoull(name + size, &end, 10);
+    if (!*end)
+        listing->visit(listing->context, number);
+}
+
+bool evlog_system_list_numbered(int folder, const char *path, const char *prefix,
+                                void (*visit)(void *context, uint64_t number), void *context)
+{
+    return evlog_system_list(folder, path, visit_if_numbered,
+                             &(struct numbered_listing){prefix, visit, context});
 }

@@ -51,12 +51,19 @@ void evlog_system_boot_id(uint8_t id[16]);
  */
 void evlog_system_own_descriptors(void);
 
+/* Names up to two descriptors that such a table starts with. -1 stands for none. */
+void evlog_system_spare_descriptors(int first, int second);
+
 /* Opens with mode 0600, and never as a descriptor that libc would print to. */
 int evlog_system_open(int folder, const char *path, int flags);
 void evlog_system_close(int *fd);
 
 /* Reads the start of a file as a string without its last newline. Returns false if it can't. */
 bool evlog_system_read_text(const char *path, char *text, size_t size);
+
+/* Calls `visit` for each entry of the folder at `path`, or of `folder` itself if that is NULL. */
+bool evlog_system_list(int folder, const char *path, void (*visit)(void *context, const char *name),
+                       void *context);
 
 /* Calls `visit` for each entry of a folder that is `prefix` and then a number. */
 bool evlog_system_list_numbered(int folder, const char *path, const char *prefix,
