@@ -20,7 +20,7 @@ foreach name : ['first', 'second']
   )
 endforeach
 
-foreach name : ['mutex', 'planted', 'processes', 'usage', 'debian']
+foreach name : ['mutex', 'planted', 'reach', 'processes', 'usage', 'debian']
   test('record-' + name, python,
     args: files('test_' + name + '.py'),
     env: tool_test_env + {'EVLOG_CC': ' '.join(cc.cmd_array())},

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <malloc.h>
 #include <poll.h>
 #include <setjmp.h>
@@ -11,6 +12,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
 
@@ -201,6 +204,75 @@ static void plug_ins(void)
     CHECK(dlerror() != NULL);
 }
 
+static void deep_plug_in(void)
+{
+    void *library = dlopen(scenario_arguments[0], RTLD_LAZY | RTLD_DEEPBIND);
+    void (*run)(void);
+
+    CHECK(library != NULL);
+    *(void **)&run = dlsym(library, "run");
+    run();
+}
+
+/* Today's headers and linker no longer offer these. Version 0 is valid on every machine. */
+static void old_stat(void)
+{
+    static const char *const names[][4] = {
+        {"__xstat", "__lxstat", "__fxstat", "__fxstatat"},
+        {"__xstat64", "__lxstat64", "__fxstat64", "__fxstatat64"}};
+    struct stat file;
+
+    TIMES(2)
+    {
+        int (*by_path)(int, const char *, struct stat *);
+        int (*by_descriptor)(int, int, struct stat *);
+        int (*by_both)(int, int, const char *, struct stat *, int);
+
+        for (int i = 0; i < 2; i++) {
+            *(void **)&by_path = dlsym(RTLD_DEFAULT, names[turn][i]);
+            CHECK(by_path(0, "/", &file) == 0 && S_ISDIR(file.st_mode));
+        }
+        *(void **)&by_descriptor = dlsym(RTLD_DEFAULT, names[turn][2]);
+        CHECK(by_descriptor(0, -1, &file) < 0 && errno == EBADF);
+        *(void **)&by_both = dlsym(RTLD_DEFAULT, names[turn][3]);
+        CHECK(by_both(0, AT_FDCWD, "/", &file, 0) == 0);
+    }
+}
+
+static const struct timespec tenth_of_a_second = {.tv_nsec = 100000000};
+
+static void *wait_on_futex(void *unused)
+{
+    int word = 0;
+
+    CHECK(syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &tenth_of_a_second) < 0);
+    return unused;
+}
+
+static void *sleep_unseen(void *unused)
+{
+    syscall(SYS_nanosleep, &tenth_of_a_second, NULL);
+    return unused;
+}
+
+static int sleep_unseen_in_c11(void *unused)
+{
+    return sleep_unseen(unused) ? 0 : 7;
+}
+
+static void idle_threads(void)
+{
+    pthread_t waiter = start_thread(wait_on_futex, NULL);
+    pthread_t sleeper = start_thread(sleep_unseen, &waiter);
+    thrd_t c11_sleeper;
+    void *value;
+    int result;
+
+    CHECK(thrd_create(&c11_sleeper, sleep_unseen_in_c11, NULL) == thrd_success);
+    CHECK(pthread_join(waiter, NULL) == 0 && pthread_join(sleeper, &value) == 0);
+    CHECK(thrd_join(c11_sleeper, &result) == thrd_success && result == 7 && value == &waiter);
+}
+
 static void allocations(void)
 {
     volatile size_t too_much = SIZE_MAX - 100;
@@ -371,6 +443,9 @@ int main(int argc, char **argv)
         {"odd-mutexes", odd_mutexes},
         {"lock-names", lock_names},
         {"plug-ins", plug_ins},
+        {"deep-plug-in", deep_plug_in},
+        {"old-stat", old_stat},
+        {"idle-threads", idle_threads},
         {"allocations", allocations},
         {"peak", peak},
         {"calls", calls},

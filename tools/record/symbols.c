@@ -26,7 +26,10 @@ struct symbol {
     bool is_variable;
 };
 
-/* Returns the text after the place, or NULL. A path may itself hold either of the separators. */
+/*
+ * Returns the text after the place, or NULL. A path may itself hold either of the separators. A
+ * place without one keeps the path of the place before.
+ */
 static const char *take_place(const char *text, struct place *place)
 {
     if (*text != PLACE_MARK)
@@ -36,7 +39,8 @@ static const char *take_place(const char *text, struct place *place)
         const char *end = digits + strspn(digits, "0123456789abcdef");
 
         if (end > digits && (!*end || *end == PLACE_MARK)) {
-            snprintf(place->path, sizeof place->path, "%.*s", (int)(at - text - 1), text + 1);
+            if (at > text + 1)
+                snprintf(place->path, sizeof place->path, "%.*s", (int)(at - text - 1), text + 1);
             place->address = strtoull(digits, NULL, 16);
             return end;
         }
@@ -101,12 +105,13 @@ static bool find_symbol(struct symbols *symbols, const struct place *place, int6
 
 static bool is_standard_library(const char *symbol)
 {
-    static const char *const starts[] = {"_ZSt", "_ZNSt", "_ZNKSt", "_ZZNSt", "_ZN9__gnu_cxx"};
+    static const char *const starts[] = {"_ZSt",  "_ZNSt",   "_ZNKSt",       "_ZZNSt",
+                                         "_ZZSt", "_ZZNKSt", "_ZN9__gnu_cxx"};
 
     for (size_t i = 0; i < sizeof starts / sizeof *starts; i++)
         if (strncmp(symbol, starts[i], strlen(starts[i])) == 0)
             return true;
-    return strstr(symbol, "__gthread_") != NULL;
+    return strstr(symbol, "__gthread_") || strstr(symbol, "__glibcxx_");
 }
 
 /* Returns NULL unless the symbol is C++'s and its runtime is installed. */
@@ -193,7 +198,7 @@ static void tell_apart(struct symbols *symbols, const char *path, const struct s
 bool symbols_name_lock(struct symbols *symbols, const char *places, int64_t date_ns,
                        struct buffer *name)
 {
-    struct place place;
+    struct place place = {.address = 0};
     struct symbol symbol;
     const char *rest = take_place(places, &place);
     bool is_found = rest && find_symbol(symbols, &place, date_ns, &symbol);

@@ -3,6 +3,7 @@
  * recorded under the name that the program's source has.
  */
 #include "call.h"
+#include "modules.h"
 
 #include <fcntl.h>
 #include <netdb.h>
@@ -153,10 +154,26 @@ VARIANT(fstatat, FILES, int, fstatat64, (int at, const char *path, struct stat64
         (at, path, to, flags))
 WRAP(FILES, int, statx, (int at, const char *path, int flags, unsigned mask, struct statx *to),
      (at, path, flags, mask, to))
+
+/* A program that was built for a glibc before 2.33 calls these instead. */
+#define OLD_STAT(suffix) \
+    VARIANT(stat, FILES, int, __xstat##suffix, (int version, const char *path, void *to), \
+            (version, path, to)) \
+    VARIANT(lstat, FILES, int, __lxstat##suffix, (int version, const char *path, void *to), \
+            (version, path, to)) \
+    VARIANT(fstat, FILES, int, __fxstat##suffix, (int version, int fd, void *to), \
+            (version, fd, to)) \
+    VARIANT(fstatat, FILES, int, __fxstatat##suffix, \
+            (int version, int at, const char *path, void *to, int flags), \
+            (version, at, path, to, flags))
+OLD_STAT()
+OLD_STAT(64)
+
 WRAP(FILES, int, access, (const char *path, int mode), (path, mode))
 WRAP(FILES, int, faccessat, (int at, const char *path, int mode, int flags),
      (at, path, mode, flags))
 WRAP(FILES, int, mkdir, (const char *path, mode_t mode), (path, mode))
+WRAP(FILES, int, mkdirat, (int at, const char *path, mode_t mode), (at, path, mode))
 WRAP(FILES, int, rmdir, (const char *path), (path))
 WRAP(FILES, int, unlink, (const char *path), (path))
 WRAP(FILES, int, unlinkat, (int at, const char *path, int flags), (at, path, flags))
@@ -240,6 +257,8 @@ WRAP(WAIT, int, sem_timedwait, (sem_t *semaphore, const struct timespec *deadlin
      (semaphore, deadline))
 WRAP(WAIT, int, sem_clockwait, (sem_t *semaphore, clockid_t clock, const struct timespec *deadline),
      (semaphore, clock, deadline))
+WRAP_AS("thrd_join", WAIT, result == thrd_success ? 0 : EINVAL, int, thrd_join,
+        (thrd_t thread, int *value), (thread, value))
 WRAP_AS("pthread_barrier_wait", WAIT, result > 0 ? result : 0, int, pthread_barrier_wait,
         (pthread_barrier_t *barrier), (barrier))
 /* clang-format on */
@@ -247,7 +266,7 @@ WRAP_AS("pthread_barrier_wait", WAIT, result > 0 ? result : 0, int, pthread_barr
 /* evlog joins threads of its own. */
 WRAPPER int pthread_join(pthread_t thread, void **value)
 {
-    bool is_ours = is_same_module(__builtin_return_address(0), (void *)REAL(evlog_version));
+    bool is_ours = module_of(__builtin_return_address(0)) == evlog_module();
 
     RECORD(is_ours ? 0 : GROUP_WAIT, "pthread_join", IN_RESULT, REAL(pthread_join)(thread, value));
 }

@@ -3,18 +3,22 @@
 #include "base/hash.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <unwind.h>
 
 /* Past this many names, as with a huge array of locks, a global lock is named like any other. */
 #define MAX_GLOBAL_NAMES (MAX_LOCK_NAMES / 4)
+/* Past this many, a lock is named by its nearest caller alone. */
+#define MAX_LONG_NAMES (MAX_LOCK_NAMES * 3 / 4)
 #define OTHER_LOCKS 1 /* the number of the name for locks that can have no other */
 #define MAX_NAME 2048
-#define MAX_CALLERS 8
-#define SMALL_FRAME 128
+#define MAX_CALLERS 12
+#define SMALL_FRAME 512
 
 _Atomic(void *) lock_tree[ROOT_BRANCHES];
 const char *lock_names[MAX_LOCK_NAMES] = {[OTHER_LOCKS] = "(other locks)"};
@@ -38,12 +42,12 @@ static void *child_of(_Atomic(void *) *slot, size_t size)
 
     if (child)
         return child;
-    made = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (made == MAP_FAILED)
+    made = map_memory(size);
+    if (!made)
         return NULL;
     if (atomic_compare_exchange_strong(slot, &child, made))
         return made;
-    munmap(made, size);
+    KERNEL(munmap, (long)made, size);
     return child;
 }
 
@@ -84,39 +88,59 @@ static bool find_place(const void *address, struct place *place)
     return true;
 }
 
-/*
- * Unoptimized C++ reaches a lock through several tiny functions of its standard library, which keep
- * frame pointers. Following only those that point just up the stack is safe in any program, and
- * evlog-record ignores what is found past the first function that is not the standard library's.
- */
-static size_t find_callers(struct caller caller, struct place *places)
+struct callers {
+    const void *first; /* the frames before this one are this library's */
+    uintptr_t stack;
+    size_t count;
+    struct place *places;
+};
+
+static _Unwind_Reason_Code add_caller(struct _Unwind_Context *context, void *argument)
 {
-    size_t count = 0;
+    struct callers *callers = argument;
+    const char *address = (const char *)_Unwind_GetIP(context);
+    uintptr_t stack = _Unwind_GetCFA(context);
 
-    while (count < MAX_CALLERS && find_place((const char *)caller.place - 1, &places[count])) {
-        const void *const *frame = caller.frame;
-        uintptr_t size = (uintptr_t)frame - (uintptr_t)caller.stack;
-
-        count++;
-        if (size == 0 || size > SMALL_FRAME || size % sizeof *frame)
-            break;
-        caller = (struct caller){frame[1], frame[0], frame};
-    }
-    return count;
+    if (!callers->count && address != callers->first)
+        return _URC_NO_REASON;
+    if ((callers->count && stack - callers->stack > SMALL_FRAME) ||
+        !find_place(address - 1, &callers->places[callers->count]))
+        return _URC_END_OF_STACK;
+    callers->stack = stack;
+    return ++callers->count < MAX_CALLERS ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static char *add_place(char *to, const char *end, const struct place *place)
+/*
+ * C++ reaches a lock through functions of its standard library, which the compiler may keep out of
+ * line. Their frames are small, so the search ends at the first large one. evlog-record names the
+ * lock by the first of these callers that is the program's own.
+ *
+ * The unwinder is a private copy of libgcc's. No code is ever registered with it, so it takes no
+ * lock and allocates nothing.
+ */
+static size_t find_callers(const void *caller, struct place *places)
 {
-    const char *path = place->module->l_name;
+    struct callers callers = {.first = caller, .places = places};
 
+    _Unwind_Backtrace(add_caller, &callers);
+    return callers.count ? callers.count : find_place((const char *)caller - 1, places);
+}
+
+static char *add_path_of(char *to, const char *end, const struct link_map *module)
+{
+    if (*module->l_name)
+        return add_path(to, end, module->l_name);
+
+    long length = KERNEL(readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)to, end - to - 1);
+    return length > 0 ? to + length : add_text(to, end, program_invocation_short_name);
+}
+
+/* The path is left out if the place before has the same. */
+static char *add_place(char *to, const char *end, const struct place *place, bool is_first)
+{
     to = add_text(to, end, (const char[]){PLACE_MARK, '\0'});
-    if (*path) {
-        to = add_path(to, end, path);
-    } else {
-        ssize_t length = readlink("/proc/self/exe", to, (size_t)(end - to) - 1);
-
-        to = length > 0 ? to + length : add_text(to, end, program_invocation_short_name);
-    }
+    if (is_first || place->module != place[-1].module)
+        to = add_path_of(to, end, place->module);
     return add_number(add_text(to, end, PLACE_OFFSET), end, place->offset, 16);
 }
 
@@ -124,13 +148,13 @@ static char *add_place(char *to, const char *end, const struct place *place)
 static uint16_t add_name(uint64_t key, const struct place *places, size_t count)
 {
     char text[MAX_NAME];
-    char *end = add_place(text, text + sizeof text, &places[0]);
+    char *end = add_place(text, text + sizeof text, &places[0], true);
     size_t size;
     size_t start;
     unsigned number;
 
     for (size_t i = 1; i < count && end < text + sizeof text / 2; i++)
-        end = add_place(end, text + sizeof text, &places[i]);
+        end = add_place(end, text + sizeof text, &places[i], false);
     size = (size_t)(end - text) + 1;
     start = atomic_fetch_add(&name_texts_used, size);
     number = atomic_fetch_add(&name_count, 1);
@@ -167,18 +191,20 @@ static uint16_t number_of(const struct place *places, size_t count, unsigned lim
     }
 }
 
-static uint16_t choose_number(const void *lock, struct caller caller)
+static uint16_t choose_number(const void *lock, const void *caller)
 {
     struct place places[MAX_CALLERS];
     uint16_t number = find_place(lock, places) ? number_of(places, 1, MAX_GLOBAL_NAMES) : 0;
     size_t count = number ? 0 : find_callers(caller, places);
 
     if (count)
-        number = number_of(places, count, MAX_LOCK_NAMES);
+        number = number_of(places, count, MAX_LONG_NAMES);
+    if (count && !number)
+        number = number_of(places, 1, MAX_LOCK_NAMES);
     return number ? number : OTHER_LOCKS;
 }
 
-const char *name_lock(const void *lock, struct caller caller)
+const char *name_lock(const void *lock, const void *caller)
 {
     int saved = errno;
     uint16_t number = choose_number(lock, caller);
@@ -189,19 +215,4 @@ const char *name_lock(const void *lock, struct caller caller)
         number = earlier;
     errno = saved;
     return lock_names[number];
-}
-
-/* If the module stays loaded after all, its locks get the same names again. */
-WRAPPER int dlclose(void *handle)
-{
-    struct link_map *module;
-    struct dl_find_object found;
-    bool is_found =
-        dlinfo(handle, RTLD_DI_LINKMAP, &module) == 0 && _dl_find_object(module->l_ld, &found) == 0;
-    int result = REAL(dlclose)(handle);
-
-    if (is_found)
-        forget_locks(found.dlfo_map_start,
-                     (size_t)((char *)found.dlfo_map_end - (char *)found.dlfo_map_start));
-    return result;
 }

@@ -49,19 +49,11 @@ INLINE const char *known_lock_name(const void *lock)
     return lock_names[cell ? atomic_load_explicit(cell, memory_order_acquire) : 0];
 }
 
-/* Who called a wrapper. */
-struct caller {
-    const void *place;
-    const void *frame; /* what its frame pointer held, which need not be a frame */
-    const void *stack; /* the wrapper's own frame */
-};
-
-#define CALLER                                                                          \
-    ((struct caller){__builtin_return_address(0), *(void **)__builtin_frame_address(0), \
-                     __builtin_frame_address(0)})
-
-/* Names a lock that has no name, unless another thread does so first. Returns the name. */
-const char *name_lock(const void *lock, struct caller caller);
+/*
+ * Names a lock that has no name, unless another thread does so first. Returns the name. `caller` is
+ * the wrapper's return address.
+ */
+const char *name_lock(const void *lock, const void *caller);
 
 /* Forgets the locks that start in these bytes. */
 void forget_locks(const void *start, size_t size);

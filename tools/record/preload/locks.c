@@ -32,7 +32,7 @@ INLINE const char *name_of(const void *lock)
 {
     const char *name = known_lock_name(lock);
 
-    return __builtin_expect(name != NULL, 1) ? name : name_lock(lock, CALLER);
+    return __builtin_expect(name != NULL, 1) ? name : name_lock(lock, __builtin_return_address(0));
 }
 
 INLINE void record_outcome(const char *name, const void *lock, bool is_held)

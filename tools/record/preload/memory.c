@@ -1,8 +1,9 @@
 /*
  * The malloc family, with readings of the heap and the RSS. C++'s new, strdup() and the like reach
- * these through libc.
+ * these through libc, unless a shared allocator has versions of its own.
  */
 #include "lock_names.h"
+#include "modules.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -39,12 +40,12 @@ static atomic_int abilities;
 
 COLD static int probe_allocator(void)
 {
-    void *allocator = (void *)REAL(malloc);
+    const struct link_map *allocator = module_of((void *)REAL(malloc));
     int found = PROBED;
 
-    if (is_same_module(allocator, (void *)REAL(malloc_usable_size)))
+    if (find_export(allocator, "malloc_usable_size"))
         found |= HAS_USABLE_SIZE;
-    if (is_same_module(allocator, (void *)REAL(mallinfo2)))
+    if (find_export(allocator, "mallinfo2"))
         found |= HAS_HEAP_SIZE;
     abilities = found;
     return found;
@@ -148,59 +149,132 @@ INLINE size_t record_free(void *block)
     return usable;
 }
 
+/* An exception may leave the allocator. */
+static void unmute(const bool *unused)
+{
+    (void)unused;
+    muted = false;
+}
+
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
-#define WRAP_ALLOCATION(function, parameters, arguments, requested)  \
-    WRAPPER void *function parameters                                \
-    {                                                                \
-        if (!enter_allocator())                                      \
-            return REAL(function) arguments;                         \
-        return leave_allocator(REAL(function) arguments, requested); \
+
+/* A call that is not recorded is a jump, so that a sanitizer sees the program as its caller. */
+#define ALLOCATE(function, arguments, requested)              \
+    if (!enter_allocator())                                   \
+        return REAL(function) arguments;                      \
+    const bool guard __attribute__((cleanup(unmute))) = true; \
+    return leave_allocator(REAL(function) arguments, requested)
+
+#define RELEASE(function, arguments)    \
+    if (!block || !enter_allocator()) { \
+        REAL(function) arguments;       \
+        return;                         \
+    }                                   \
+    record_free(block);                 \
+    REAL(function) arguments;           \
+    muted = false
+
+/* A free and an allocation. If it fails, the old block is recorded as allocated anew. */
+#define REALLOCATE(function, arguments, requested)       \
+    if ((requested) > PTRDIFF_MAX || !enter_allocator()) \
+        return REAL(function) arguments;                 \
+    size_t old_size = block ? record_free(block) : 0;    \
+    void *moved = REAL(function) arguments;              \
+    if (moved || !(requested))                           \
+        return leave_allocator(moved, requested);        \
+    leave_allocator(block, old_size);                    \
+    return NULL
+
+#define WRAP(type, function, parameters, body, ...) \
+    WRAPPER type function parameters                \
+    {                                               \
+        body(function, __VA_ARGS__);                \
     }
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
-WRAP_ALLOCATION(malloc, (size_t size), (size), size)
-WRAP_ALLOCATION(calloc, (size_t count, size_t size), (count, size), count * size)
-WRAP_ALLOCATION(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
-WRAP_ALLOCATION(memalign, (size_t alignment, size_t size), (alignment, size), size)
-WRAP_ALLOCATION(valloc, (size_t size), (size), size)
-WRAP_ALLOCATION(pvalloc, (size_t size), (size), size)
+WRAP(void *, malloc, (size_t size), ALLOCATE, (size), size)
+WRAP(void *, calloc, (size_t count, size_t size), ALLOCATE, (count, size), count * size)
+WRAP(void *, aligned_alloc, (size_t alignment, size_t size), ALLOCATE, (alignment, size), size)
+WRAP(void *, memalign, (size_t alignment, size_t size), ALLOCATE, (alignment, size), size)
+WRAP(void *, valloc, (size_t size), ALLOCATE, (size), size)
+WRAP(void *, pvalloc, (size_t size), ALLOCATE, (size), size)
+WRAP(void *, realloc, (void *block, size_t size), REALLOCATE, (block, size), size)
+WRAP(void, free, (void *block), RELEASE, (block))
 /* clang-format on */
 
 WRAPPER int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    bool is_recorded = enter_allocator();
-    int error = REAL(posix_memalign)(block, alignment, size);
+    if (!enter_allocator())
+        return REAL(posix_memalign)(block, alignment, size);
 
-    if (is_recorded)
-        leave_allocator(error ? NULL : *block, size);
+    int error = REAL(posix_memalign)(block, alignment, size);
+    leave_allocator(error ? NULL : *block, size);
     return error;
 }
 
-/* A free and an allocation. If it fails, the old block is recorded as allocated anew. */
-WRAPPER void *realloc(void *block, size_t size)
+static size_t product(size_t count, size_t size)
 {
-    size_t old_size = 0;
-    void *moved;
+    return __builtin_mul_overflow(count, size, &size) ? SIZE_MAX : size;
+}
 
-    if (size > PTRDIFF_MAX || !enter_allocator())
-        return REAL(realloc)(block, size);
-    if (block)
-        old_size = record_free(block);
-    moved = REAL(realloc)(block, size);
-    if (moved || !size)
-        return leave_allocator(moved, size);
-    leave_allocator(block, old_size);
+/*
+ * What jemalloc, tcmalloc and mimalloc define for themselves. These wrappers are not exported, as
+ * they would then take the place of an operator that a plug-in brings with it. After its first
+ * argument an operator has up to two words: a size, an alignment or std::nothrow.
+ */
+/* clang-format off */
+#define NEW(X, function) \
+    X(void *, function, (size_t size, size_t b, size_t c), ALLOCATE, (size, b, c), size)
+#define DELETE(X, function) \
+    X(void, function, (void *block, size_t b, size_t c), RELEASE, (block, b, c))
+#define OPERATORS(X, new, delete) \
+    NEW(X, new) NEW(X, new##RKSt9nothrow_t) \
+    NEW(X, new##St11align_val_t) NEW(X, new##St11align_val_tRKSt9nothrow_t) \
+    DELETE(X, delete) DELETE(X, delete##RKSt9nothrow_t) \
+    DELETE(X, delete##St11align_val_t) DELETE(X, delete##St11align_val_tRKSt9nothrow_t) \
+    DELETE(X, delete##m) DELETE(X, delete##mSt11align_val_t)
+#define EXTRAS(X) \
+    OPERATORS(X, _Znwm, _ZdlPv) OPERATORS(X, _Znam, _ZdaPv) \
+    NEW(X, mallocx) DELETE(X, dallocx) DELETE(X, sdallocx) \
+    DELETE(X, free_sized) DELETE(X, free_aligned_sized) \
+    X(void *, rallocx, (void *block, size_t size, int flags), REALLOCATE, (block, size, flags), \
+      size) \
+    X(void *, reallocarray, (void *block, size_t count, size_t size), REALLOCATE, \
+      (block, count, size), product(count, size)) \
+    X(char *, strdup, (const char *text), ALLOCATE, (text), strlen(text) + 1) \
+    X(char *, strndup, (const char *text, size_t most), ALLOCATE, (text, most), \
+      strnlen(text, most) + 1)
+/* clang-format on */
+
+#undef REAL
+#define REAL(function) REAL_AS(extra_##function, #function)
+
+#define DEFINE_EXTRA(type, function, parameters, body, ...) \
+    static type extra_##function parameters                 \
+    {                                                       \
+        body(function, __VA_ARGS__);                        \
+    }
+
+EXTRAS(DEFINE_EXTRA)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static const struct link_map *allocator;
+
+static void *extra_for(const char *name, const void *address)
+{
+    if (module_of(address) != allocator)
+        return NULL;
+#define MATCH_EXTRA(type, function, ...) \
+    if (is_same_text(name, #function))   \
+        return find_next(name) == address ? (void *)extra_##function : NULL;
+    EXTRAS(MATCH_EXTRA)
     return NULL;
 }
 
-WRAPPER void free(void *block)
+void wrap_allocator(void)
 {
-    bool is_recorded = block && enter_allocator();
-
-    if (is_recorded)
-        record_free(block);
-    REAL(free)(block);
-    if (is_recorded)
-        muted = false;
+    allocator = module_of(find_next("malloc"));
+    if (allocator != libc_module() && !replace_everywhere(allocator, extra_for))
+        note_unseen("the memory of C++'s new in a shared allocator");
 }

@@ -1,5 +1,5 @@
 /* Starts and stops the recording of a process, and follows it through fork() and exit. */
-#include "preload.h"
+#include "modules.h"
 
 #include <alloca.h>
 #include <dlfcn.h>
@@ -12,10 +12,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
-
-/* The linker defines these at the ends of the section. */
-extern struct real_function __start_real_functions[] __attribute__((visibility("hidden")));
-extern struct real_function __stop_real_functions[] __attribute__((visibility("hidden")));
 
 static const _Atomic uint32_t unstarted = UNSTARTED;
 static const _Atomic uint32_t off = 0;
@@ -30,37 +26,22 @@ static const _Atomic uint32_t *mapped_switches;
 /* Tells this process from a child of vfork(), which shares its memory. */
 static pid_t own_pid;
 
-static _Atomic pid_t evlog_tid;
+_Atomic pid_t evlog_tid;
 
-static void find_if_named(const char *prefix, const char *version)
+COLD void *find_real(_Atomic(void *) *kept, const char *name)
 {
-    for (struct real_function *at = __start_real_functions; at < __stop_real_functions; at++) {
-        void *address;
-
-        if (strncmp(at->name, prefix, strlen(prefix)) != 0)
-            continue;
-        address = version ? dlvsym(RTLD_NEXT, at->name, version) : dlsym(RTLD_NEXT, at->name);
-        if (address)
-            at->address = address;
-    }
+    return *kept = find_next(name);
 }
 
-void find_real_functions(void)
+void enter_thread(void)
 {
-    static atomic_bool found;
-    int saved = errno;
+    if (is_on(RECORDING))
+        evlog_memory(0, 0);
+}
 
-    if (found)
-        return;
-    /* A look-up that fails allocates its message, and the next one frees it. */
-    find_if_named("malloc", NULL);
-    find_if_named("free", NULL);
-    find_if_named("", NULL);
-    /* Where there are two versions, dlsym() may give the one for a condition of older layout. */
-    find_if_named("pthread_cond_", "GLIBC_2.3.2");
-    dlerror();
-    found = true;
-    errno = saved;
+void note_unseen(const char *what)
+{
+    evlog_printf("evlog-record cannot see %s", what);
 }
 
 static const _Atomic uint32_t *map_switches(void)
@@ -97,12 +78,13 @@ static void join_recording(void)
     add_text(folder, folder + sizeof folder, path);
     mapped_switches = map_switches();
     remember_environment();
+    wrap_allocator();
 }
 
 /* Whether the executable defines malloc(), whose locks then look like any of the program's. */
 static bool has_own_allocator(void)
 {
-    return !is_same_module((void *)malloc, folder);
+    return find_export(executable_module(), "malloc");
 }
 
 /*
@@ -156,7 +138,6 @@ __attribute__((constructor)) static void load(void)
     int saved = errno;
 
     muted = true;
-    find_real_functions();
     if (!mapped_switches)
         join_recording();
     pthread_atfork(NULL, NULL, enter_child);
@@ -217,15 +198,6 @@ void unnote_leaving(uint64_t note)
     leave_note(LEFT_NOTE, note, NULL);
 }
 
-bool is_same_module(const void *first, const void *second)
-{
-    struct dl_find_object one;
-    struct dl_find_object other;
-
-    return _dl_find_object((void *)first, &one) == 0 &&
-           _dl_find_object((void *)second, &other) == 0 && one.dlfo_link_map == other.dlfo_link_map;
-}
-
 /* An allocator holds its locks across the handlers of a fork, and a first event allocates. */
 static bool before_fork(void)
 {
@@ -283,29 +255,6 @@ WRAPPER pid_t _Fork(void)
     if (pid == 0)
         switches = &unstarted;
     return pid;
-}
-
-/* The kernel's id for a thread's clock holds the tid. */
-static pid_t tid_of(pthread_t thread)
-{
-    clockid_t clock;
-
-    return pthread_getcpuclockid(thread, &clock) == 0 ? ~clock >> 3 : 0;
-}
-
-WRAPPER int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
-                           void *(*run)(void *), void *argument)
-{
-    bool is_ours = is_same_module((void *)run, (void *)REAL(evlog_version));
-    bool was_muted = muted;
-    int error;
-
-    muted = was_muted || is_ours;
-    error = REAL(pthread_create)(thread, attributes, run, argument);
-    if (is_ours && !error && !evlog_tid)
-        evlog_tid = tid_of(*thread);
-    muted = was_muted;
-    return error;
 }
 
 /* Closing the trace here could hang a signal handler. Its events are safe in its live file. */

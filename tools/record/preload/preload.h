@@ -19,6 +19,7 @@
 #include <errno.h>
 #include <evlog.h>
 #include <stdatomic.h>
+#include <sys/syscall.h>
 #include <sys/types.h>
 
 #define WRAPPER __attribute__((visibility("default")))
@@ -29,31 +30,25 @@
 
 #pragma GCC visibility push(hidden)
 
-struct real_function {
-    const char *name;
-    _Atomic(void *) address;
-};
+/* Looks a function up for REAL(), and keeps its address. */
+void *find_real(_Atomic(void *) *kept, const char *name);
 
-/* Looks up all of them at once, as a later look-up would clear dlerror() or run in a handler. */
-void find_real_functions(void);
-
-INLINE void *real_address(struct real_function *function)
-{
-    void *address = atomic_load_explicit(&function->address, memory_order_relaxed);
-
-    if (__builtin_expect(address != NULL, 1))
-        return address;
-    find_real_functions();
-    return atomic_load_explicit(&function->address, memory_order_relaxed);
-}
-
-/* The function that a wrapper of this name hides. The linker gathers these into one array. */
-#define REAL(function)                                                            \
-    (__extension__({                                                              \
-        static struct real_function real_                                         \
-            __attribute__((section("real_functions"), used)) = {#function, NULL}; \
-        (__typeof__(&(function)))real_address(&real_);                            \
+/* The function that a wrapper of this name hides. It is looked up when it is first needed. */
+#define REAL(function) REAL_AS(function, #function)
+#define REAL_AS(function, name)                                                                  \
+    (__extension__({                                                                             \
+        static _Atomic(void *) kept_;                                                            \
+        void *real_ = atomic_load_explicit(&kept_, memory_order_relaxed);                        \
+        (__typeof__(&(function)))(__builtin_expect(real_ != NULL, 1) ? real_                     \
+                                                                     : find_real(&kept_, name)); \
     }))
+
+/* A system call of this library's own. It leaves errno alone, and fails with a negative errno. */
+long call_kernel(long number, const long arguments[6]);
+#define KERNEL(name, ...) call_kernel(SYS_##name, (const long[6]){__VA_ARGS__})
+
+/* Zeroed pages, or NULL. */
+void *map_memory(size_t size);
 
 /* Is SWITCH_FILE's word, once this process has started to record. Until then it has UNSTARTED. */
 extern _Atomic(const _Atomic uint32_t *) switches;
@@ -84,6 +79,7 @@ void stop_recording(const char *reason);
 
 /* The tid of one of evlog's threads in this process, or 0 if it has none. */
 pid_t evlog_thread(void);
+extern _Atomic pid_t evlog_tid;
 
 /* Whether this process is part of a recording, without starting its trace. */
 enum membership {
@@ -108,8 +104,14 @@ char *add_number(char *to, const char *end, uint64_t number, unsigned base);
 /* The same for a path, which it makes absolute. */
 char *add_path(char *to, const char *end, const char *path);
 
-/* Whether two addresses lie in the same executable or library. */
-bool is_same_module(const void *first, const void *second);
+/* Puts the calling thread into the trace. */
+void enter_thread(void);
+
+/* Says in the trace that something cannot be recorded. */
+void note_unseen(const char *what);
+
+/* Wraps what a shared allocator offers besides the malloc family. */
+void wrap_allocator(void);
 
 /* Keeps the variables that make a process part of the recording, for the programs that it runs. */
 void remember_environment(void);

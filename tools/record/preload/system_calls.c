@@ -1,0 +1,70 @@
+/* System calls by number: those that a program makes through syscall(), and this library's own. */
+#include "call.h"
+#include "modules.h"
+
+#include <linux/futex.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define ARGUMENTS a, b, c, d, e, f
+
+long call_kernel(long number, const long arguments[6])
+{
+    static long (*_Atomic real)(long, ...);
+    int saved = errno;
+
+    if (!real)
+        real = (long (*)(long, ...))find_export(libc_module(), "syscall");
+
+    long result = real(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4],
+                       arguments[5]);
+    if (result == -1)
+        result = -errno;
+    errno = saved;
+    return result;
+}
+
+void *map_memory(size_t size)
+{
+    long address = KERNEL(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+    return address < 0 ? NULL : (void *)address;
+}
+
+static bool is_futex_wait(long operation)
+{
+    int command = (int)operation & FUTEX_CMD_MASK;
+
+    return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
+           command == FUTEX_WAIT_REQUEUE_PI;
+}
+
+/* C++'s futures, latches and atomic waits come this way, as do Rust's and GLib's locks. */
+static __attribute__((noinline)) long wait_on_futex(long number, long a, long b, long c, long d,
+                                                    long e, long f)
+{
+    CALL call = begin_call(!muted && is_on(GROUP_WAIT), "futex", EVLOG_WAIT_OTHER);
+    long result = REAL(syscall)(number, ARGUMENTS);
+
+    /* EAGAIN only says that there was no need to wait. */
+    call.error = result < 0 && errno != EAGAIN ? errno : 0;
+    return result;
+}
+
+/* libevlog's own system calls are not the program's. */
+#define IS_PROGRAMS (module_of(__builtin_return_address(0)) != evlog_module())
+
+WRAPPER long syscall(long number, ...)
+{
+    va_list list;
+
+    va_start(list, number);
+    long a = va_arg(list, long), b = va_arg(list, long), c = va_arg(list, long);
+    long d = va_arg(list, long), e = va_arg(list, long), f = va_arg(list, long);
+    va_end(list);
+
+    if (((number == SYS_futex && is_futex_wait(b)) || number == SYS_futex_waitv) && IS_PROGRAMS)
+        return wait_on_futex(number, ARGUMENTS);
+    return REAL(syscall)(number, ARGUMENTS);
+}
