@@ -5,6 +5,7 @@ format_sources = files(
   'conversion.c',
   'decode.c',
   'encode.c',
+  'kinds.c',
   'layout.c',
   'layout_blanks.c',
   'layout_typed.c',

@@ -2,6 +2,8 @@
 #ifndef EVLOG_FORMAT_ROW_H
 #define EVLOG_FORMAT_ROW_H
 
+#include "format/kinds.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -103,23 +105,7 @@ static inline size_t row_length(size_t payload_size)
 /* The fewest bytes of payload that a row of this kind has. A later version may add more. */
 static inline size_t row_least_size(uint32_t kind)
 {
-    switch (kind) {
-    case ROW_ALLOC:
-        return 24;
-    case ROW_MEMORY:
-    case ROW_LOSS:
-        return 16;
-    case ROW_ADVANCE:
-    case ROW_CPU:
-    case ROW_THREAD_START:
-    case ROW_MARK:
-    case ROW_COUNTER:
-        return 8;
-    case ROW_THREAD_NAME:
-        return 1;
-    default:
-        return kind >= ROW_TASK_BEGIN && kind <= ROW_CALL_END ? 8 : 0;
-    }
+    return kind_of(kind)->least_size;
 }
 
 static inline bool row_is_event(uint32_t kind)

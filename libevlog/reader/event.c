@@ -1,35 +1,12 @@
 /* The names of kinds and statuses, and what an event's payload holds. */
 #include "base/bytes.h"
+#include "format/kinds.h"
 
 #include <evlog/reader.h>
 
 const char *evlog_kind_name(enum evlog_kind kind)
 {
-    static const char *const names[] = {
-        [EVLOG_MESSAGE] = "message",
-        [EVLOG_BEGIN] = "begin",
-        [EVLOG_END] = "end",
-        [EVLOG_COUNTER] = "counter",
-        [EVLOG_TEXT] = "text",
-        [EVLOG_TASK_BEGIN] = "task-begin",
-        [EVLOG_TASK_STEP] = "task-step",
-        [EVLOG_TASK_END] = "task-end",
-        [EVLOG_LOCK_WAIT] = "lock-wait",
-        [EVLOG_LOCK_ACQUIRED] = "lock-acquired",
-        [EVLOG_LOCK_FAILED] = "lock-failed",
-        [EVLOG_LOCK_RELEASED] = "lock-released",
-        [EVLOG_ALLOC] = "alloc",
-        [EVLOG_FREE] = "free",
-        [EVLOG_CALL_BEGIN] = "call-begin",
-        [EVLOG_CALL_END] = "call-end",
-        [EVLOG_MEMORY] = "memory",
-        [EVLOG_LOST] = "lost",
-        [EVLOG_THREAD_START] = "thread-start",
-        [EVLOG_THREAD_END] = "thread-end",
-        [EVLOG_CPU] = "cpu",
-    };
-
-    return (size_t)kind < sizeof names / sizeof *names && names[kind] ? names[kind] : "unknown";
+    return kind_of(kind)->name ? kind_of(kind)->name : "unknown";
 }
 
 const char *evlog_status_name(enum evlog_status status)
@@ -37,6 +14,15 @@ const char *evlog_status_name(enum evlog_status status)
     static const char *const names[] = {"complete", "live", "recovered", "truncated", "damaged"};
 
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown";
+}
+
+int64_t evlog_event_duration(const struct evlog_event *event)
+{
+    if (kind_of(event->kind)->value == VALUE_DURATION)
+        return event->value;
+    if (!event->opener || event->kind == EVLOG_TASK_STEP || event->flags & EVLOG_RESUMED)
+        return EVLOG_UNKNOWN;
+    return event->time_ns > event->opener->time_ns ? event->time_ns - event->opener->time_ns : 0;
 }
 
 uint64_t evlog_event_word(const struct evlog_event *event, size_t index)

@@ -4,9 +4,6 @@
 
 #include <errno.h>
 
-#define KIND_BIT(kind) ((uint64_t)1 << (kind))
-#define KIND_RANGE(first, last) (KIND_BIT((last) + 1) - KIND_BIT(first))
-
 #define LIST_SEPARATORS ", \t"
 
 typedef const char *filter_parser(struct context *context, struct filter *filter,
@@ -94,21 +91,16 @@ static uint64_t kinds_of(struct span word)
 {
     static const struct {
         const char *name;
-        uint64_t kinds;
+        enum kind_group group;
     } groups[] = {
-        {"phase", KIND_RANGE(EVLOG_BEGIN, EVLOG_END)},
-        {"task", KIND_RANGE(EVLOG_TASK_BEGIN, EVLOG_TASK_END)},
-        {"lock", KIND_RANGE(EVLOG_LOCK_WAIT, EVLOG_LOCK_RELEASED)},
-        {"call", KIND_RANGE(EVLOG_CALL_BEGIN, EVLOG_CALL_END)},
-    };
+        {"phase", GROUP_PHASE}, {"task", GROUP_TASK}, {"lock", GROUP_LOCK}, {"call", GROUP_CALL}};
 
     for (size_t i = 0; i < sizeof groups / sizeof *groups; i++)
         if (evlog_is_word(word, groups[i].name))
-            return groups[i].kinds;
-    for (unsigned kind = EVLOG_MESSAGE; kind <= EVLOG_CPU; kind++)
-        if ((kind <= EVLOG_MEMORY || kind >= EVLOG_LOST) &&
-            evlog_is_word(word, evlog_kind_name(kind)))
-            return KIND_BIT(kind);
+            return evlog_kinds_in(groups[i].group);
+    for (uint32_t kind = 0; kind < KIND_COUNT; kind++)
+        if (kind_of(kind)->name && evlog_is_word(word, kind_of(kind)->name))
+            return kind_bit(kind);
     return 0;
 }
 

@@ -29,9 +29,9 @@ struct filter {
 
 /* What the sieve keeps of one lane. */
 struct lane_sieve {
-    struct buffer open;
-    uint32_t depth; /* in phases that were let through */
-    size_t held;    /* its events that are held back */
+    struct buffer phases; /* what became of each open phase, by its depth */
+    uint32_t depth;       /* in phases that were let through */
+    size_t held;          /* its events that are held back */
     bool renamed;
     char name[MAX_THREAD_NAME_SIZE + 1]; /* as it was at the last event that was let through */
 };

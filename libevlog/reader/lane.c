@@ -1,37 +1,28 @@
 #include "reader/lane.h"
 
+#include "reader/pairing.h"
+
 #include <errno.h>
 #include <inttypes.h>
 
 #define FIRST_FRAME_CAPACITY 8
 
-/* A lane that is not visible writes its events all the same, to the place of the next one. */
-static struct evlog_event *emit(struct lanes *lanes, struct lane *lane, int64_t time_ns,
-                                enum evlog_kind kind)
-{
-    struct evlog_event *event = &lanes->events[lanes->count];
-
-    *event = (struct evlog_event){.time_ns = time_ns,
-                                  .thread = &lane->thread,
-                                  .name = lanes->names->empty,
-                                  .payload = (const uint8_t *)"",
-                                  .depth = (uint16_t)(lane->stopped ? 0 : lane->depth),
-                                  .kind = (uint8_t)kind};
-    lanes->count += lane->visible;
-    return event;
-}
-
 static struct evlog_event *emit_phase(struct lanes *lanes, struct lane *lane, int64_t time_ns,
                                       enum evlog_kind kind, uint32_t depth)
 {
-    const struct frame *frame = &lane->frames[depth];
-    struct evlog_event *event = emit(lanes, lane, time_ns, kind);
+    struct frame *frame = &lane->frames[depth];
+    struct evlog_event *event = lane_emit(lanes, lane, time_ns, kind);
 
     event->name = frame->name;
     event->depth = (uint16_t)depth;
     event->flags = frame->begin_ns < 0 ? EVLOG_RESUMED : 0;
-    if (kind == EVLOG_END)
+    if (kind == EVLOG_END) {
         event->value = frame->begin_ns < 0 ? EVLOG_UNKNOWN : later(time_ns - frame->begin_ns, 0);
+        event->opener = frame->opener.event;
+    } else {
+        frame->opener.event = event;
+        lane_note_begins(lanes, lane);
+    }
     return event;
 }
 
@@ -59,16 +50,11 @@ struct lane *evlog_lane_new(struct lanes *lanes, const struct evlog_process *pro
     return lane;
 }
 
-static size_t hold_count(const struct lane *lane)
-{
-    return BUFFER_COUNT(&lane->holds, struct hold);
-}
-
 static void show(struct lanes *lanes, struct lane *lane, int64_t time_ns)
 {
     lane->visible = true;
     if (!lane->announced) {
-        struct evlog_event *start = emit(lanes, lane, time_ns, EVLOG_THREAD_START);
+        struct evlog_event *start = lane_emit(lanes, lane, time_ns, EVLOG_THREAD_START);
 
         start->value = lane->start_cpu_ns;
         start->depth = 0;
@@ -85,18 +71,12 @@ static void show(struct lanes *lanes, struct lane *lane, int64_t time_ns)
         if (lane->frames[depth].begin_ns >= 0)
             lane->frames[depth].begin_ns = time_ns;
     }
-    for (size_t i = 0; i < hold_count(lane); i++) {
-        const struct hold *hold = &BUFFER_ITEMS(&lane->holds, struct hold)[i];
-        struct evlog_event *event = emit(lanes, lane, time_ns, hold->kind);
-
-        event->name = hold->name;
-        event->value = hold->value;
-        event->flags = EVLOG_IMPLIED | EVLOG_CLIPPED;
-    }
+    evlog_pairs_show(lanes, lane, time_ns);
 }
 
 static void hide(struct lanes *lanes, struct lane *lane, int64_t time_ns)
 {
+    evlog_pairs_stop(lanes, lane, time_ns, EVLOG_CLIPPED);
     for (uint32_t depth = lane->depth; depth && !lane->stopped; depth--)
         emit_phase(lanes, lane, time_ns, EVLOG_END, depth - 1)->flags |=
             EVLOG_IMPLIED | EVLOG_CLIPPED;
@@ -153,11 +133,13 @@ static bool grow_frames(struct lanes *lanes, struct lane *lane)
     return true;
 }
 
-bool evlog_lane_push(struct lanes *lanes, struct lane *lane, struct frame frame)
+bool evlog_lane_push(struct lanes *lanes, struct lane *lane, const struct evlog_name *name,
+                     int64_t begin_ns)
 {
     if (lane->depth == lane->frame_capacity && !grow_frames(lanes, lane))
         return false;
-    lane->frames[lane->depth++] = frame;
+    lane->frames[lane->depth].name = name;
+    lane->frames[lane->depth++].begin_ns = begin_ns;
     return true;
 }
 
@@ -184,9 +166,10 @@ void evlog_lane_unwind(struct lanes *lanes, struct lane *lane, int64_t time_ns, 
 
 void evlog_lane_stop(struct lanes *lanes, struct lane *lane, int64_t time_ns)
 {
+    evlog_pairs_stop(lanes, lane, time_ns, EVLOG_RESUMED);
     cut_short(lanes, lane, time_ns, 0, 0);
     lane->stopped = true;
-    lane->holds.size = 0;
+    lane->activities.size = 0;
     lane->next_flags = 0;
 }
 
@@ -200,10 +183,12 @@ void evlog_lane_lose(struct lanes *lanes, struct lane *lane, int64_t time_ns, st
         return;
     evlog_lane_stop(lanes, lane, time_ns);
 
-    struct evlog_event *event = emit(lanes, lane, time_ns, EVLOG_LOST);
+    struct evlog_event *event = lane_emit(lanes, lane, time_ns, EVLOG_LOST);
     event->name = name;
     event->value = count;
-    event->flags = (uint8_t)flags;
+    event->flags = (uint16_t)flags;
+    if (lane->visible)
+        evlog_pairs_note_loss(lanes, lane);
     if (lane->visible && count > 0 && !flags)
         *dropped = smaller(*dropped + (uint64_t)count, INT64_MAX);
 }
@@ -211,6 +196,7 @@ void evlog_lane_lose(struct lanes *lanes, struct lane *lane, int64_t time_ns, st
 void evlog_lane_cut_off(struct lanes *lanes, struct lane *lane, int64_t time_ns, const char *why,
                         unsigned flags)
 {
+    evlog_pairs_stop(lanes, lane, time_ns, EVLOG_RESUMED | flags);
     cut_short(lanes, lane, time_ns, 0, flags);
     lane->stopped = true;
     evlog_lane_lose(lanes, lane, time_ns, span_of(why), EVLOG_UNKNOWN, EVLOG_MISSING);
@@ -223,6 +209,18 @@ void evlog_lane_resume(struct lanes *lanes, struct lane *lane, int64_t time_ns, 
     lane->stopped = false;
 }
 
+static struct evlog_event *begin_phase(struct lanes *lanes, struct lane *lane,
+                                       const struct raw_event *raw)
+{
+    struct evlog_event *event = lane_emit_raw(lanes, lane, raw);
+
+    if (evlog_lane_push(lanes, lane, event->name, event->time_ns))
+        lane->frames[lane->depth - 1].opener.event = event;
+    lane_note_begins(lanes, lane);
+    return event;
+}
+
+/* An end that has a payload keeps its own name, whose layout describes that. */
 static struct evlog_event *end_phase(struct lanes *lanes, struct lane *lane,
                                      const struct raw_event *raw)
 {
@@ -230,71 +228,27 @@ static struct evlog_event *end_phase(struct lanes *lanes, struct lane *lane,
 
     while (depth && raw->name && lane->frames[depth - 1].name->index != raw->name->index)
         depth--;
-    if (depth) {
-        evlog_lane_unwind(lanes, lane, raw->time_ns, depth);
-        return emit_phase(lanes, lane, raw->time_ns, EVLOG_END, --lane->depth);
-    }
+    if (!depth) {
+        struct evlog_event *event = lane_emit_raw(lanes, lane, raw);
 
-    struct evlog_event *event = emit(lanes, lane, raw->time_ns, EVLOG_END);
-    event->name = raw->name ? raw->name : event->name;
-    event->value = EVLOG_UNKNOWN;
-    event->flags = EVLOG_UNMATCHED;
+        event->value = EVLOG_UNKNOWN;
+        event->flags = EVLOG_UNMATCHED;
+        return event;
+    }
+    evlog_lane_unwind(lanes, lane, raw->time_ns, depth);
+
+    struct evlog_event *event = emit_phase(lanes, lane, raw->time_ns, EVLOG_END, --lane->depth);
+    if (raw->payload.size && raw->name) {
+        event->name = raw->name;
+        event->payload = raw->payload.data;
+        event->size = (uint32_t)raw->payload.size;
+    }
     return event;
-}
-
-static void remove_hold(struct lane *lane, size_t index)
-{
-    struct hold *holds = BUFFER_ITEMS(&lane->holds, struct hold);
-
-    lane->holds.size -= sizeof *holds;
-    if (index < hold_count(lane))
-        memmove(holds + index, holds + index + 1, lane->holds.size - index * sizeof *holds);
-}
-
-static void open_hold(struct lanes *lanes, struct lane *lane, const struct evlog_event *event)
-{
-    if (hold_count(lane) == MAX_HOLDS)
-        remove_hold(lane, 0);
-
-    struct hold *hold = APPEND(lanes->context, &lane->holds, struct hold);
-    if (hold)
-        *hold = (struct hold){event->name, event->value, event->kind};
-}
-
-/* Closes the innermost call, or the innermost wait for or hold of the event's lock. */
-static const struct evlog_name *close_hold(struct lane *lane, const struct evlog_event *event,
-                                           enum evlog_kind kind)
-{
-    for (size_t i = hold_count(lane); i--;) {
-        struct hold hold = BUFFER_ITEMS(&lane->holds, struct hold)[i];
-
-        if (hold.kind == kind && (kind == EVLOG_CALL_BEGIN || hold.value == event->value)) {
-            remove_hold(lane, i);
-            return event->name->length ? event->name : hold.name;
-        }
-    }
-    return event->name;
-}
-
-static void track(struct lanes *lanes, struct lane *lane, struct evlog_event *event)
-{
-    enum evlog_kind kind = event->kind;
-
-    if (kind == EVLOG_BEGIN)
-        evlog_lane_push(lanes, lane, (struct frame){event->name, event->time_ns});
-    if (kind == EVLOG_LOCK_WAIT || kind == EVLOG_LOCK_ACQUIRED || kind == EVLOG_LOCK_FAILED)
-        close_hold(lane, event, EVLOG_LOCK_WAIT);
-    if (kind == EVLOG_LOCK_WAIT || kind == EVLOG_LOCK_ACQUIRED || kind == EVLOG_CALL_BEGIN)
-        open_hold(lanes, lane, event);
-    if (kind == EVLOG_LOCK_RELEASED)
-        event->name = close_hold(lane, event, EVLOG_LOCK_ACQUIRED);
-    if (kind == EVLOG_CALL_END)
-        event->name = close_hold(lane, event, EVLOG_CALL_BEGIN);
 }
 
 static void mark(struct lane *lane, struct evlog_event *event)
 {
-    event->flags = lane->next_flags | (event->flags & EVLOG_UNMATCHED);
+    event->flags = lane->next_flags | (event->flags & (EVLOG_UNMATCHED | EVLOG_RECURSIVE));
     lane->next_flags = 0;
     if (event->kind == EVLOG_END && event->flags & (EVLOG_UNCLOSED | EVLOG_RESUMED))
         event->value = EVLOG_UNKNOWN;
@@ -304,18 +258,12 @@ static void mark(struct lane *lane, struct evlog_event *event)
 
 void evlog_lane_event(struct lanes *lanes, struct lane *lane, const struct raw_event *raw)
 {
-    struct evlog_event *event;
+    const struct kind *kind = kind_of(raw->kind);
+    struct evlog_event *event = raw->kind == EVLOG_BEGIN      ? begin_phase(lanes, lane, raw)
+                                : raw->kind == EVLOG_END      ? end_phase(lanes, lane, raw)
+                                : kind->opens || kind->opener ? evlog_pair(lanes, lane, raw)
+                                                              : lane_emit_raw(lanes, lane, raw);
 
-    if (raw->kind == EVLOG_END) {
-        event = end_phase(lanes, lane, raw);
-    } else {
-        event = emit(lanes, lane, raw->time_ns, raw->kind);
-        event->name = raw->name ? raw->name : event->name;
-        event->value = raw->value;
-        event->payload = raw->payload.size ? raw->payload.data : event->payload;
-        event->size = (uint32_t)raw->payload.size;
-        track(lanes, lane, event);
-    }
     if (lane->next_flags)
         mark(lane, event);
 }
@@ -326,18 +274,19 @@ void evlog_lane_cpu(struct lanes *lanes, struct lane *lane, int64_t time_ns, int
         return;
     lane->cpu_ns = later(lane->cpu_ns, cpu_ns);
     lane->cpu_time_ns = time_ns;
-    emit(lanes, lane, time_ns, EVLOG_CPU)->value = lane->cpu_ns;
+    lane_emit(lanes, lane, time_ns, EVLOG_CPU)->value = lane->cpu_ns;
 }
 
 void evlog_lane_end(struct lanes *lanes, struct lane *lane, int64_t time_ns, unsigned flags)
 {
+    evlog_pairs_stop(lanes, lane, time_ns, flags);
     if (flags & EVLOG_CLIPPED)
         hide(lanes, lane, time_ns);
     else
         cut_short(lanes, lane, time_ns, 0, flags);
     lane->depth = 0;
     lane->visible = lane->announced;
-    emit(lanes, lane, time_ns, EVLOG_THREAD_END)->flags = (uint8_t)(flags & EVLOG_CUT_OFF);
+    lane_emit(lanes, lane, time_ns, EVLOG_THREAD_END)->flags = flags & EVLOG_CUT_OFF;
     TAILQ_REMOVE(&lanes->alive, lane, link);
     TAILQ_INSERT_TAIL(&lanes->ended, lane, link);
     lanes->ended_count++;
@@ -346,15 +295,30 @@ void evlog_lane_end(struct lanes *lanes, struct lane *lane, int64_t time_ns, uns
 static void free_lane(struct lanes *lanes, struct lane_list *list, struct lane *lane)
 {
     TAILQ_REMOVE(list, lane, link);
-    evlog_release_buffer(lanes->context, &lane->holds);
-    evlog_release_buffer(lanes->context, &lane->sieve.open);
+    for (uint32_t depth = 0; depth < lane->frame_capacity; depth++)
+        evlog_opener_free(&lanes->openers, &lane->frames[depth].opener);
+    evlog_release_buffer(lanes->context, &lane->activities);
+    evlog_release_buffer(lanes->context, &lane->sieve.phases);
     evlog_release(lanes->context, lane->frames);
     evlog_release(lanes->context, lane->player);
     evlog_release(lanes->context, lane);
 }
 
+/* The phases around one whose begin has been copied are older, so theirs have been too. */
+static void keep_begins(struct lanes *lanes, struct lane *lane)
+{
+    uint32_t depth = lane->visible && !lane->stopped ? lane->depth : 0;
+
+    while (depth && evlog_opener_keep(&lanes->openers, &lane->frames[depth - 1].opener))
+        depth--;
+    lane->has_begins = false;
+}
+
 void evlog_lanes_sweep(struct lanes *lanes)
 {
+    for (; lanes->with_begins; lanes->with_begins = lanes->with_begins->next_with_begins)
+        keep_begins(lanes, lanes->with_begins);
+    evlog_slots_keep(&lanes->openers);
     for (struct lane *lane; (lane = TAILQ_FIRST(&lanes->ended)) && !lane->sieve.held;)
         free_lane(lanes, &lanes->ended, lane);
     lanes->ended_count = 0;
@@ -366,4 +330,7 @@ void evlog_lanes_free(struct lanes *lanes)
         free_lane(lanes, &lanes->alive, TAILQ_FIRST(&lanes->alive));
     while (!TAILQ_EMPTY(&lanes->ended))
         free_lane(lanes, &lanes->ended, TAILQ_FIRST(&lanes->ended));
+    evlog_slots_free(&lanes->openers);
+    evlog_release_map(lanes->context, &lanes->tasks.slots);
+    evlog_release_map(lanes->context, &lanes->tasks.last_losses);
 }

@@ -5,17 +5,18 @@
 #include "format/row.h"
 #include "reader/filter.h"
 #include "reader/names.h"
+#include "reader/openers.h"
 
 #include <sys/queue.h>
 
 /* A batch is given out at this size, which keeps it in the first-level cache. */
 #define BATCH_SIZE 384
 
-/* Calls and locks that a thread has open at once. Past this, the oldest is forgotten. */
-#define MAX_HOLDS 1024
+/* Calls and locks that a thread has open at once. Past this, the oldest is left unfinished. */
+#define MAX_ACTIVITIES 1024
 
 /* One step may close and open every phase of its thread twice over. */
-#define BATCH_CAPACITY (BATCH_SIZE + 6 * MAX_DEPTH + 2 * MAX_HOLDS + 64)
+#define BATCH_CAPACITY (BATCH_SIZE + 6 * MAX_DEPTH + 4 * MAX_ACTIVITIES + 64)
 
 /* In place of the begin time of a phase that has no duration. */
 #define BEGIN_RESUMED (-1)
@@ -24,13 +25,7 @@
 struct frame {
     const struct evlog_name *name;
     int64_t begin_ns;
-};
-
-/* A call that has begun, or a lock that is waited for or held. */
-struct hold {
-    const struct evlog_name *name;
-    int64_t value;
-    enum evlog_kind kind;
+    struct opener opener; /* has meaning while the thread is in view and not stopped */
 };
 
 struct lane {
@@ -38,7 +33,7 @@ struct lane {
     struct frame *frames;
     uint32_t depth;
     uint32_t frame_capacity;
-    struct buffer holds;
+    struct buffer activities; /* its lock wait, holds and calls, the oldest first */
 
     bool visible;       /* it is within the window, and the filters want its thread */
     bool announced;     /* its EVLOG_THREAD_START is out */
@@ -53,9 +48,18 @@ struct lane {
     struct player *player; /* NULL for a thread of another format */
     struct lane_sieve sieve;
     TAILQ_ENTRY(lane) link;
+    bool has_begins; /* in the current batch */
+    struct lane *next_with_begins;
 };
 
 TAILQ_HEAD(lane_list, lane);
+
+struct open_tasks {
+    struct map slots; /* from a task's process, name and id to its slot */
+    uint32_t next_to_drop;
+    uint32_t loss_count;    /* in all processes */
+    struct map last_losses; /* from a process to `loss_count` as it was after its last loss */
+};
 
 /* The lanes, and the batch of events that they are filling. */
 struct lanes {
@@ -63,11 +67,16 @@ struct lanes {
     struct names *names;
     const struct filter *filter;
     bool wants_cpu;
+    bool wants_unfinished;
     bool window_open;
     uint64_t announced;
     struct lane_list alive;
     struct lane_list ended; /* until their last events have been used */
     size_t ended_count;     /* since the last sweep */
+
+    struct openers openers;
+    struct open_tasks tasks;
+    struct lane *with_begins;
 
     struct evlog_event *events;
     size_t count;
@@ -82,6 +91,44 @@ struct raw_event {
     int64_t value;
     struct span payload;
 };
+
+/* A lane that is not visible writes its events all the same, to the place of the next one. */
+static inline struct evlog_event *lane_emit(struct lanes *lanes, struct lane *lane, int64_t time_ns,
+                                            enum evlog_kind kind)
+{
+    struct evlog_event *event = &lanes->events[lanes->count];
+
+    *event = (struct evlog_event){.time_ns = time_ns,
+                                  .thread = &lane->thread,
+                                  .name = lanes->names->empty,
+                                  .payload = (const uint8_t *)"",
+                                  .depth = (uint16_t)(lane->stopped ? 0 : lane->depth),
+                                  .kind = (uint8_t)kind};
+    lanes->count += lane->visible;
+    return event;
+}
+
+static inline struct evlog_event *lane_emit_raw(struct lanes *lanes, struct lane *lane,
+                                                const struct raw_event *raw)
+{
+    struct evlog_event *event = lane_emit(lanes, lane, raw->time_ns, raw->kind);
+
+    event->name = raw->name ? raw->name : event->name;
+    event->value = raw->value;
+    event->payload = raw->payload.size ? raw->payload.data : event->payload;
+    event->size = (uint32_t)raw->payload.size;
+    return event;
+}
+
+/* Has the begins of the lane's open phases copied when the batch is over. */
+static inline void lane_note_begins(struct lanes *lanes, struct lane *lane)
+{
+    if (lane->has_begins)
+        return;
+    lane->has_begins = true;
+    lane->next_with_begins = lanes->with_begins;
+    lanes->with_begins = lane;
+}
 
 /* The lane is silent until evlog_lane_review(). */
 struct lane *evlog_lane_new(struct lanes *lanes, const struct evlog_process *process, uint32_t tid);
@@ -98,7 +145,8 @@ void evlog_lane_event(struct lanes *lanes, struct lane *lane, const struct raw_e
 void evlog_lane_cpu(struct lanes *lanes, struct lane *lane, int64_t time_ns, int64_t cpu_ns);
 
 /* Adds a frame with no event. */
-bool evlog_lane_push(struct lanes *lanes, struct lane *lane, struct frame frame);
+bool evlog_lane_push(struct lanes *lanes, struct lane *lane, const struct evlog_name *name,
+                     int64_t begin_ns);
 
 /* Ends the phases above a depth where they are, with no duration. */
 void evlog_lane_unwind(struct lanes *lanes, struct lane *lane, int64_t time_ns, uint32_t depth);
@@ -120,7 +168,10 @@ void evlog_lane_resume(struct lanes *lanes, struct lane *lane, int64_t time_ns, 
 /* `flags` is EVLOG_CUT_OFF, EVLOG_CLIPPED at the window's end, or 0. */
 void evlog_lane_end(struct lanes *lanes, struct lane *lane, int64_t time_ns, unsigned flags);
 
-/* Frees the lanes that have ended, but for those with events still held back. */
+/*
+ * Call it between two batches. It copies the openers that are still needed, and frees the lanes
+ * that have ended, except those with events that are held back.
+ */
 void evlog_lanes_sweep(struct lanes *lanes);
 void evlog_lanes_free(struct lanes *lanes);
 

@@ -23,6 +23,7 @@ bool evlog_merge_init(struct merge *merge, struct catalog *catalog, const struct
     struct lanes *lanes = &merge->lanes;
 
     *lanes = (struct lanes){.context = catalog->context, .names = catalog->names, .filter = filter};
+    lanes->openers = (struct openers){.context = catalog->context, .first_free = NO_SLOT};
     TAILQ_INIT(&lanes->alive);
     TAILQ_INIT(&lanes->ended);
     merge->runs.catalog = catalog;
@@ -74,6 +75,7 @@ void evlog_merge_start(struct merge *merge, int64_t from_ns, int64_t to_ns, unsi
     merge->feed.to_ns = to_ns;
     merge->feed.follow = flags & EVLOG_READ_FOLLOW;
     merge->lanes.wants_cpu = flags & EVLOG_READ_CPU;
+    merge->lanes.wants_unfinished = flags & EVLOG_READ_UNFINISHED;
     merge->loose = flags & EVLOG_READ_LOOSE_ORDER;
     add_traces(merge);
     evlog_feed_skip(&merge->feed);
@@ -168,7 +170,7 @@ static bool play_source_event(struct merge *merge, struct lane *lane,
                         event->value, event->flags & EVLOG_MISSING);
         evlog_lane_unwind(lanes, lane, time_ns, 0);
         evlog_lane_resume(lanes, lane, time_ns, 0);
-    } else if (event->kind >= EVLOG_MESSAGE && event->kind <= EVLOG_MEMORY) {
+    } else if (kind_is_emitted(event->kind)) {
         evlog_lane_event(lanes, lane,
                          &(struct raw_event){time_ns, event->kind, event->name, event->value,
                                              keep_payload(merge, event->payload)});
@@ -335,8 +337,8 @@ bool evlog_merge_fill(struct merge *merge)
 {
     struct lanes *lanes = &merge->lanes;
 
-    evlog_runs_recycle(&merge->runs);
     evlog_lanes_sweep(lanes);
+    evlog_runs_recycle(&merge->runs);
     lanes->count = merge->payloads.size = 0;
     lanes->full = false;
     while (lanes->count < BATCH_SIZE && !lanes->full && !lanes->context->failure &&

@@ -14,6 +14,8 @@ reader_sources = files(
   'live_file.c',
   'merge.c',
   'names.c',
+  'openers.c',
+  'pairing.c',
   'player.c',
   'reader.c',
   'recognise.c',

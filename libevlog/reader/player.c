@@ -10,9 +10,6 @@
 
 #define MARK_FLAGS (EVLOG_IMPLIED | EVLOG_UNCLOSED | EVLOG_RESUMED | EVLOG_CLIPPED | EVLOG_CUT_OFF)
 
-_Static_assert((int)ROW_MESSAGE == EVLOG_MESSAGE && (int)ROW_MEMORY == EVLOG_MEMORY,
-               "rows of events have the kinds of those events");
-
 struct lane *evlog_player_load(struct lanes *lanes, struct feed *feed,
                                const struct arrival *arrival, bool sound)
 {
@@ -73,8 +70,7 @@ static void adopt_phases(struct lanes *lanes, struct lane *lane, const struct ru
         same++;
     evlog_lane_unwind(lanes, lane, time_ns, same);
     for (uint32_t i = same; i < block->open_count; i++)
-        if (!evlog_lane_push(lanes, lane,
-                             (struct frame){run->names[block->open_phases[i].name], BEGIN_RESUMED}))
+        if (!evlog_lane_push(lanes, lane, run->names[block->open_phases[i].name], BEGIN_RESUMED))
             return;
     evlog_lane_resume(lanes, lane, time_ns, same);
 }
@@ -90,8 +86,7 @@ static void adopt_skipped_phases(struct lanes *lanes, struct lane *lane, const s
             earlier(trace->process.offset_ns + phase->begin_ns, lane->player->first_ns);
         bool known = phase->begin_ns >= 0 && begin_ns >= trace->process.start_ns;
 
-        evlog_lane_push(lanes, lane,
-                        (struct frame){run->names[phase->name], known ? begin_ns : BEGIN_RESUMED});
+        evlog_lane_push(lanes, lane, run->names[phase->name], known ? begin_ns : BEGIN_RESUMED);
     }
 }
 
@@ -191,12 +186,6 @@ static void start_block(struct lanes *lanes, struct lane *lane)
     player->stage = STAGE_ROWS;
 }
 
-static bool concerns_other_threads(const struct shape *shape)
-{
-    return shape->action == ACTION_VALUE || shape->kind == ROW_LOSS || shape->kind == ROW_MARK ||
-           (shape->kind >= ROW_LOCK_WAIT && shape->kind <= ROW_LOCK_RELEASED);
-}
-
 static void play_row(struct lanes *lanes, struct lane *lane, struct run *run, int64_t time_ns)
 {
     const struct shape *shape = run_shape(run);
@@ -216,8 +205,8 @@ static void play_row(struct lanes *lanes, struct lane *lane, struct run *run, in
         evlog_lane_resume(lanes, lane, time_ns, lane->depth);
     } else if (shape->kind == ROW_MARK && payload.size >= 8) {
         lane->next_flags = payload.data[0] & MARK_FLAGS;
-    } else if (shape->kind >= ROW_MESSAGE && shape->kind <= ROW_MEMORY) {
-        bool has_value = shape->action == ACTION_VALUE || shape->action == ACTION_OTHER;
+    } else if (kind_is_emitted(shape->kind)) {
+        bool has_value = kind_of(shape->kind)->least_size;
 
         evlog_lane_event(lanes, lane,
                          &(struct raw_event){time_ns, (enum evlog_kind)shape->kind, shape->name,
@@ -264,7 +253,7 @@ static int64_t play_rows(struct lanes *lanes, struct feed *feed, struct lane *la
     }
 
     int64_t time_ns = run->row_times[run->at];
-    if (time_ns > (concerns_other_threads(run_shape(run)) ? limits.shared_ns : limits.own_ns)) {
+    if (time_ns > (kind_of(run_shape(run)->kind)->is_shared ? limits.shared_ns : limits.own_ns)) {
         lane->player->run = evlog_run_shrink(feed->runs, run, lane->player->slices_used);
         return time_ns;
     }

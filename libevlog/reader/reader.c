@@ -45,7 +45,6 @@ struct evlog_reader *evlog_reader_new(void)
     reader->catalog.context = &reader->context;
     reader->catalog.names = &reader->names;
     reader->inputs.catalog = &reader->catalog;
-    evlog_sieve_init(&reader->sieve, &reader->context, &reader->filter);
     if (evlog_merge_init(&reader->merge, &reader->catalog, &reader->filter) &&
         evlog_names_init(&reader->names, &reader->context))
         return reader;
@@ -59,7 +58,8 @@ void evlog_reader_free(struct evlog_reader *reader)
         return;
 
     struct context *context = &reader->context;
-    evlog_sieve_free(&reader->sieve, &reader->merge.lanes);
+    if (reader->sieve.context)
+        evlog_sieve_free(&reader->sieve, &reader->merge.lanes);
     evlog_merge_free(&reader->merge);
     evlog_catalog_free(&reader->catalog);
     evlog_inputs_free(&reader->inputs);
@@ -163,8 +163,14 @@ int evlog_reader_start(struct evlog_reader *reader, unsigned flags)
     if (reader->from_ns > reader->to_ns)
         return evlog_fail(&reader->context, -EINVAL, "--from (%.9g s) is after --to (%.9g s)",
                           (double)reader->from_ns / 1e9, (double)reader->to_ns / 1e9);
+    if (evlog_filter_tests_events(&reader->filter) &&
+        !evlog_sieve_init(&reader->sieve, &reader->context, &reader->filter))
+        return evlog_fail_memory(&reader->context);
     reader->sieve.timed = evlog_filter_tests_durations(&reader->filter);
-    reader->flags = reader->sieve.timed ? flags & ~(unsigned)EVLOG_READ_LOOSE_ORDER : flags;
+    reader->sieve.gives_unfinished = flags & EVLOG_READ_UNFINISHED;
+    reader->flags = reader->sieve.timed
+                        ? (flags & ~(unsigned)EVLOG_READ_LOOSE_ORDER) | EVLOG_READ_UNFINISHED
+                        : flags;
     reader->state = READER_STARTED;
     update_overview(reader);
     return reader->context.failure;
@@ -230,14 +236,13 @@ int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **ev
     struct lanes *lanes = &reader->merge.lanes;
     struct sieve *sieve = &reader->sieve;
 
-    *events = lanes->events;
+    *events = evlog_filter_tests_events(&reader->filter) ? sieve->events : lanes->events;
     if (reader->state == READER_NEW)
         evlog_fail(&reader->context, -EINVAL, "the reader has not been started");
     if (reader->state == READER_STARTED && !reader->context.failure)
         begin_reading(reader);
     while (reader->state == READER_READING && !reader->context.failure) {
-        size_t count =
-            sieve->timed ? evlog_sieve_release(sieve, lanes->events, reader->exhausted) : 0;
+        size_t count = sieve->timed ? evlog_sieve_release(sieve, reader->exhausted) : 0;
 
         if (count)
             return (int)count;

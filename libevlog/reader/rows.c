@@ -2,8 +2,10 @@
 
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-_Static_assert(offsetof(struct evlog_event, size) + 8 == sizeof(struct evlog_event),
-               "the size, depth, kind and flags are stored as one word");
+_Static_assert(
+    offsetof(struct evlog_event, size) + 8 == offsetof(struct evlog_event, flags) &&
+        offsetof(struct evlog_event, flags) + 8 == sizeof(struct evlog_event),
+    "the size, depth and kind are stored as one word, and the flags and slot as another");
 
 /* In that word. */
 #define ONE_LEVEL ((uint64_t)1 << 32)
@@ -15,7 +17,9 @@ static inline void put_event(struct evlog_event *event, const struct evlog_name 
     event->value = value;
     event->name = name;
     event->payload = payload;
+    event->opener = NULL;
     store64((char *)event + offsetof(struct evlog_event, size), last_word);
+    store64((char *)event + offsetof(struct evlog_event, flags), 0);
 }
 
 static inline void put_with_payload(struct evlog_event *event, struct shape *shape, int64_t value,
@@ -59,16 +63,20 @@ void evlog_play_rows(struct lanes *lanes, struct lane *lane, struct run *run, st
         event->thread = &lane->thread;
         if (shape->action == ACTION_END) {
             if (UNLIKELY(!level || next_frame[-1].begin_ns < 0) ||
-                (UNLIKELY(shape->name != next_frame[-1].name) && shape->name))
+                (UNLIKELY(shape->name != next_frame[-1].name) && shape->name &&
+                 shape->name->index != next_frame[-1].name->index))
                 break;
             next_frame--;
             level -= ONE_LEVEL;
             put_event(event, next_frame->name, time_ns - next_frame->begin_ns, shape->payload,
                       level + OF_KIND(EVLOG_END));
+            event->opener = next_frame->opener.event;
         } else if (shape->action <= ACTION_BEGIN_WITH) {
             if (UNLIKELY(next_frame == frames_end))
                 break;
-            *next_frame++ = (struct frame){shape->name, time_ns};
+            next_frame->name = shape->name;
+            next_frame->begin_ns = time_ns;
+            next_frame++->opener.event = event;
             if (UNLIKELY(shape->action == ACTION_BEGIN_WITH))
                 put_with_payload(event, shape, 0, level);
             else
@@ -84,6 +92,7 @@ void evlog_play_rows(struct lanes *lanes, struct lane *lane, struct run *run, st
     }
     run->at = (uint32_t)((ptrdiff_t)end + at);
     lane->depth = (uint32_t)(level / ONE_LEVEL);
+    lane_note_begins(lanes, lane);
     if (lane->visible)
         lanes->count = (size_t)(event - lanes->events);
 }

@@ -28,25 +28,16 @@ struct run *evlog_run_new(struct runs *runs)
 
 static enum action action_of(const struct block_shape *shape)
 {
-    switch (shape->kind) {
-    case ROW_BEGIN:
-        return shape->size || shape->sizes ? ACTION_BEGIN_WITH : ACTION_BEGIN;
-    case ROW_END:
+    const struct kind *kind = kind_of(shape->kind);
+    bool has_payload = shape->size || shape->sizes;
+
+    if (shape->kind == ROW_BEGIN)
+        return has_payload ? ACTION_BEGIN_WITH : ACTION_BEGIN;
+    if (shape->kind == ROW_END && !has_payload)
         return ACTION_END;
-    case ROW_MESSAGE:
-    case ROW_TEXT:
-        return ACTION_PLAIN;
-    case ROW_COUNTER:
-    case ROW_TASK_BEGIN:
-    case ROW_TASK_STEP:
-    case ROW_TASK_END:
-    case ROW_ALLOC:
-    case ROW_FREE:
-    case ROW_MEMORY:
-        return ACTION_VALUE;
-    default:
+    if (!kind_is_emitted(shape->kind) || kind->opens || kind->opener)
         return ACTION_OTHER;
-    }
+    return kind->value == VALUE_NONE ? ACTION_PLAIN : ACTION_VALUE;
 }
 
 static const struct evlog_name *look_up(struct catalog *catalog, const struct trace *trace,

@@ -1,23 +1,25 @@
 #include "reader/sieve.h"
 
-/* Not an event: the lane's name from here on. */
+#include <stdlib.h>
+
+/* This is no event. Its payload is the thread's name from here on. */
 #define KIND_RENAME 0
 
+/* An event that is held back, with copies of its payload, its opener and its opener's payload. */
 struct held {
     struct evlog_event event;
+    struct evlog_event opener;
     enum verdict verdict;
-    struct held *opener; /* whose verdict a task's step shares, or NULL */
-    unsigned uses;       /* by a list, by what is open, and by steps */
-    bool is_listed;      /* among those held */
+    struct held *task; /* the begin whose verdict a step shares, or NULL */
+    unsigned uses;     /* by a list, by a decision, and by steps */
+    bool is_listed;    /* among those that are held back */
     TAILQ_ENTRY(held) link;
-    uint8_t payload[];
+    uint8_t payloads[];
 };
 
-/* A phase, call or lock wait that is open on a lane. */
-struct opening {
+/* What became of an opener. */
+struct decision {
     struct held *held; /* NULL if the verdict was clear at once */
-    int64_t lock;
-    uint8_t kind;
     bool stays;
 };
 
@@ -26,32 +28,42 @@ static struct lane *lane_of(const struct evlog_event *event)
     return (struct lane *)event->thread;
 }
 
-void evlog_sieve_init(struct sieve *sieve, struct context *context, struct filter *filter)
+bool evlog_sieve_init(struct sieve *sieve, struct context *context, struct filter *filter)
 {
     *sieve = (struct sieve){.context = context, .filter = filter};
     TAILQ_INIT(&sieve->held);
     TAILQ_INIT(&sieve->given);
+    sieve->events = malloc(BATCH_CAPACITY * sizeof *sieve->events);
+    sieve->closers = malloc(BATCH_CAPACITY * sizeof *sieve->closers);
+    return sieve->events && sieve->closers;
 }
 
 static void let_go(struct sieve *sieve, struct held *held)
 {
     while (held && !--held->uses) {
-        struct held *opener = held->opener;
+        struct held *task = held->task;
 
         evlog_release(sieve->context, held);
-        held = opener;
+        held = task;
     }
 }
 
 static struct held *append(struct sieve *sieve, const struct evlog_event *event,
                            enum verdict verdict)
 {
-    struct held *held = evlog_allocate(sieve->context, sizeof *held + event->size);
+    const struct evlog_event *opener = event->opener;
+    struct held *held =
+        evlog_allocate(sieve->context, sizeof *held + event->size + (opener ? opener->size : 0));
 
     if (!held)
         return NULL;
     held->event = *event;
-    held->event.payload = memcpy(held->payload, event->payload, event->size);
+    held->event.payload = memcpy(held->payloads, event->payload, event->size);
+    if (opener) {
+        held->event.opener = &held->opener;
+        held->opener = *opener;
+        held->opener.payload = memcpy(held->payloads + event->size, opener->payload, opener->size);
+    }
     held->verdict = verdict;
     held->uses = 1;
     held->is_listed = true;
@@ -82,175 +94,163 @@ static void unlist(struct sieve *sieve, struct held *held)
     lane_of(&held->event)->sieve.held--;
 }
 
-/* With no duration, it is known only to have lasted until `time_ns`. Returns whether it stays. */
-static bool decide(struct sieve *sieve, struct held *opener, int64_t time_ns, bool has_duration)
+/* Returns NULL if there is no memory. */
+static inline struct decision *decision_on(struct sieve *sieve, const struct evlog_event *opener)
 {
-    int64_t ns = later(time_ns - opener->event.time_ns, 0);
+    bool is_phase = opener->kind == EVLOG_BEGIN;
+    struct buffer *decisions = is_phase ? &lane_of(opener)->sieve.phases : &sieve->slots;
+    size_t index = is_phase ? opener->depth : opener->slot;
+    size_t size = (index + 1) * sizeof(struct decision);
+
+    if (size > decisions->size && !evlog_append(sieve->context, decisions, size - decisions->size))
+        return NULL;
+    return &BUFFER_ITEMS(decisions, struct decision)[index];
+}
+
+static bool closes(const struct evlog_event *event)
+{
+    return event->opener && event->kind != EVLOG_TASK_STEP;
+}
+
+/* What has no duration is known only to have lasted until its closer. */
+static enum verdict test_closed(struct sieve *sieve, const struct evlog_event *opener,
+                                const struct evlog_event *closer)
+{
+    int64_t ns = closer->kind == EVLOG_UNFINISHED ? EVLOG_UNKNOWN : evlog_event_duration(closer);
+    struct duration_range range = {ns, ns};
+
+    if (ns == EVLOG_UNKNOWN)
+        range = (struct duration_range){later(closer->time_ns - opener->time_ns, 0), NEVER};
+    return evlog_filter_test(sieve->filter, opener, range) == VERDICT_YES ? VERDICT_YES
+                                                                          : VERDICT_NO;
+}
+
+/* Gives a held opener its last verdict, now that its closer has come. */
+static void settle(struct sieve *sieve, struct decision *decision, const struct evlog_event *closer)
+{
+    struct held *opener = decision->held;
 
     if (opener->verdict == VERDICT_OPEN)
-        opener->verdict = evlog_filter_test(sieve->filter, &opener->event,
-                                            (struct duration_range){ns, has_duration ? ns : NEVER});
-
-    bool stays = opener->verdict == VERDICT_YES;
-    if (!stays) {
-        opener->verdict = VERDICT_NO;
-        if (opener->is_listed) {
-            unlist(sieve, opener);
-            opener->uses--;
-        }
+        opener->verdict = test_closed(sieve, &opener->event, closer);
+    *decision = (struct decision){.stays = opener->verdict == VERDICT_YES};
+    if (!decision->stays && opener->is_listed) {
+        unlist(sieve, opener);
+        opener->uses--;
     }
     let_go(sieve, opener);
-    return stays;
 }
 
-static enum verdict test_alone(struct sieve *sieve, const struct evlog_event *event)
+/* Whether the filters judge what this event opens as a whole. */
+static bool is_judged_whole(const struct sieve *sieve, const struct evlog_event *opener)
 {
-    return evlog_filter_test(sieve->filter, event, NO_DURATION);
+    return opener->kind == EVLOG_BEGIN ||
+           (sieve->timed && kind_of(opener->kind)->opens && opener->kind != EVLOG_LOCK_ACQUIRED);
 }
 
-static enum verdict test_opener(struct sieve *sieve, const struct evlog_event *event,
-                                struct held **held)
+static enum verdict judge(struct sieve *sieve, const struct evlog_event *event,
+                          const struct decision *on_opener, const struct evlog_event *closer)
 {
-    enum verdict verdict =
-        evlog_filter_test(sieve->filter, event, (struct duration_range){0, NEVER});
-
-    *held = verdict == VERDICT_OPEN ? hold(sieve, event, verdict) : NULL;
-    if (*held)
-        (*held)->uses++;
-    return verdict;
-}
-
-static enum verdict open_on_lane(struct sieve *sieve, const struct evlog_event *event)
-{
-    struct opening *opening = APPEND(sieve->context, &lane_of(event)->sieve.open, struct opening);
-
-    if (!opening)
-        return VERDICT_NO;
-
-    enum verdict verdict = test_opener(sieve, event, &opening->held);
-    opening->lock = event->kind == EVLOG_LOCK_WAIT ? event->value : 0;
-    opening->kind = event->kind;
-    opening->stays = verdict == VERDICT_YES;
-    return verdict;
-}
-
-static enum verdict close_on_lane(struct sieve *sieve, const struct evlog_event *event,
-                                  enum evlog_kind kind)
-{
-    struct buffer *open = &lane_of(event)->sieve.open;
-    struct opening *openings = BUFFER_ITEMS(open, struct opening);
-    size_t count = BUFFER_COUNT(open, struct opening);
-    int64_t lock = kind == EVLOG_LOCK_WAIT ? event->value : 0;
-
-    for (size_t i = count; i-- && (kind == EVLOG_BEGIN || count - i <= MAX_HOLDS);) {
-        struct opening opening = openings[i];
-
-        if (opening.kind != kind || opening.lock != lock)
-            continue;
-        memmove(openings + i, openings + i + 1, (count - i - 1) * sizeof opening);
-        open->size -= sizeof opening;
-        if (opening.held)
-            opening.stays = decide(sieve, opening.held, event->time_ns,
-                                   kind != EVLOG_BEGIN || event->value != EVLOG_UNKNOWN);
-        return opening.stays ? VERDICT_YES : VERDICT_NO;
-    }
-    return test_alone(sieve, event);
-}
-
-/* The lane's phases have had their ends by now. */
-static void abandon_lane(struct sieve *sieve, struct lane *lane, int64_t time_ns)
-{
-    for (size_t i = 0; i < BUFFER_COUNT(&lane->sieve.open, struct opening); i++) {
-        struct held *held = BUFFER_ITEMS(&lane->sieve.open, struct opening)[i].held;
-
-        if (held)
-            decide(sieve, held, time_ns, false);
-    }
-    lane->sieve.open.size = 0;
-}
-
-static enum verdict test_task(struct sieve *sieve, const struct evlog_event *event)
-{
-    uint64_t key = (uint64_t)event->thread->process->index << 32 | event->name->index;
-    struct map_entry *entry = map_find(&sieve->tasks, key, (uint64_t)event->value);
-    struct held *opener = entry ? entry->pointer : NULL;
-
-    if (opener && event->kind == EVLOG_TASK_STEP) {
-        struct held *step = hold(sieve, event, VERDICT_OPEN);
-
-        if (step) {
-            step->opener = opener;
-            opener->uses++;
-        }
-        return VERDICT_OPEN;
-    }
-    if (opener) {
-        evlog_map_remove(&sieve->tasks, entry);
-        if (decide(sieve, opener, event->time_ns, event->kind == EVLOG_TASK_END) &&
-            event->kind == EVLOG_TASK_END)
-            return VERDICT_YES;
-    }
-    if (event->kind != EVLOG_TASK_BEGIN)
-        return test_alone(sieve, event);
-
-    enum verdict verdict = test_opener(sieve, event, &opener);
-    if (opener && (entry = evlog_put(sieve->context, &sieve->tasks, key, (uint64_t)event->value)))
-        entry->pointer = opener;
-    else
-        let_go(sieve, opener);
-    return verdict;
-}
-
-/* An event whose verdict is open has been held. */
-static enum verdict test(struct sieve *sieve, const struct evlog_event *event)
-{
-    enum evlog_kind kind = event->kind;
-
-    if (kind == EVLOG_LOST || kind == EVLOG_THREAD_END)
-        abandon_lane(sieve, lane_of(event), event->time_ns);
-    if (kind >= EVLOG_LOST)
+    if (on_opener && (event->kind == EVLOG_UNFINISHED || is_judged_whole(sieve, event->opener)))
+        return on_opener->held ? VERDICT_OPEN : on_opener->stays ? VERDICT_YES : VERDICT_NO;
+    if (kind_of(event->kind)->group == GROUP_READER)
         return VERDICT_YES;
-    if (kind == EVLOG_BEGIN)
-        return open_on_lane(sieve, event);
-    if (kind == EVLOG_END && !(event->flags & EVLOG_UNMATCHED))
-        return close_on_lane(sieve, event, EVLOG_BEGIN);
-    if (!sieve->timed)
-        return test_alone(sieve, event);
-    if (kind == EVLOG_CALL_BEGIN || kind == EVLOG_LOCK_WAIT)
-        return open_on_lane(sieve, event);
-    if (kind == EVLOG_CALL_END)
-        return close_on_lane(sieve, event, EVLOG_CALL_BEGIN);
-    if (kind == EVLOG_LOCK_ACQUIRED || kind == EVLOG_LOCK_FAILED)
-        return close_on_lane(sieve, event, EVLOG_LOCK_WAIT);
-    return kind >= EVLOG_TASK_BEGIN && kind <= EVLOG_TASK_END ? test_task(sieve, event)
-                                                              : test_alone(sieve, event);
+    if (!is_judged_whole(sieve, event))
+        return evlog_filter_test(sieve->filter, event, NO_DURATION);
+    return closer ? test_closed(sieve, event, closer)
+                  : evlog_filter_test(sieve->filter, event, (struct duration_range){0, NEVER});
+}
+
+/*
+ * For a caller that was promised whole pairs: an event whose opener is removed has no opener, and
+ * what loses its closer is unfinished. Returns the event's new verdict.
+ */
+static enum verdict mend_pair(const struct sieve *sieve, struct evlog_event *event,
+                              enum verdict verdict, const struct decision *on_opener)
+{
+    const struct evlog_event *opener = event->opener;
+
+    if (!(on_opener->stays || on_opener->held) || !filter_wants_kind(sieve->filter, opener->kind)) {
+        event->opener = NULL;
+        return event->kind == EVLOG_UNFINISHED ? VERDICT_NO : verdict;
+    }
+    if (!closes(event) || (verdict != VERDICT_NO && filter_wants_kind(sieve->filter, event->kind)))
+        return verdict;
+    event->value = evlog_event_duration(event);
+    event->name = opener->name;
+    event->kind = EVLOG_UNFINISHED;
+    event->size = 0;
+    event->flags &= EVLOG_CLIPPED | EVLOG_CUT_OFF;
+    return VERDICT_YES;
 }
 
 /* Counts the depth anew, among the phases that stay. Returns whether the kind is wanted. */
-static bool finish(const struct filter *filter, struct evlog_event *event)
+static bool finish(const struct sieve *sieve, struct evlog_event *event)
 {
+    const struct filter *filter = sieve->filter;
     struct lane_sieve *lane = &lane_of(event)->sieve;
     bool shows_phases =
         filter_wants_kind(filter, EVLOG_BEGIN) || filter_wants_kind(filter, EVLOG_END);
 
-    lane->depth -= shows_phases && event->kind == EVLOG_END && !(event->flags & EVLOG_UNMATCHED);
+    lane->depth -= shows_phases && event->kind == EVLOG_END && event->opener;
     event->depth = (uint16_t)lane->depth;
     lane->depth += shows_phases && event->kind == EVLOG_BEGIN;
-    return event->kind >= EVLOG_LOST || filter_wants_kind(filter, event->kind);
+    if (event->kind == EVLOG_UNFINISHED)
+        return sieve->gives_unfinished;
+    return kind_of(event->kind)->group == GROUP_READER || filter_wants_kind(filter, event->kind);
 }
 
-size_t evlog_sieve_pass(struct sieve *sieve, struct evlog_event *events, size_t count)
+/* Puts a copy of the event at `kept`, and returns whether that is to be given out now. */
+static bool pass_event(struct sieve *sieve, const struct evlog_event *event,
+                       const struct evlog_event *closer, struct evlog_event *kept)
+{
+    struct decision *on_opener = event->opener ? decision_on(sieve, event->opener) : NULL;
+
+    if (on_opener && on_opener->held && closes(event))
+        settle(sieve, on_opener, event);
+
+    enum verdict verdict = judge(sieve, event, on_opener, closer);
+    bool mends = on_opener && sieve->gives_unfinished && event->kind != EVLOG_END;
+    struct held *held = NULL;
+
+    if (verdict != VERDICT_NO || mends)
+        *kept = *event;
+    if (mends)
+        verdict = mend_pair(sieve, kept, verdict, on_opener);
+    if (sieve->timed && verdict != VERDICT_NO)
+        held = hold(sieve, kept, verdict);
+    if (held && verdict == VERDICT_OPEN && on_opener)
+        (held->task = on_opener->held)->uses++;
+
+    struct decision *own = kind_of(event->kind)->opens ? decision_on(sieve, event) : NULL;
+    if (own) {
+        own->stays = verdict == VERDICT_YES && kept->kind == event->kind;
+        if ((own->held = verdict == VERDICT_OPEN ? held : NULL))
+            held->uses++;
+    }
+    return !sieve->timed && verdict == VERDICT_YES && finish(sieve, kept);
+}
+
+/* What closes within its own batch is judged at once, and need not be held back. */
+static void find_closers(struct sieve *sieve, const struct evlog_event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t opener = ((uintptr_t)events[i].opener - (uintptr_t)events) / sizeof *events;
+
+        sieve->closers[i] = NULL;
+        if (opener < i && closes(&events[i]))
+            sieve->closers[opener] = &events[i];
+    }
+}
+
+size_t evlog_sieve_pass(struct sieve *sieve, const struct evlog_event *events, size_t count)
 {
     size_t kept = 0;
 
-    for (struct evlog_event *event = events; event < events + count; event++) {
-        if (sieve->context->failure || test(sieve, event) != VERDICT_YES)
-            continue;
-        if (sieve->timed)
-            hold(sieve, event, VERDICT_YES);
-        else if (finish(sieve->filter, event))
-            events[kept++] = *event;
-    }
+    if (sieve->timed)
+        find_closers(sieve, events, count);
+    for (size_t i = 0; i < count && !sieve->context->failure; i++)
+        kept += pass_event(sieve, &events[i], sieve->timed ? sieve->closers[i] : NULL,
+                           &sieve->events[kept]);
     if (count)
         sieve->now_ns = later(sieve->now_ns, events[count - 1].time_ns);
     return kept;
@@ -258,7 +258,7 @@ size_t evlog_sieve_pass(struct sieve *sieve, struct evlog_event *events, size_t 
 
 static enum verdict verdict_by_now(struct sieve *sieve, struct held *held, bool at_end)
 {
-    struct held *opener = held->opener ? held->opener : held;
+    struct held *opener = held->task ? held->task : held;
 
     if (opener->verdict == VERDICT_OPEN)
         opener->verdict = evlog_filter_test(
@@ -278,7 +278,7 @@ static void free_list(struct sieve *sieve, struct held_list *list)
     }
 }
 
-size_t evlog_sieve_release(struct sieve *sieve, struct evlog_event *events, bool at_end)
+size_t evlog_sieve_release(struct sieve *sieve, bool at_end)
 {
     size_t count = 0;
 
@@ -293,31 +293,32 @@ size_t evlog_sieve_release(struct sieve *sieve, struct evlog_event *events, bool
         unlist(sieve, held);
         TAILQ_INSERT_TAIL(&sieve->given, held, link);
         if (renames) {
-            memcpy(lane->sieve.name, held->payload, sizeof lane->sieve.name);
+            memcpy(lane->sieve.name, held->payloads, sizeof lane->sieve.name);
         } else if (verdict == VERDICT_YES) {
             lane->thread.name = lane->sieve.name;
-            events[count] = held->event;
-            count += finish(sieve->filter, &events[count]);
+            sieve->events[count] = held->event;
+            count += finish(sieve, &sieve->events[count]);
         }
     }
     return count;
 }
 
-static void abandon_lanes(struct sieve *sieve, struct lane_list *list)
+static void forget_decisions(struct sieve *sieve, const struct buffer *decisions)
 {
-    struct lane *lane;
-
-    TAILQ_FOREACH(lane, list, link)
-    abandon_lane(sieve, lane, 0);
+    for (size_t i = 0; i < BUFFER_COUNT(decisions, struct decision); i++)
+        let_go(sieve, BUFFER_ITEMS(decisions, struct decision)[i].held);
 }
 
 void evlog_sieve_free(struct sieve *sieve, struct lanes *lanes)
 {
     free_list(sieve, &sieve->held);
     free_list(sieve, &sieve->given);
-    abandon_lanes(sieve, &lanes->alive);
-    abandon_lanes(sieve, &lanes->ended);
-    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&sieve->tasks, entry));)
-        let_go(sieve, entry->pointer);
-    evlog_map_free(&sieve->tasks);
+    for (struct lane *lane = TAILQ_FIRST(&lanes->alive); lane; lane = TAILQ_NEXT(lane, link))
+        forget_decisions(sieve, &lane->sieve.phases);
+    for (struct lane *lane = TAILQ_FIRST(&lanes->ended); lane; lane = TAILQ_NEXT(lane, link))
+        forget_decisions(sieve, &lane->sieve.phases);
+    forget_decisions(sieve, &sieve->slots);
+    evlog_release_buffer(sieve->context, &sieve->slots);
+    free(sieve->events);
+    free(sieve->closers);
 }

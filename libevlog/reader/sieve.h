@@ -15,21 +15,24 @@ struct sieve {
     struct context *context;
     struct filter *filter;
     bool timed;
+    bool gives_unfinished;
     int64_t now_ns;
     struct held_list held;
-    struct held_list given; /* the last batch's payloads are in these */
-    struct map tasks;       /* the open ones */
+    struct held_list given;             /* the last batch's payloads are in these */
+    struct buffer slots;                /* what became of the opener in each */
+    struct evlog_event *events;         /* those that are let through */
+    const struct evlog_event **closers; /* of each event of the batch, if it is in the batch too */
 };
 
-void evlog_sieve_init(struct sieve *sieve, struct context *context, struct filter *filter);
+bool evlog_sieve_init(struct sieve *sieve, struct context *context, struct filter *filter);
 
 /* Before the lanes are freed. */
 void evlog_sieve_free(struct sieve *sieve, struct lanes *lanes);
 
-/* Filters a batch in place, and returns how many events are left. If `timed`, it holds them all. */
-size_t evlog_sieve_pass(struct sieve *sieve, struct evlog_event *events, size_t count);
+/* Filters a batch, and returns how many events it lets through. If `timed`, it holds them all. */
+size_t evlog_sieve_pass(struct sieve *sieve, const struct evlog_event *events, size_t count);
 
-/* Gives up to BATCH_SIZE held events that are decided. At the end, what is still open goes. */
-size_t evlog_sieve_release(struct sieve *sieve, struct evlog_event *events, bool at_end);
+/* Lets up to BATCH_SIZE held events through. At the end, what is still undecided is removed. */
+size_t evlog_sieve_release(struct sieve *sieve, bool at_end);
 
 #endif

@@ -16,6 +16,12 @@
  * thread at a time may use a reader. Times are nanoseconds from the start of the earliest input.
  * Names and payloads are untrusted bytes. Only the library allocates the structs here; all but
  * evlog_event may grow at their ends.
+ *
+ * The reader pairs events: one that closes a phase, a lock wait, a hold, a call or a task points to
+ * its `opener`. An end closes the innermost phase of its name on its thread, and a call's end the
+ * innermost call. A thread waits for one lock at a time, until it acquires that lock, fails to, or
+ * begins another wait. A release closes the thread's latest acquisition of that lock. A task is
+ * known by its process, its name and its id.
  */
 #ifndef EVLOG_READER_H
 #define EVLOG_READER_H
@@ -57,7 +63,12 @@ enum evlog_kind {
     EVLOG_LOST = 32,    /* how many events, or EVLOG_UNKNOWN; the name says why */
     EVLOG_THREAD_START, /* first on each thread: CPU time it used in the trace before this */
     EVLOG_THREAD_END,   /* last on each thread, after its open phases have stopped */
-    EVLOG_CPU           /* a reading of the thread's CPU clock; only differences have meaning */
+    EVLOG_CPU,          /* a reading of the thread's CPU clock; only differences have meaning */
+    /*
+     * Closes a lock wait, a hold, a call or a task that gets no end of its own. It has its opener's
+     * name. Its value is how long that lasted, or EVLOG_UNKNOWN if it ran into a loss.
+     */
+    EVLOG_UNFINISHED
 };
 
 enum evlog_event_flag {
@@ -69,7 +80,8 @@ enum evlog_event_flag {
     EVLOG_UNMATCHED = 1 << 2,
     /*
      * A begin, always implied, of a phase that was open across a gap, or its end, which has no
-     * duration. However many gaps a phase spans, at most one of its ends is EVLOG_UNCLOSED.
+     * duration. However many gaps a phase spans, at most one of its ends is EVLOG_UNCLOSED. Also
+     * a step or the end of a task whose process has lost events since it began.
      */
     EVLOG_RESUMED = 1 << 3,
     /*
@@ -80,7 +92,9 @@ enum evlog_event_flag {
     /* An implied end or a thread's end where the input stops but the trace was never closed. */
     EVLOG_CUT_OFF = 1 << 5,
     /* A loss in the file (cut off or damaged), as opposed to events that the writer dropped. */
-    EVLOG_MISSING = 1 << 6
+    EVLOG_MISSING = 1 << 6,
+    /* The acquisition of a lock that the thread holds already. */
+    EVLOG_RECURSIVE = 1 << 7
 };
 
 enum evlog_field_type {
@@ -147,17 +161,30 @@ struct evlog_thread {
     void *user;             /* the caller's; starts as NULL */
 };
 
-/* Lives, with its payload, until the next evlog_reader_next(). */
+/* Lives, with its payload and its opener, until the next evlog_reader_next(). */
 struct evlog_event {
     int64_t time_ns;
     int64_t value;
     struct evlog_thread *thread;
     const struct evlog_name *name;
     const uint8_t *payload;
+
+    /*
+     * The event that opened what this one closes, or the begin of a step's task, or NULL. Its
+     * `depth` and `opener` are not to be used, nor the `thread` of a task's begin.
+     */
+    const struct evlog_event *opener;
+
     uint32_t size;
     uint16_t depth; /* phases open around it; a begin and its end have the same depth */
     uint8_t kind;   /* enum evlog_kind; skip those that you do not know */
-    uint8_t flags;  /* enum evlog_event_flag */
+    uint16_t flags; /* enum evlog_event_flag */
+
+    /*
+     * Of a lock wait, an acquisition, a call's begin or a task's begin: a small number that nothing
+     * else has until this is closed. Use it to index what you keep for the closer.
+     */
+    uint32_t slot;
 };
 
 /* Lives as long as the reader, and is kept up to date by it. */
@@ -179,7 +206,13 @@ enum evlog_read_flag {
      * Faster: keep each thread's order, but order between threads only what can relate them, which
      * is counters, tasks, locks, memory and losses.
      */
-    EVLOG_READ_LOOSE_ORDER = 1 << 2
+    EVLOG_READ_LOOSE_ORDER = 1 << 2,
+    /*
+     * Return EVLOG_UNFINISHED events. Then, whatever the filters, each lock wait, hold and call
+     * that is returned is closed exactly once, and each opener of those was returned before. So
+     * are tasks, except for those that are open when the events end.
+     */
+    EVLOG_READ_UNFINISHED = 1 << 3
 };
 
 struct evlog_reader;
@@ -233,6 +266,9 @@ int evlog_reader_seal(struct evlog_reader *reader, int fd);
 /* "message", "task-begin" and so on; "complete", "live" and so on. */
 const char *evlog_kind_name(enum evlog_kind kind);
 const char *evlog_status_name(enum evlog_status status);
+
+/* How long that lasted which the event closes, or EVLOG_UNKNOWN. */
+int64_t evlog_event_duration(const struct evlog_event *event);
 
 /* The payload's 64-bit word of that index, or 0 if it is too short. */
 uint64_t evlog_event_word(const struct evlog_event *event, size_t index);
