@@ -2,8 +2,9 @@
 tools_include = include_directories('.')
 
 subdir('common')
+subdir('report')
 tool_dep = declare_dependency(
-  link_with: static_library('common', common_sources,
+  link_with: static_library('common', common_sources, report_sources,
     include_directories: tools_include,
     dependencies: reading_dep,
   ),

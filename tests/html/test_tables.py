@@ -21,7 +21,7 @@ class SmallTrace(PageTest):
 
     def test_the_figures(self):
         self.assertEqual(self.browser.texts("#tabs button"), [
-            "Phases", "Paths", "Flame graph", "Threads", "Locks", "Calls", "Tasks", "Memory",
+            "Phases", "Paths", "Flame graph", "Tasks", "Locks", "Calls", "Threads", "Memory",
             "Messages", "Counters", "Losses"])
         for tab, first, wanted in [
             ("Phases", "parse", {"Count": "3", "Elapsed": "4.50 ms", "Max": "3.00 ms"}),
@@ -145,7 +145,7 @@ class OtherTraces(PageTest):
         trace.thread("waiter").lock(0, "wait", "queue", 8).lock(4 * MS, "acquired", "queue", 8)
         self.show(self.write(trace))
         self.tab("Locks")
-        self.assertEqual(self.rows()[0]["While held in"], "fill 25%")
+        self.assertEqual(self.rows()[0]["While held in"], "fill 25.0%")
 
     def test_traces_with_next_to_nothing(self):
         instant = Exact()
@@ -165,7 +165,7 @@ class OtherTraces(PageTest):
         self.show(self.write(trace))
         self.browser.click_on("tbody tr", "late")
         self.assertIn("Duration 5 ns", self.selection())
-        self.assertIn("≈9.223372e+18", self.visit_everything())
+        self.assertIn("9,223,372,036,854,775,807", self.visit_everything())
 
     @unittest.skipUnless(GHC_LOG.exists(), "the sample eventlog is missing")
     def test_a_ghc_eventlog(self):

@@ -19,7 +19,7 @@ static const struct tool_option output_option = {
     .name = "output",
     .letter = 'o',
     .argument = "FILE",
-    .help = "write to FILE and not to standard output",
+    .help = "write to FILE, in the format of its extension",
 };
 static const struct tool_option format_option = {
     .name = "format",
@@ -194,6 +194,25 @@ static enum status take_format(struct parser *parser, const char *value)
     return status;
 }
 
+/* The longest extension wins, as ".otlp.json" does over ".json". */
+static void take_format_of_output(struct command *command, const struct tool_format *formats)
+{
+    size_t path_size = strlen(command->output), longest = 0;
+
+    for (size_t i = 0; formats[i].name; i++) {
+        for (const char *const *extension = formats[i].extensions; *extension; extension++) {
+            size_t size = strlen(*extension);
+
+            if (size > longest && size <= path_size &&
+                strcasecmp(command->output + path_size - size, *extension) == 0) {
+                command->format = i;
+                command->format_given = true;
+                longest = size;
+            }
+        }
+    }
+}
+
 static enum status take_option(struct parser *parser, size_t index, const char *value)
 {
     const struct tool_option *option = parser->options[index];
@@ -283,6 +302,8 @@ bool command_parse(struct command *command, const struct tool *tool, void *setti
         if (*status)
             return false;
     }
+    if (tool->formats && command->output && !command->format_given)
+        take_format_of_output(command, tool->formats);
     *status = take_operands(&parser, argv + optind, (size_t)(argc - optind));
     return *status == STATUS_DONE;
 }

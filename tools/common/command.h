@@ -18,6 +18,7 @@
 struct tool_format {
     const char *name;
     const char *help;
+    const char *extensions[5]; /* of an -o that chooses it, unless --format is given */
 };
 
 struct tool_option {
@@ -51,9 +52,9 @@ struct command_filter {
 struct command {
     char **operands; /* at least one; ends with NULL */
     size_t operand_count;
-    const char *output; /* or NULL */
-    size_t format;      /* an index into the tool's formats; 0 unless one was given */
-    bool format_given;
+    const char *output;    /* or NULL */
+    size_t format;         /* an index into the tool's formats; 0 by default */
+    bool format_given;     /* by --format, or by the extension of -o */
     struct buffer filters; /* of struct command_filter */
     struct buffer inputs;  /* of const char *: every file that the tool is to read */
 };

@@ -1,5 +1,5 @@
 common_sources = files(
-  'behind.c',
+  'background_writer.c',
   'command.c',
   'details.c',
   'escape.c',

@@ -1,6 +1,6 @@
 #include "common/output.h"
 
-#include "common/behind.h"
+#include "common/background_writer.h"
 #include "common/overwrite.h"
 
 #include <errno.h>
@@ -107,8 +107,8 @@ enum status output_open(struct output *output, const struct command *command)
 
 bool output_flush(struct output *output)
 {
-    if (output->behind)
-        output_fail(output, behind_wait(output->behind));
+    if (output->writer)
+        output_fail(output, background_writer_wait(output->writer));
     if (output->buffer.failed)
         output_fail(output, ENOMEM);
     if (!output->error)
@@ -119,11 +119,11 @@ bool output_flush(struct output *output)
 
 bool output_pass_on(struct output *output)
 {
-    if (!output->behind && output->is_file)
-        output->behind = behind_start(output->fd);
-    if (!output->behind || output->error || output->buffer.failed)
+    if (!output->writer && output->is_file)
+        output->writer = background_writer_start(output->fd);
+    if (!output->writer || output->error || output->buffer.failed)
         return output_flush(output);
-    output->error = behind_write(output->behind, &output->buffer);
+    output->error = background_writer_take(output->writer, &output->buffer);
     return !output->error;
 }
 
@@ -151,8 +151,8 @@ enum status output_close(struct output *output, enum status status)
     bool failed = status == STATUS_FAILED || status == STATUS_USAGE;
 
     output_flush(output);
-    if (output->behind)
-        behind_stop(output->behind);
+    if (output->writer)
+        background_writer_stop(output->writer);
     if (output->fd != STDOUT_FILENO && close(output->fd) < 0)
         output_fail(output, errno);
     if (!failed)

@@ -18,7 +18,7 @@ struct output {
     bool is_file; /* a regular one */
     int error;    /* the errno of the first failure, after which nothing more is written */
 
-    struct behind *behind; /* from the first full batch for a file */
+    struct background_writer *writer; /* from the first full batch for a file */
     const char *label;
     char *path;      /* of a regular file */
     char *temporary; /* its name until it is in place */

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <stdlib.h>
-#include <strings.h>
 
 static const struct exporter *const exporters[] = {
     &evl_exporter, &perfetto_exporter, &chrome_exporter, &folded_exporter, &otlp_exporter,
@@ -82,34 +81,11 @@ static const struct tool tool = {
     .options = options,
 };
 
-/* The longest extension wins, as ".otlp.json" does over ".json". */
-static const struct exporter *exporter_for_path(const char *path)
-{
-    const struct exporter *found = NULL;
-    size_t path_size = strlen(path);
-    size_t longest = 0;
-
-    for (size_t i = 0; i < EXPORTER_COUNT; i++) {
-        for (const char *const *extension = exporters[i]->extensions; *extension; extension++) {
-            size_t size = strlen(*extension);
-
-            if (size > longest && size <= path_size &&
-                strcasecmp(path + path_size - size, *extension) == 0) {
-                found = exporters[i];
-                longest = size;
-            }
-        }
-    }
-    return found;
-}
-
 /* Returns NULL after it has reported a mistake. */
 static const struct exporter *choose_exporter(const struct command *command,
                                               const struct settings *settings)
 {
-    const struct exporter *exporter = command->format_given ? exporters[command->format]
-                                      : command->output     ? exporter_for_path(command->output)
-                                                            : NULL;
+    const struct exporter *exporter = command->format_given ? exporters[command->format] : NULL;
 
     if (!exporter && command->output)
         report_usage("the name '%s' does not tell the format; give --format", command->output);
@@ -192,8 +168,10 @@ int main(int argc, char **argv)
     struct command command;
     enum status status;
 
-    for (size_t i = 0; i < EXPORTER_COUNT; i++)
-        formats[i] = (struct tool_format){exporters[i]->name, exporters[i]->help};
+    for (size_t i = 0; i < EXPORTER_COUNT; i++) {
+        formats[i] = (struct tool_format){.name = exporters[i]->name, .help = exporters[i]->help};
+        memcpy(formats[i].extensions, exporters[i]->extensions, sizeof formats[i].extensions);
+    }
     if (command_parse(&command, &tool, &settings, argc, argv, &status))
         status = run(&command, &settings);
     command_free(&command);

@@ -24,9 +24,9 @@ static const char *take_date(void *settings, const char *value)
 }
 
 static const struct tool_format formats[] = {
-    {"text", "aligned lines for people and grep (the default)"},
-    {"jsonl", "one JSON object a line"},
-    {"csv", "a header, then one row an event"},
+    {"text", "aligned lines for people and grep (the default)", {".txt"}},
+    {"jsonl", "one JSON object a line", {".jsonl", ".ndjson", ".json"}},
+    {"csv", "a header, then one row an event", {".csv"}},
     {0},
 };
 

@@ -1,10 +1,9 @@
 /* evlog-summary: reads traces through the analyses, and renders the numbers. */
 #include "common/input.h"
 #include "common/kinds.h"
+#include "report/render.h"
 #include "summary/html/html.h"
-#include "summary/json_report.h"
-#include "summary/settings.h"
-#include "summary/words.h"
+#include "summary/sections.h"
 
 #include <stdlib.h>
 
@@ -19,6 +18,7 @@ struct run {
     struct input input;
     struct evlog_analysis *analysis;
     const struct evlog_summary *summary;
+    struct html *html; /* NULL unless the page is to show these events */
 };
 
 static bool went_wrong(int status)
@@ -26,9 +26,7 @@ static bool went_wrong(int status)
     return status == STATUS_FAILED || status == STATUS_USAGE;
 }
 
-/* `report` is NULL for the baseline, which has no analyses but the summary's. */
-static enum status analyse(struct run *run, const struct evlog_summary_options *options,
-                           struct report *report)
+static enum status analyse(struct run *run, const struct evlog_summary_options *options)
 {
     const struct evlog_event *events;
     int count;
@@ -39,21 +37,18 @@ static enum status analyse(struct run *run, const struct evlog_summary_options *
     while ((count = input_next(&run->input, &events)) > 0) {
         if (evlog_analysis_add(run->analysis, events, (size_t)count) < 0)
             return report_no_memory();
-        if (report && report->html && html_add(report->html, events, (size_t)count) < 0)
+        if (run->html && html_add(run->html, events, (size_t)count) < 0)
             return report_no_memory();
     }
     if (count < 0)
         return STATUS_FAILED;
     run->summary = evlog_analysis_finish(run->analysis);
-    if (report) {
-        report->reader = run->input.reader;
-        report->summary = run->summary;
-    }
     return run->summary ? STATUS_DONE : report_no_memory();
 }
 
 static void run_free(struct run *run)
 {
+    html_free(run->html);
     evlog_analysis_free(run->analysis);
     input_close(&run->input);
 }
@@ -62,34 +57,35 @@ static struct evlog_summary_options analysis_options(const struct command *comma
                                                      const struct settings *settings)
 {
     bool text = command->format == FORMAT_TEXT;
-    const struct text_options *view = &settings->text;
 
     return (struct evlog_summary_options){
         .slices = settings->slices ? settings->slices
                   : text           ? TEXT_SLICES
                                    : JSON_SLICES,
-        .thread_phases = !text || (view->by_thread && view->flat),
-        .thread_trees = view->by_thread && !(text && view->flat),
+        .thread_phases = !text || (settings->by_thread && settings->flat),
+        .thread_trees = settings->by_thread && !(text && settings->flat),
         .overhead = BUFFER_ITEMS(&settings->overhead, const char *),
         .overhead_count = BUFFER_COUNT(&settings->overhead, const char *),
     };
 }
 
-static void render(const struct report *report, const struct command *command,
-                   const struct settings *settings)
+static void render(struct output *output, const struct report *report, struct html *html,
+                   const struct command *command)
 {
-    struct json json = {.buffer = &report->output->buffer, .lines = 2};
+    const struct settings *settings = report->settings;
+    struct terminal terminal = terminal_for(output, settings->width, settings->colour);
+    struct json json = {.buffer = &output->buffer, .lines = 2};
 
     switch ((enum format)command->format) {
     case FORMAT_TEXT:
-        render_text(report, &settings->text);
+        render_text(&terminal, settings->top, write_sections, report);
         break;
     case FORMAT_JSON:
-        render_json(&json, report);
+        render_json(&json, NULL, output, 0, write_sections, report);
         json_end_line(&json);
         break;
     case FORMAT_HTML:
-        html_render(report, command);
+        html_render(html, &output->buffer, report, command);
         break;
     }
 }
@@ -132,16 +128,18 @@ static enum status read_all(struct report *report, struct run *run, struct run *
 
     if (!status && baseline_path)
         status = input_open(&baseline->input, command, &baseline_path, 1, EVLOG_SUMMARY_READ_FLAGS);
-    if (!status && command->format == FORMAT_HTML && !(report->html = html_new(run->input.reader)))
+    if (!status && command->format == FORMAT_HTML && !(run->html = html_new(run->input.reader)))
         status = report_no_memory();
     if (!status)
-        status = analyse(run, report->options, report);
+        status = analyse(run, report->options);
+    report->reader = run->input.reader;
+    report->summary = run->summary;
     if (!status && baseline_path)
-        status = analyse(baseline, &(struct evlog_summary_options){0}, NULL);
+        status = analyse(baseline, &(struct evlog_summary_options){0});
     if (!status && baseline_path &&
         evlog_compare(baseline->summary, run->summary, &report->comparison) < 0)
         status = report_no_memory();
-    if (!status && !findings_make(report))
+    if (!status && !(findings_make(report) && report_choose_threads(report)))
         status = report_no_memory();
     return status;
 }
@@ -150,7 +148,8 @@ static int summarize(const struct command *command, const struct settings *setti
 {
     struct evlog_summary_options options = analysis_options(command, settings);
     struct output output;
-    struct report report = {.output = &output,
+    struct report report = {.settings = settings,
+                            .is_for_page = command->format == FORMAT_HTML,
                             .options = &options,
                             .is_filtered = command->filters.size != 0,
                             .baseline_path = settings->baseline,
@@ -163,7 +162,7 @@ static int summarize(const struct command *command, const struct settings *setti
     options.is_filtered = picks_events(command);
     status = read_all(&report, &run, &baseline, command);
     if (!status) {
-        render(&report, command, settings);
+        render(&output, &report, run.html, command);
         output_flush(&output);
         status = input_finish(&run.input);
         if (settings->baseline && input_finish(&baseline.input))
@@ -174,7 +173,7 @@ static int summarize(const struct command *command, const struct settings *setti
     bool grew = !went_wrong(status) && report_growth(&report);
 
     findings_free(&report);
-    html_free(report.html);
+    report_free_threads(&report);
     free(report.comparison.changes);
     run_free(&baseline);
     run_free(&run);

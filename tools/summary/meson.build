@@ -1,22 +1,37 @@
+# Each is a file in sections/, in the order of the output.
+sections = [
+  'run',
+  'baseline',
+  'endings',
+  'losses',
+  'timeline',
+  'phases',
+  'overhead',
+  'gc',
+  'cost_centres',
+  'tasks',
+  'locks',
+  'calls',
+  'threads',
+  'memory',
+  'messages',
+  'counters',
+  'processes',
+]
+
 summary_sources = files(
   'findings.c',
-  'json_ghc.c',
-  'json_report.c',
-  'json_resources.c',
   'main.c',
+  'sections.c',
   'settings.c',
-  'text/crowd.c',
-  'text/events.c',
-  'text/ghc.c',
-  'text/page.c',
-  'text/phases.c',
-  'text/resources.c',
-  'text/table.c',
-  'text/text.c',
-  'text/threads.c',
-  'text/timeline.c',
+  'shown_threads.c',
   'words.c',
 )
+foreach section : sections
+  summary_sources += files('sections' / section + '.c')
+endforeach
+configure_file(output: 'section_list.h',
+  configuration: {'EACH_SECTION(X)': 'X(' + ') X('.join(sections) + ')'})
 
 subdir('html')
 summary_sources += html_sources

@@ -2,8 +2,9 @@
 #ifndef EVLOG_SUMMARY_REPORT_H
 #define EVLOG_SUMMARY_REPORT_H
 
-#include "common/output.h"
+#include "summary/settings.h"
 #include <evlog/summary.h>
+#include <stdlib.h>
 
 #define MAX_FINDINGS 6
 
@@ -12,20 +13,24 @@ struct finding {
     char *text;       /* a sentence with untrusted names in it */
 };
 
-struct html;
-
 struct report {
-    struct output *output; /* a rendering drains it as it goes */
+    const struct settings *settings;
     const struct evlog_reader *reader;
     const struct evlog_summary *summary;
     const struct evlog_summary_options *options;
-    struct html *html; /* NULL for the other formats */
+    bool is_for_page; /* the JSON leaves out what the page draws by other means */
     bool is_filtered;
     const char *baseline_path; /* NULL with no baseline */
     struct evlog_comparison comparison;
     double fail_above; /* in percent; negative if not asked for */
     struct finding findings[MAX_FINDINGS];
     size_t finding_count;
+
+    /* report_choose_threads() fills these in. */
+    const struct evlog_thread_summary **busiest_threads; /* all of them, the busiest first */
+    EVLOG_ROWS(const struct evlog_thread_summary) shown_threads; /* in text; sums come last */
+    struct buffer thread_sums;                                   /* pointers to those sums */
+    bool shows_tids; /* names alone do not tell the threads apart */
 };
 
 static inline bool exceeds_limit(const struct report *report, const struct evlog_change *change)
@@ -36,5 +41,9 @@ static inline bool exceeds_limit(const struct report *report, const struct evlog
 /* Fills in the findings, the most pressing first. Returns false if there is no memory. */
 bool findings_make(struct report *report);
 void findings_free(struct report *report);
+
+/* Returns false if there is no memory. */
+bool report_choose_threads(struct report *report);
+void report_free_threads(struct report *report);
 
 #endif

@@ -27,15 +27,10 @@ static int find_word(const char *text, const char *const *words)
     return -1;
 }
 
-static struct text_options *text_options(void *settings)
-{
-    return &((struct settings *)settings)->text;
-}
-
 static const char *take_flat(void *settings, const char *value)
 {
     (void)value;
-    text_options(settings)->flat = true;
+    ((struct settings *)settings)->flat = true;
     return NULL;
 }
 
@@ -46,36 +41,36 @@ static const char *take_sort(void *settings, const char *value)
 
     if (order < 0)
         return "cpu, elapsed, count, max, alloc or name";
-    text_options(settings)->order = (enum phase_order)order;
+    ((struct settings *)settings)->order = (enum phase_order)order;
     return take_flat(settings, NULL);
 }
 
 static const char *take_by_thread(void *settings, const char *value)
 {
     (void)value;
-    text_options(settings)->by_thread = true;
+    ((struct settings *)settings)->by_thread = true;
     return NULL;
 }
 
 static const char *take_by_instance(void *settings, const char *value)
 {
     (void)value;
-    text_options(settings)->by_instance = true;
+    ((struct settings *)settings)->by_instance = true;
     return NULL;
 }
 
 static const char *take_top(void *settings, const char *value)
 {
     if (is_word(value, "all"))
-        text_options(settings)->top = SIZE_MAX;
-    else if (!parse_count(value, 1, SIZE_MAX, &text_options(settings)->top))
+        ((struct settings *)settings)->top = SIZE_MAX;
+    else if (!parse_count(value, 1, SIZE_MAX, &((struct settings *)settings)->top))
         return "a number of rows from 1 up, or all";
     return NULL;
 }
 
 static const char *take_width(void *settings, const char *value)
 {
-    return parse_count(value, MIN_PAGE_WIDTH, MAX_PAGE_WIDTH, &text_options(settings)->width)
+    return parse_count(value, MIN_TEXT_WIDTH, MAX_TEXT_WIDTH, &((struct settings *)settings)->width)
                ? NULL
                : "a number of columns from 40 to 1000";
 }
@@ -87,7 +82,7 @@ static const char *take_color(void *settings, const char *value)
 
     if (choice < 0)
         return "auto, always or never";
-    text_options(settings)->colour = (enum colour_choice)choice;
+    ((struct settings *)settings)->colour = (enum colour_choice)choice;
     return NULL;
 }
 
@@ -128,9 +123,9 @@ static const char *take_fail_above(void *settings, const char *value)
 }
 
 static const struct tool_format formats[] = {
-    {"text", "findings, timelines and tables"},
-    {"json", "the same numbers, in full, as one object"},
-    {"html", "one page with a zoomable timeline and the tables"},
+    {"text", "findings, timelines and tables", {".txt"}},
+    {"json", "the same numbers, in full, as one object", {".json"}},
+    {"html", "one page with a zoomable timeline and the tables", {".html", ".htm"}},
     {0},
 };
 

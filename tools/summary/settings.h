@@ -2,7 +2,9 @@
 #ifndef EVLOG_SUMMARY_SETTINGS_H
 #define EVLOG_SUMMARY_SETTINGS_H
 
-#include "summary/text/text.h"
+#include "report/terminal.h"
+
+#include <stdint.h>
 
 /* In the order of the tool's formats. */
 enum format {
@@ -11,8 +13,23 @@ enum format {
     FORMAT_HTML,
 };
 
+enum phase_order {
+    ORDER_CPU,
+    ORDER_ELAPSED,
+    ORDER_COUNT,
+    ORDER_MAX,
+    ORDER_ALLOC,
+    ORDER_NAME
+};
+
 struct settings {
-    struct text_options text;
+    size_t width; /* 0 for the terminal's */
+    size_t top;   /* the most rows in a table of the text; 0 for the few that matter */
+    enum colour_choice colour;
+    bool flat;
+    enum phase_order order; /* of flat phases */
+    bool by_thread;
+    bool by_instance;
     uint32_t slices;        /* 0 for the format's default */
     struct buffer overhead; /* of const char * */
     const char *baseline;

@@ -6,7 +6,7 @@
 #include "summary/report.h"
 #include "zoom/zoom.h"
 
-/* "summary", "row_counts" and "slowest", with at most that many rows to a table. */
+/* "summary", "tables" and "slowest", with at most that many rows to a table. */
 void write_tables(struct json *json, const struct report *report, const struct zoom *zoom,
                   size_t rows);
 

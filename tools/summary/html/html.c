@@ -111,7 +111,7 @@ static void write_tables_to_fit(struct json *json, const struct report *report,
 
     for (size_t rows = MAX_TABLE_ROWS;; rows /= 2) {
         write_tables(json, report, zoom, rows);
-        if (json->buffer->size - size <= MAX_TABLES_SIZE || !rows)
+        if (json->buffer->size - size <= MAX_TABLES_SIZE || rows == 1)
             return;
         *json = start;
         json->buffer->size = size;
@@ -133,10 +133,9 @@ static void write_timeline_to_fit(struct json *json, struct zoom *zoom, size_t l
     }
 }
 
-void html_render(const struct report *report, const struct command *command)
+void html_render(struct html *html, struct buffer *out, const struct report *report,
+                 const struct command *command)
 {
-    struct html *html = report->html;
-    struct buffer *out = &report->output->buffer;
     struct json json = {.buffer = out, .in_html = true};
     size_t limit = out->size + MAX_PAGE_SIZE - strlen(page_after_data);
 

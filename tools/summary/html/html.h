@@ -5,14 +5,17 @@
 #include "common/command.h"
 #include "summary/report.h"
 
+struct html;
+
 /* Returns NULL if there is no memory. The reader has started, and outlives the page. */
 struct html *html_new(const struct evlog_reader *reader);
 
 /* Takes the events that the summary's analysis takes. Returns 0 or -ENOMEM. */
 int html_add(struct html *html, const struct evlog_event *events, size_t count);
 
-/* Appends the page of `report->html` to the output, whose buffer fails if memory runs out. */
-void html_render(const struct report *report, const struct command *command);
+/* Appends the page to `out`, which fails if memory runs out. */
+void html_render(struct html *html, struct buffer *out, const struct report *report,
+                 const struct command *command);
 
 /* Takes NULL too. */
 void html_free(struct html *html);

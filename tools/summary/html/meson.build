@@ -5,7 +5,7 @@ fs = import('fs')
 page_scripts = [
   'format.js', 'dom.js', 'theme.js', 'trace.js', 'view.js', 'layout.js', 'columns.js', 'lanes.js',
   'plots.js', 'ruler.js', 'timeline.js', 'notice.js', 'details.js', 'selection.js', 'search.js',
-  'controls.js', 'table.js', 'flame.js', 'sections.js', 'drawer.js', 'header.js', 'main.js',
+  'controls.js', 'table.js', 'flame.js', 'links.js', 'drawer.js', 'header.js', 'main.js',
 ]
 
 hex_values = {'a': 10, 'b': 11, 'c': 12, 'd': 13, 'e': 14, 'f': 15}

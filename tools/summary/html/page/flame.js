@@ -67,7 +67,10 @@ function showFlame(graph, metric) {
 
         box.style.top = `${frame.depth * FRAME_HEIGHT}px`;
         box.style.setProperty('--swatch', `var(--${row ? nameOf(row.name).colour : 'call'})`);
-        box.addEventListener('dblclick', () => row && goToPath(row));
+        box.addEventListener('dblclick', () => row?.slowest && goToPath({
+            ...row.slowest, kind: 0, name: row.name, number: String(row.depth),
+            start: row.slowest.start_ns, end: row.slowest.start_ns + (row.max_ns || 0),
+        }));
         box.addEventListener('pointermove',
             (event) => showTooltip(describeFrame(frame, frames[0], metric), event));
         return box;

@@ -100,21 +100,3 @@ function formatSize(bytes) {
 function formatShare(share) {
     return share === null ? UNKNOWN : `${(share * 100).toFixed(1)}%`;
 }
-
-/** @param {Figure} factor */
-function formatGrowth(factor) {
-    return factor === null ? UNKNOWN : `${factor >= 1 ? '+' : ''}${formatShare(factor - 1)}`;
-}
-
-/** @param {Figure} id */
-function formatId(id) {
-    return id === null ? UNKNOWN : String(id);
-}
-
-/**
- * @param {Figure} part
- * @param {Figure} whole
- */
-function ratio(part, whole) {
-    return part === null || !whole ? null : part / whole;
-}

@@ -115,23 +115,20 @@ function rankText(rank) {
 
 /**
  * Goes to the slowest instance under one path of the tree.
- * @param {PhaseRow} row
+ * @param {Link} link
  */
-function goToPath({ name, slowest, depth, max_ns: duration }) {
-    const lane = slowest && laneOf(slowest, slowest.start_ns);
+function goToPath({ name, pid, tid, start, end, number: depth }) {
+    const lane = laneOf({ pid, tid }, start);
 
-    if (!slowest || duration === null) {
-        return;
-    }
     if (lane) {
-        const span = makeSpan(nameOf(name), slowest.start_ns, duration);
+        const span = makeSpan(nameOf(name), start, end - start);
         const known = trace.slowest.phases.get(name)?.find((item) => item.lane === lane &&
             item.span.start === span.start && item.span.end === span.end);
 
-        goTo(known || placeInstance({ lane, track: Track.PHASES + depth, span }),
+        goTo(known || placeInstance({ lane, track: Track.PHASES + Number(depth), span }),
             [['Rank', 'slowest on this path']]);
     } else {
-        showAround(slowest.start_ns, slowest.start_ns + duration);
+        showAround(start, end);
     }
 }
 
@@ -196,16 +193,16 @@ function goToThread(thread, start, end) {
     }
 }
 
-/** @param {LossRow} loss */
+/** @param {Link} loss */
 function goToLoss(loss) {
-    const lane = laneOf(loss, loss.first_ns);
-    const gaps = lane ? spansBetween(lane, Track.GAPS, loss.first_ns, loss.last_ns) : [];
-    const span = gaps.find((gap) => gap.name.text === loss.reason);
+    const lane = laneOf(loss, loss.start);
+    const gaps = lane ? spansBetween(lane, Track.GAPS, loss.start, loss.end) : [];
+    const span = gaps.find((gap) => gap.name.text === loss.name);
 
     if (lane && span) {
         goTo({ lane, track: Track.GAPS, span });
     } else {
-        goToThread(loss, loss.first_ns, loss.last_ns);
+        goToThread(loss, loss.start, loss.end);
     }
 }
 

@@ -1,84 +1,82 @@
-// A table that sorts by any column, and whose rows lead somewhere.
+// Shows any table of the report: it sorts by each column, and its rows lead somewhere.
 'use strict';
 
 const FIRST_ROWS = 200;
 
 /**
- * Rows that are not known go last, whichever the direction.
- * @param {Figure | string} a
- * @param {Figure | string} b
+ * Figures that are not known go last, whichever the direction.
+ * @param {TableRow} a
+ * @param {TableRow} b
+ * @param {number} index of the column
  * @param {number} direction
  */
-function compareCells(a, b, direction) {
-    if (a === null || b === null) {
-        return Number(a === null) - Number(b === null);
+function compareRows(a, b, index, direction) {
+    const [first, second] = [a.figures[index], b.figures[index]];
+
+    if (first === null && second === null) {
+        return direction * NATURAL_ORDER.compare(a.cells[index], b.cells[index]);
     }
-    return direction * (typeof a === 'number' && typeof b === 'number'
-        ? a - b : NATURAL_ORDER.compare(String(a), String(b)));
+    return first === null || second === null
+        ? Number(first === null) - Number(second === null) : direction * (first - second);
+}
+
+/** @param {Column} column */
+function isText({ kind }) {
+    return kind === 'text' || kind === 'name';
 }
 
 /**
- * @template R
- * @param {Column<R>} column
- * @param {R} row
+ * @param {Column} column
+ * @param {TableRow} row
+ * @param {number} index of the column
  */
-function tableCell(column, row) {
-    const value = column.value(row);
+function tableCell(column, row, index) {
+    const text = row.cells[index];
+    const cell = element('td', isText(column) ? 'text' : '', text.slice(0, 400));
 
-    if (!column.format) {
-        const text = String(value ?? '');
-        const cell = element('td', 'text', ...(column.before?.(row) || []), text.slice(0, 400));
-
+    if (isText(column)) {
         cell.title = visible(text);
-        return cell;
     }
-    const cell = element('td', '', column.format(/** @type {Figure} */ (value), row));
-
-    if (column.format === formatShare) {
+    if (column.kind === 'name') {
+        cell.prepend(swatch(column.colour || nameOf(row.link?.name || text).colour));
+    }
+    if (column.kind === 'share') {
         const bar = element('span', 'bar');
 
-        bar.style.setProperty('--share', `${Number(value) * 100}%`);
+        bar.style.setProperty('--share', `${Number(row.figures[index]) * 100}%`);
         cell.append(bar);
     }
     return cell;
 }
 
 /**
- * @template R
- * @param {Column<R>[]} columns
- * @param {R} row
- * @param {(row: R) => void} [activate]
+ * @param {HTMLElement} target
+ * @param {TableRow} row
  */
-function tableRow(columns, row, activate) {
-    const line = element('tr', '', ...columns.map((column) => tableCell(column, row)));
-
-    if (activate) {
-        line.tabIndex = 0;
-        line.addEventListener('click', () => {
-            document.querySelector('tr.current')?.classList.remove('current');
-            line.classList.add('current');
-            activate(row);
+function makeClickable(target, { link, activate }) {
+    if (link || activate) {
+        target.tabIndex = 0;
+        target.addEventListener('click', () => {
+            document.querySelector('#section .current')?.classList.remove('current');
+            target.classList.add('current');
+            activate?.();
+            if (link) {
+                LINKS[link.kind](link);
+            }
         });
-        line.addEventListener('keydown', (event) => event.key === 'Enter' && line.click());
+        target.addEventListener('keydown', (event) => event.key === 'Enter' && target.click());
     }
-    return line;
+    return target;
 }
 
 /**
- * Leaves out a column that says nothing in any row, and gives nothing for no rows.
- * @template R
- * @param {string} key in the page's row_counts
- * @param {R[]} rows
- * @param {Column<R>[]} allColumns
- * @param {(row: R) => void} [activate]
+ * @param {Table} table
  * @returns {Content[]}
  */
-function table(key, rows, allColumns, activate) {
-    const columns = allColumns.filter((column, index) =>
-        !index || rows.some((row) => column.value(row)));
+function sortableTable({ columns, rows, total }) {
     const body = element('tbody', '');
     const footer = element('p', 'muted');
-    const total = page.row_counts[key] || rows.length;
+    const all = Math.max(total, rows.length);
     let sorted = rows;
     let limit = FIRST_ROWS;
 
@@ -89,38 +87,52 @@ function table(key, rows, allColumns, activate) {
             show();
         }, `Show ${formatCount(rows.length)}`);
 
-        fill(body, ...sorted.slice(0, count).map((row) => tableRow(columns, row, activate)));
-        fill(footer, `${formatCount(count)} of ${formatPlural(total, 'row')}. `,
+        fill(body, ...sorted.slice(0, count).map((row) => makeClickable(
+            element('tr', '', ...columns.map((column, i) => tableCell(column, row, i))), row)));
+        fill(footer, `${formatCount(count)} of ${formatPlural(all, 'row')}. `,
             count < rows.length ? more : 'The rest are in --format json.');
-        footer.hidden = count === total;
+        footer.hidden = count === all;
     }
 
-    const headings = columns.map((column) => {
-        const heading = element('th', column.format ? '' : 'text', button('plain', () => {
+    const headings = columns.map((column, index) => {
+        const heading = element('th', isText(column) ? 'text' : '', button('plain', () => {
             const before = heading.getAttribute('aria-sort');
-            const ascends = before ? before === 'descending' : !column.format;
+            const ascends = before ? before === 'descending' : isText(column);
 
             headings.forEach((other) => other.removeAttribute('aria-sort'));
             heading.setAttribute('aria-sort', ascends ? 'ascending' : 'descending');
-            sorted = [...rows].sort(
-                (a, b) => compareCells(column.value(a), column.value(b), ascends ? 1 : -1));
+            sorted = [...rows].sort((a, b) => compareRows(a, b, index, ascends ? 1 : -1));
             show();
-        }, column.title));
+        }, column.heading));
 
         return heading;
     });
 
+    const head = element('thead', '', element('tr', '', ...headings));
+
     show();
-    return total
-        ? [element('table', '', element('thead', '', element('tr', '', ...headings)), body), footer]
-        : [];
+    return [element('table', '', head, body), footer];
 }
 
 /**
- * Large figures in a row. Those that are not known are left out.
- * @param {[string, string][]} facts
+ * A table of one row is shown as large figures.
+ * @param {Table} table
  */
-function figures(facts) {
-    return element('dl', 'figures', ...facts.filter(([, value]) => value !== UNKNOWN).map(
-        ([term, value]) => element('div', '', element('dt', '', term), element('dd', '', value))));
+function figureList({ columns, rows: [row] }) {
+    return makeClickable(element('dl', 'figures', ...columns.map(({ heading }, index) =>
+        element('div', '', element('dt', '', heading), element('dd', '', row.cells[index])))), row);
+}
+
+/**
+ * @param {Table[]} tables those of one tab
+ * @returns {Content[]}
+ */
+function tableSection(tables) {
+    return [
+        ...tables.filter((table) => table.is_record).map(figureList),
+        ...tables.flatMap((table) => [
+            ...table.is_record ? [] : sortableTable(table),
+            ...table.note ? [element('p', 'muted', table.note)] : [],
+        ]),
+    ];
 }

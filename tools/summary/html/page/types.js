@@ -9,7 +9,7 @@
  * @typedef {object} PageData
  * @property {string} arguments for a shell: the filters and inputs, each after a space
  * @property {{plain: number, with_payload: number}} capacity of a page with nothing in groups
- * @property {Object<string, number>} row_counts of the tables that were cut short
+ * @property {Table[]} tables
  * @property {Summary} summary as --format json gives it
  * @property {Record<'phases' | 'locks' | 'calls', PackedSlowest[]>} slowest
  * @property {{lanes: PackedLane[], series: PackedSeries[], names: string[],
@@ -42,51 +42,21 @@
 /**
  * @typedef {{pid: Figure, tid: Figure}} ThreadIds
  * @typedef {{p50_ns: Figure, p99_ns: Figure, max_ns: Figure}} Spread
- * @typedef {{phase: string | null, wait_ns?: number, total_ns?: number}} Share
  * @typedef {Spread & {name: string, depth: number, count: number, unclosed: number,
  *     unmatched: number, total_ns: number, self_ns: number, cpu_ns: Figure, self_cpu_ns: Figure,
  *     alloc_bytes: Figure, self_alloc_bytes: Figure,
  *     slowest: ThreadIds & {start_ns: number} | null}} PhaseRow
- * @typedef {ThreadIds & {name: string, events: number, dropped: number, start_ns: number,
- *     elapsed_ns: number, cpu_ns: Figure, off_cpu_ns: Figure, off_cpu: Object<string, Figure>,
- *     open: {kind: string, name: string}[], phases: PhaseRow[]}} ThreadRow
- * @typedef {{name: string, pid?: number, address?: string, tries: number, collisions: number,
- *     failures: number, wait_ns: number, max_wait_ns: number, hold_ns: number, waiters: Share[],
- *     blockers: Share[]}} LockRow
- * @typedef {Spread & {name: string, wait: string, calls: number, errors: number, total_ns: number,
- *     by_errno: {errno: number, name: string | null, count: number}[], phases: Share[]}} CallRow
+ * @typedef {ThreadIds & {start_ns: number, phases: PhaseRow[]}} ThreadRow
  * @typedef {{id: string, duration_ns: number,
  *     steps: (ThreadIds & {time_ns: number, thread: string, phase: string | null})[]}} TaskInstance
- * @typedef {Spread & {name: string, count: number, unclosed: number, unmatched: number,
- *     slowest: TaskInstance[]}} TaskRow
- * @typedef {{name: string, count: number, bytes: number}} MessageRow
- * @typedef {{name: string, count: number, min: number, max: number, last: number}} CounterRow
- * @typedef {{name: string, allocations: number, frees: number, allocated_bytes: number,
- *     peak_live_bytes: number, live_bytes: number}} AllocatorRow
- * @typedef {Record<'allocations' | 'allocated_bytes' | 'peak_live_bytes' | 'slop_bytes' |
- *     'rest_of_heap_bytes' | 'rss_bytes' | 'peak_rss_bytes' | 'peak_time_ns', Figure> &
- *     {allocators: AllocatorRow[]}} Memory
- * @typedef {ThreadIds & {thread: string, reason: string, gaps: number, events: Figure,
- *     first_ns: number, last_ns: number}} LossRow
- * @typedef {{pid: number, program: string, host: string, status: string, clock: string,
- *     start_ns: number, end_ns: number, start_date_ns: Figure, cpu_ns: Figure}} ProcessRow
- * @typedef {{subject: string, name: string, figure: string, before: Figure, after: Figure,
- *     notable: boolean, fails: boolean}} ChangeRow
- * @typedef {{path: string, changes: ChangeRow[]}} Baseline
- * @typedef {Record<'allocated_bytes' | 'copied_bytes' | 'max_residency_bytes' | 'max_slop_bytes' |
- *     'elapsed_ns' | 'mutator_ns' | 'total_ns', Figure> & {generations: {collections: number,
- *     parallel: number, elapsed_ns: Figure, max_pause_ns: Figure}[]}} Gc
- * @typedef {{name: string, source: string | null, samples: number, self_samples: number,
- *     total_ns: Figure, self_ns: Figure}} CostCentreRow
+ * @typedef {{name: string, slowest: TaskInstance[]}} TaskRow
+ * @typedef {{pid: number, program: string, host: string, clock: string,
+ *     start_date_ns: Figure}} ProcessRow
  *
  * @typedef {{status: string, events: number, probe_events: number, dropped: number,
  *     from_ns: number, elapsed_ns: number, cpu_ns: Figure,
  *     findings: {kind: string, text: string}[], processes: ProcessRow[], threads: ThreadRow[],
- *     phases: PhaseRow[], tree: PhaseRow[], no_phase: {self_ns: number, self_cpu_ns: Figure},
- *     messages: MessageRow[], texts: MessageRow[], counters: CounterRow[], tasks: TaskRow[],
- *     locks: LockRow[], lock_instances: LockRow[], calls: CallRow[], memory: Memory,
- *     losses: LossRow[], baseline: Baseline | null, gc: Gc | null,
- *     cost_centres: CostCentreRow[] | null,
+ *     phases: PhaseRow[], tree: PhaseRow[], tasks: TaskRow[], memory: {peak_time_ns: Figure},
  *     overhead: {elapsed_productivity: Figure, cpu_productivity: Figure} | null}} Summary
  */
 
@@ -145,11 +115,14 @@
  *     filled: number}} Frame
  */
 
+// The tables, as report/page.c writes them.
+
 /**
- * @template R
- * @typedef {object} Column
- * @property {string} title
- * @property {(row: R) => Figure | string} value
- * @property {(value: Figure, row: R) => string} [format] none for text
- * @property {(row: R) => Content[]} [before] what leads a cell of text
+ * @typedef {{heading: string, kind: 'text' | 'name' | 'figure' | 'share',
+ *     colour?: string | null}} Column
+ * @typedef {ThreadIds & {kind: number, name: string, start: number, end: number,
+ *     number: string}} Link
+ * @typedef {{cells: string[], figures: Figure[], link?: Link, activate?: () => void}} TableRow
+ * @typedef {{tab: string, note?: string | null, is_minor?: boolean, is_record?: boolean,
+ *     total: number, columns: Column[], rows: TableRow[]}} Table
  */

@@ -2,11 +2,13 @@
  * Which threads get a row. Of too many, the busiest do, and the others are summed by family: names
  * that differ only in their numbers.
  */
-#include "summary/text/sections.h"
+#include "summary/sections.h"
+
+#include "base/map.h"
 
 #define DIGITS "0123456789"
 
-/* The rows of a crowd: for threads of their own unless --top is given, and for families. */
+/* Where there are too many, these many get rows: threads unless --top is given, and families. */
 #define BUSIEST 6
 #define FAMILIES 8
 
@@ -24,6 +26,28 @@ static int64_t work_of(const struct evlog_thread_summary *thread)
                                            : thread->elapsed_ns - thread->no_phase.self_ns;
 }
 
+typedef int thread_order(const void *first, const void *second);
+
+static int in_order(const void *first, const void *second, void *order)
+{
+    return (*(thread_order **)order)(*(const void *const *)first, *(const void *const *)second);
+}
+
+static void sort_threads(void *threads, size_t count, thread_order *order)
+{
+    if (count)
+        qsort_r(threads, count, sizeof(void *), in_order, (void *)&order);
+}
+
+static int by_start(const void *first, const void *second)
+{
+    const struct evlog_thread_summary *a = first, *b = second;
+
+    if (a->start_ns != b->start_ns)
+        return larger_first(b->start_ns, a->start_ns);
+    return (a->index > b->index) - (a->index < b->index);
+}
+
 static int by_work(const void *first, const void *second)
 {
     const struct evlog_thread_summary *a = first, *b = second;
@@ -32,7 +56,7 @@ static int by_work(const void *first, const void *second)
         return larger_first(work_of(a), work_of(b));
     if (a->events != b->events)
         return larger_first((int64_t)a->events, (int64_t)b->events);
-    return evlog_thread_order(a, b);
+    return by_start(a, b);
 }
 
 static int by_name(const void *first, const void *second)
@@ -137,11 +161,10 @@ static bool sum_slices(struct evlog_thread_summary *sum, struct family family, i
 /* Returns false if there is no memory. */
 static bool sum_figures(struct evlog_thread_summary *sum, struct family family)
 {
-    struct shares waits = {0};
-    evlog_share_rows rows;
+    struct map waits = {0}; /* from a lock's or a call's name to the time waited for it */
     bool ok = true;
 
-    sum->cpu_ns = sum->off_cpu_ns = EVLOG_UNKNOWN;
+    sum->cpu_ns = sum->off_cpu_ns = sum->core_wait_ns = EVLOG_UNKNOWN;
     for (int wait = 0; wait < EVLOG_WAIT_KINDS; wait++)
         sum->wait_ns[wait] = EVLOG_UNKNOWN;
     for (size_t i = 0; i < family.count; i++) {
@@ -151,19 +174,23 @@ static bool sum_figures(struct evlog_thread_summary *sum, struct family family)
         add_figure(&sum->elapsed_ns, thread->elapsed_ns);
         add_figure(&sum->cpu_ns, thread->cpu_ns);
         add_figure(&sum->off_cpu_ns, thread->off_cpu_ns);
+        add_figure(&sum->core_wait_ns, thread->core_wait_ns);
         add_figure(&sum->unmeasured_ns, thread->unmeasured_ns);
         for (int wait = 0; wait < EVLOG_WAIT_KINDS; wait++)
             add_figure(&sum->wait_ns[wait], thread->wait_ns[wait]);
-        if (thread->most_awaited)
-            ok &= evlog_shares_add(
-                &waits, &(struct evlog_share){thread->most_awaited, 1, thread->most_awaited_ns});
+        if (!thread->most_awaited)
+            continue;
+
+        struct map_entry *waited = evlog_map_put(&waits, thread->most_awaited->index, 0);
+
+        ok &= waited != NULL;
+        if (waited &&
+            (int64_t)(waited->number += (uint64_t)thread->most_awaited_ns) > sum->most_awaited_ns) {
+            sum->most_awaited = thread->most_awaited;
+            sum->most_awaited_ns = (int64_t)waited->number;
+        }
     }
-    ok &= evlog_shares_take(&waits, &rows);
-    if (rows.count) {
-        sum->most_awaited = rows.at[0]->phase;
-        sum->most_awaited_ns = rows.at[0]->ns;
-    }
-    FREE_ROWS(rows);
+    evlog_map_free(&waits);
     return ok;
 }
 
@@ -181,26 +208,31 @@ static void append_family(struct buffer *text, struct family family)
     append_char(text, ' ');
 }
 
-/* Adds a row to view.sums. Returns false if there is no memory. */
-static bool add_sum(struct view *view, struct family family, bool named)
+/* Adds a row to report.thread_sums. Returns false if there is no memory. */
+static bool add_sum(struct report *report, struct family family, bool named)
 {
-    struct evlog_thread_summary *sum = evlog_row_append(&view->sums, sizeof *sum);
+    struct evlog_thread_summary *sum = calloc(1, sizeof *sum);
     struct buffer name = {0};
 
-    if (!sum || !sum_figures(sum, family) || !sum_slices(sum, family, view->summary->slice_ns))
+    if (sum)
+        buffer_append(&report->thread_sums, (const void *)&sum, sizeof(void *));
+    if (report->thread_sums.failed) {
+        free(sum);
+        return false;
+    }
+    if (!sum || !sum_figures(sum, family) || !sum_slices(sum, family, report->summary->slice_ns))
         return false;
     if (named)
         append_family(&name, family);
     evlog_buffer_printf(&name, "(%s more)", human_count(sum->thread_count).text);
     sum->name = name.data;
-    view->page->has_more = true;
     return !name.failed;
 }
 
 static void find_families(struct buffer *families, const struct evlog_thread_summary **threads,
                           size_t count)
 {
-    evlog_rows_sort(threads, count, by_family);
+    sort_threads(threads, count, by_family);
     for (size_t i = 0; i < count;) {
         struct family family = {.members = threads + i};
 
@@ -214,7 +246,7 @@ static void find_families(struct buffer *families, const struct evlog_thread_sum
 }
 
 /* A family of one is added to `shown`. Returns false if there is no memory. */
-static bool add_families(struct view *view, struct buffer *shown,
+static bool add_families(struct report *report, struct buffer *shown,
                          const struct evlog_thread_summary **threads, size_t count)
 {
     struct buffer families = {0}, rest = {0};
@@ -224,15 +256,15 @@ static bool add_families(struct view *view, struct buffer *shown,
     for (size_t i = 0; i < BUFFER_COUNT(&families, struct family); i++) {
         struct family family = BUFFER_ITEMS(&families, struct family)[i];
 
-        if (i >= FAMILIES || (family.count == 1 && view->page->top))
+        if (i >= FAMILIES || (family.count == 1 && report->settings->top))
             buffer_append(&rest, family.members, family.count * sizeof(void *));
         else if (family.count == 1)
             buffer_append(shown, family.members, sizeof(void *));
         else
-            ok &= add_sum(view, family, true);
+            ok &= add_sum(report, family, true);
     }
     if (rest.data)
-        ok &= add_sum(view,
+        ok &= add_sum(report,
                       (struct family){BUFFER_ITEMS(&rest, const struct evlog_thread_summary *),
                                       BUFFER_COUNT(&rest, void *), 0},
                       false);
@@ -242,44 +274,52 @@ static bool add_families(struct view *view, struct buffer *shown,
     return ok;
 }
 
-void choose_threads(struct view *view)
+bool report_choose_threads(struct report *report)
 {
     struct buffer all = {0}, shown = {0};
+    size_t top = report->settings->top;
 
-    buffer_append(&all, view->summary->threads.at, view->summary->threads.count * sizeof(void *));
+    buffer_append(&all, report->summary->threads.at,
+                  report->summary->threads.count * sizeof(void *));
 
     const struct evlog_thread_summary **threads =
         BUFFER_ITEMS(&all, const struct evlog_thread_summary *);
-    size_t count = BUFFER_COUNT(&all, void *), own = page_rows_or(view->page, count, MANY_ROWS);
+    size_t count = BUFFER_COUNT(&all, void *);
+    size_t own = document_rows(&(struct document){.most_rows = top}, count, MANY_ROWS);
 
-    view->page->output->buffer.failed |= all.failed;
-    if (!threads)
-        return;
-    evlog_rows_sort(threads, count, by_name);
+    report->busiest_threads = threads;
+    if (!count)
+        return !all.failed;
+    sort_threads(threads, count, by_name);
     for (size_t i = 1; i < count; i++)
-        view->shows_tids |= by_name(threads[i - 1], threads[i]) == 0;
-    if (own < count && !view->page->top && !view->options->by_thread)
+        report->shows_tids |= by_name(threads[i - 1], threads[i]) == 0;
+    if (own < count && !top && !report->settings->by_thread)
         own = BUSIEST;
-    evlog_rows_sort(threads, count, by_work);
+    sort_threads(threads, count, by_work);
     buffer_append(&shown, threads, own * sizeof(void *));
 
-    bool ok = own == count || add_families(view, &shown, threads + own, count - own);
+    bool ok = own == count || add_families(report, &shown, threads + own, count - own);
 
-    evlog_rows_sort(shown.data, BUFFER_COUNT(&shown, void *), evlog_thread_order);
+    sort_threads(shown.data, BUFFER_COUNT(&shown, void *), by_start);
     if (ok)
-        buffer_append(&shown, view->sums.data, view->sums.size);
-    view->page->output->buffer.failed |= !ok || shown.failed;
-    TAKE_ROWS(view->threads, &shown, NULL);
-    evlog_buffer_free(&all);
+        buffer_append(&shown, report->thread_sums.data, report->thread_sums.size);
+    report->shown_threads.at = BUFFER_ITEMS(&shown, const struct evlog_thread_summary *);
+    report->shown_threads.count = BUFFER_COUNT(&shown, void *);
+    sort_threads(threads, count, by_work);
+    return ok && !shown.failed;
 }
 
-void free_threads(struct view *view)
+void report_free_threads(struct report *report)
 {
-    for (EACH_ROW(struct evlog_thread_summary, sum, &view->sums)) {
+    for (size_t i = 0; i < BUFFER_COUNT(&report->thread_sums, void *); i++) {
+        struct evlog_thread_summary *sum =
+            BUFFER_ITEMS(&report->thread_sums, struct evlog_thread_summary *)[i];
+
         free(sum->name);
         free(sum->slices);
         free(sum);
     }
-    evlog_buffer_free(&view->sums);
-    free(view->threads.at);
+    evlog_buffer_free(&report->thread_sums);
+    free(report->shown_threads.at);
+    free(report->busiest_threads);
 }

@@ -2,8 +2,8 @@
  * Writes one buffer on a second thread while the tool fills the next: the kernel takes as long
  * over a dump as the tool does. `buffer` is the worker's while `is_busy`, and else the tool's.
  */
-#ifndef EVLOG_TOOLS_BEHIND_H
-#define EVLOG_TOOLS_BEHIND_H
+#ifndef EVLOG_TOOLS_BACKGROUND_WRITER_H
+#define EVLOG_TOOLS_BACKGROUND_WRITER_H
 
 #include "base/buffer.h"
 
@@ -11,15 +11,15 @@
 int write_buffer(int fd, struct buffer *buffer);
 
 /* Returns NULL if it cannot start its thread. */
-struct behind *behind_start(int fd);
+struct background_writer *background_writer_start(int fd);
 
 /* Takes the buffer and leaves an empty one in its place. The result is that of the one before. */
-int behind_write(struct behind *behind, struct buffer *buffer);
+int background_writer_take(struct background_writer *writer, struct buffer *buffer);
 
 /* Returns once all is written. */
-int behind_wait(struct behind *behind);
+int background_writer_wait(struct background_writer *writer);
 
-/* After behind_wait(). */
-void behind_stop(struct behind *behind);
+/* After background_writer_wait(). */
+void background_writer_stop(struct background_writer *writer);
 
 #endif

@@ -1,5 +1,7 @@
 /* A line for each thread, with a character for what it did in each part of the time window. */
-#include "summary/text/sections.h"
+#include "summary/sections.h"
+
+#include "base/map.h"
 
 #include <ctype.h>
 
@@ -38,7 +40,8 @@ struct symbol {
 };
 
 struct timeline {
-    const struct view *view;
+    const struct report *report;
+    struct terminal *terminal;
     size_t width;
     const struct evlog_name *phases[LETTERS]; /* those with a letter, the most frequent first */
     char letters[LETTERS];
@@ -50,7 +53,7 @@ struct timeline {
 /* The slices from `first` to before `end` make up a character. */
 static void slices_at(const struct timeline *timeline, size_t x, size_t *first, size_t *end)
 {
-    size_t count = timeline->view->summary->slice_count;
+    size_t count = timeline->report->summary->slice_count;
 
     *first = x * count / timeline->width;
     *end = (x + 1) * count / timeline->width;
@@ -96,7 +99,7 @@ static int64_t combine(const struct timeline *timeline, const struct evlog_threa
         sum->lock_wait_ns += thread->slices[i].lock_wait_ns;
         sum->lost |= thread->slices[i].lost;
     }
-    return (int64_t)(end - first) * timeline->view->summary->slice_ns;
+    return (int64_t)(end - first) * timeline->report->summary->slice_ns;
 }
 
 /* The share of the time on the CPU; NaN if that is not known. */
@@ -154,14 +157,14 @@ static struct map_entry *most_frequent(const struct map *counts)
 
 static void assign_letters(struct timeline *timeline)
 {
-    const struct view *view = timeline->view;
+    const struct report *report = timeline->report;
     struct map counts = {0};
     struct map_entry *entry;
 
-    for (size_t i = 0; i < view->threads.count; i++) {
+    for (size_t i = 0; i < report->shown_threads.count; i++) {
         for (size_t x = 0; x < timeline->width; x++) {
             struct evlog_thread_slice slice;
-            int64_t span_ns = combine(timeline, view->threads.at[i], x, &slice);
+            int64_t span_ns = combine(timeline, report->shown_threads.at[i], x, &slice);
 
             if (span_ns && slice.phase && mark_of(&slice, span_ns) == MARK_OTHER_PHASE &&
                 (entry = evlog_map_put(&counts, (uintptr_t)slice.phase, slice.phase->index)))
@@ -213,25 +216,25 @@ static struct symbol symbol_at(struct timeline *timeline, const struct evlog_thr
 
 static void draw_thread(struct timeline *timeline, const struct evlog_thread_summary *thread)
 {
-    struct page *page = timeline->view->page;
+    struct terminal *terminal = timeline->terminal;
     enum style style = STYLE_PLAIN;
 
     for (size_t x = 0; x < timeline->width; x++) {
         struct symbol symbol = symbol_at(timeline, thread, x);
 
         if (symbol.style != style)
-            page_style(page, style = symbol.style);
-        append_char(&page->output->buffer, symbol.character);
+            terminal_style(terminal, style = symbol.style);
+        append_char(&terminal->output->buffer, symbol.character);
     }
     if (style != STYLE_PLAIN)
-        page_style(page, STYLE_PLAIN);
+        terminal_style(terminal, STYLE_PLAIN);
 }
 
 /* The full height is the live bytes' peak, or the RSS's. */
 static void draw_memory(const struct timeline *timeline, bool rss)
 {
     static const char *const bars[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const struct evlog_memory_summary *memory = &timeline->view->summary->memory;
+    const struct evlog_memory_summary *memory = &timeline->report->summary->memory;
     int64_t peak = rss ? memory->peak_rss_bytes : memory->peak_live_bytes;
 
     for (size_t x = 0; x < timeline->width; x++) {
@@ -244,7 +247,7 @@ static void draw_memory(const struct timeline *timeline, bool rss)
 
         int64_t height = most ? larger((int64_t)(8 * share_of(most, peak) + 0.5), 1) : 0;
 
-        append_text(&timeline->view->page->output->buffer, bars[smaller(height, 8)]);
+        append_text(&timeline->terminal->output->buffer, bars[smaller(height, 8)]);
     }
 }
 
@@ -253,7 +256,7 @@ static struct human axis_label(const struct timeline *timeline, int64_t ns)
 {
     int64_t step = 1;
 
-    while (step <= timeline->view->summary->elapsed_ns / 1000)
+    while (step <= timeline->report->summary->elapsed_ns / 1000)
         step *= 10;
     return human_time(ns % step < step - step / 2 || ns > INT64_MAX - step
                           ? ns / step * step
@@ -262,8 +265,8 @@ static struct human axis_label(const struct timeline *timeline, int64_t ns)
 
 static void draw_axis(const struct timeline *timeline)
 {
-    const struct evlog_summary *summary = timeline->view->summary;
-    struct page *page = timeline->view->page;
+    const struct evlog_summary *summary = timeline->report->summary;
+    struct terminal *terminal = timeline->terminal;
     struct human start = axis_label(timeline, summary->from_ns);
     struct human middle = axis_label(timeline, summary->from_ns + summary->elapsed_ns / 2);
     struct human end = axis_label(timeline, summary->from_ns + summary->elapsed_ns);
@@ -271,37 +274,37 @@ static void draw_axis(const struct timeline *timeline)
 
     if (used + 1 + strlen(end.text) > timeline->width)
         return;
-    page_style(page, STYLE_BOLD);
-    append_text(&page->output->buffer, start.text);
+    terminal_style(terminal, STYLE_BOLD);
+    append_text(&terminal->output->buffer, start.text);
     if (used + 2 < half && half + strlen(middle.text) + strlen(end.text) + 4 < timeline->width) {
-        page_spaces(page, half - used);
-        evlog_buffer_printf(&page->output->buffer, "|%s", middle.text);
+        terminal_spaces(terminal, half - used);
+        evlog_buffer_printf(&terminal->output->buffer, "|%s", middle.text);
         used = half + 1 + strlen(middle.text);
     }
-    page_spaces(page, timeline->width - used - strlen(end.text));
-    append_text(&page->output->buffer, end.text);
-    page_style(page, STYLE_PLAIN);
+    terminal_spaces(terminal, timeline->width - used - strlen(end.text));
+    append_text(&terminal->output->buffer, end.text);
+    terminal_style(terminal, STYLE_PLAIN);
 }
 
 static void draw_row(void *context, size_t row, size_t width)
 {
     struct timeline *timeline = context;
-    const struct view *view = timeline->view;
+    const struct report *report = timeline->report;
 
     timeline->width = width;
     if (row == 0) {
         assign_letters(timeline);
         draw_axis(timeline);
-    } else if (row <= view->threads.count) {
-        draw_thread(timeline, view->threads.at[row - 1]);
+    } else if (row <= report->shown_threads.count) {
+        draw_thread(timeline, report->shown_threads.at[row - 1]);
     } else {
-        draw_memory(timeline,
-                    row > view->threads.count + 1 || view->summary->memory.peak_live_bytes <= 0);
+        draw_memory(timeline, row > report->shown_threads.count + 1 ||
+                                  report->summary->memory.peak_live_bytes <= 0);
     }
 }
 
 struct legend {
-    struct page *page;
+    struct terminal *terminal;
     size_t indent;
     size_t used; /* of the line; 0 before it starts */
 };
@@ -311,7 +314,7 @@ struct legend {
 
 static void add_to_legend(struct legend *legend, struct symbol symbol, const char *meaning)
 {
-    struct page *page = legend->page;
+    struct terminal *terminal = legend->terminal;
     struct buffer text = {0};
 
     append_escaped(&text, ESCAPE_TERMINAL, meaning, strlen(meaning));
@@ -319,27 +322,27 @@ static void add_to_legend(struct legend *legend, struct symbol symbol, const cha
     size_t size = text_fit(text.data, text.size, LEGEND_NAME_WIDTH);
     size_t width = 2 + text_width(text.data, size) + (size < text.size);
 
-    if (legend->used && legend->used + LEGEND_GAP + width > page->width) {
-        page_end_line(page);
+    if (legend->used && legend->used + LEGEND_GAP + width > terminal->width) {
+        terminal_end_line(terminal);
         legend->used = 0;
     }
-    page_spaces(page, legend->used ? LEGEND_GAP : legend->indent);
+    terminal_spaces(terminal, legend->used ? LEGEND_GAP : legend->indent);
     legend->used += (legend->used ? LEGEND_GAP : legend->indent) + width;
-    page_style(page, symbol.style);
-    append_char(&page->output->buffer, symbol.character);
-    page_style(page, STYLE_PLAIN);
-    append_char(&page->output->buffer, ' ');
-    buffer_append(&page->output->buffer, text.data, size);
-    append_text(&page->output->buffer, size < text.size ? "…" : "");
+    terminal_style(terminal, symbol.style);
+    append_char(&terminal->output->buffer, symbol.character);
+    terminal_style(terminal, STYLE_PLAIN);
+    append_char(&terminal->output->buffer, ' ');
+    buffer_append(&terminal->output->buffer, text.data, size);
+    append_text(&terminal->output->buffer, size < text.size ? "…" : "");
     evlog_buffer_free(&text);
 }
 
 static void print_legend(const struct timeline *timeline)
 {
-    struct legend legend = {.page = timeline->view->page};
+    struct legend legend = {.terminal = timeline->terminal};
 
     if (timeline->width > LEGEND_NAME_WIDTH + 3)
-        legend.indent = legend.page->width - timeline->width;
+        legend.indent = legend.terminal->width - timeline->width;
     for (size_t i = 0; i < timeline->letter_count; i++)
         add_to_legend(&legend, letter_symbol(timeline, i), timeline->phases[i]->text);
     for (size_t i = 0; i < MARK_COUNT; i++)
@@ -349,43 +352,44 @@ static void print_legend(const struct timeline *timeline)
     if (timeline->used_lower_case)
         add_to_legend(&legend, (struct symbol){'a', STYLE_PLAIN}, "to z: mostly off the CPU");
     if (legend.used)
-        page_end_line(legend.page);
+        terminal_end_line(legend.terminal);
 }
 
-static void add_memory_row(struct table *table, const char *label, int64_t peak)
+static void add_memory_row(struct document *document, const char *label, int64_t peak)
 {
-    if (peak > 0)
-        table_printf(table, "%s %s", label, human_bytes(peak).text);
-    table_end_row(table);
+    if (peak <= 0)
+        return;
+    table_row(document);
+    cell_printf(document, TEXT_ONLY("THREAD"), "%s %s", label, human_bytes(peak).text);
 }
 
-void print_timeline(const struct view *view)
+void timeline_section(struct document *document, const struct report *report)
 {
-    static const struct column columns[] = {
-        {"THREAD", true, 0},   {"CPU", false, 0},     {"OFF CPU", false, 1},
-        {"UNKNOWN", false, 2}, {"ELAPSED", false, 0}, {0},
-    };
-    const struct evlog_summary *summary = view->summary;
-    struct timeline timeline = {.view = view};
-    struct table table;
+    const struct evlog_summary *summary = report->summary;
+    struct timeline timeline = {.report = report, .terminal = document->terminal};
 
-    table_start(&table, view->page, columns);
-    table.draw = draw_row;
-    table.context = &timeline;
-    table.least_drawing_width = view->page->width * 2 / 5;
-    for (size_t i = 0; i < view->threads.count; i++) {
-        const struct evlog_thread_summary *thread = view->threads.at[i];
-        bool has_cpu = summary->cpu_ns != EVLOG_UNKNOWN;
-        bool unmeasured = has_cpu && thread->unmeasured_ns > summary->elapsed_ns / 100;
+    if (!document->terminal)
+        return;
+    table_begin(document,
+                &(struct table){.draw = draw_row,
+                                .context = &timeline,
+                                .least_drawing_width = document->terminal->width * 2 / 5},
+                0);
+    for (size_t i = 0; i < report->shown_threads.count; i++) {
+        const struct evlog_thread_summary *thread = report->shown_threads.at[i];
 
-        table_thread(&table, view, thread);
-        table_duration(&table, thread->cpu_ns);
-        table_duration(&table, thread->off_cpu_ns);
-        table_text(&table, unmeasured ? human_duration(thread->unmeasured_ns).text : "");
-        table_duration(&table, has_cpu ? EVLOG_UNKNOWN : thread->elapsed_ns);
+        table_row(document);
+        cell_thread(document, TEXT_ONLY("THREAD"), report, thread);
+        cell_duration(document, TEXT_ONLY("CPU"), thread->cpu_ns);
+        cell_duration(document, TEXT_ONLY("OFF CPU", .spare = 1), thread->off_cpu_ns);
+        if (summary->cpu_ns == EVLOG_UNKNOWN)
+            cell_duration(document, TEXT_ONLY("ELAPSED"), thread->elapsed_ns);
+        else if (thread->unmeasured_ns > summary->elapsed_ns / 100)
+            cell_duration(document, TEXT_ONLY("UNKNOWN", .spare = 2), thread->unmeasured_ns);
+        document->terminal->omits_rows |= thread->thread_count > 1;
     }
-    add_memory_row(&table, "live", summary->memory.peak_live_bytes);
-    add_memory_row(&table, "RSS", summary->memory.peak_rss_bytes);
-    table_print(&table);
+    add_memory_row(document, "live", summary->memory.peak_live_bytes);
+    add_memory_row(document, "RSS", summary->memory.peak_rss_bytes);
+    table_end(document);
     print_legend(&timeline);
 }

@@ -1,0 +1,9 @@
+report_sources = files(
+  'document.c',
+  'grid.c',
+  'human.c',
+  'json.c',
+  'page.c',
+  'terminal.c',
+  'text.c',
+)
