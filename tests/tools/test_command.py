@@ -31,6 +31,19 @@ class Usage(ToolTest):
             self.assertLessEqual(max(map(len, text.splitlines())), 80)
             self.assertRegex(self.tool(name, "--version").stdout, rf"^evlog-{name} \d+\.\d+\.\d+$")
 
+    def test_the_extension_of_the_output_chooses_the_format(self):
+        trace = self.write(long_trace())
+        for tool, name, chosen in [
+            ("summary", "r.html", "html"), ("summary", "r.JSON", "json"), ("summary", "r", "text"),
+            ("dump", "e.csv", "csv"), ("dump", "e.jsonl", "jsonl"), ("dump", "e.json", "jsonl"),
+            ("dump", "e.log", "text"),
+        ]:
+            self.tool(tool, trace, "-o", name)
+            self.assertEqual((self.folder / name).read_text(),
+                             self.tool(tool, trace, "--format", chosen).stdout)
+        self.tool("dump", trace, "--format", "text", "-o", "e.csv")
+        self.assertEqual((self.folder / "e.csv").read_text(), self.tool("dump", trace).stdout)
+
     def test_mistakes_are_named(self):
         trace = self.write(samples.every_kind())
         for cause, *arguments in [
