@@ -60,9 +60,14 @@ static int open_temporary(struct output *output, const char *path, bool exists)
         return -1;
     output->temporary = temporary;
 
+    /* No signal may come between the file's creation and the handler that removes it. */
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
     int fd = mkostemp(temporary, O_CLOEXEC);
     if (fd >= 0)
         remove_on_signal(temporary);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return fd;
 }
 
