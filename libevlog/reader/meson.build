@@ -1,30 +1,13 @@
 reader_sources = files(
-  'ahead.c',
-  'catalog.c',
-  'condition.c',
-  'condition_parse.c',
   'context.c',
   'event.c',
-  'feed.c',
-  'file.c',
-  'filter.c',
-  'heap.c',
-  'input.c',
-  'lane.c',
-  'live_file.c',
-  'merge.c',
   'names.c',
-  'openers.c',
-  'pairing.c',
-  'player.c',
   'reader.c',
-  'recognise.c',
-  'rows.c',
-  'run.c',
-  'scan.c',
-  'seal.c',
-  'sieve.c',
   'source_types.c',
   'text.c',
 )
+subdir('index')
+subdir('blocks')
+subdir('events')
+subdir('filter')
 subdir('ghc')

@@ -1,11 +1,12 @@
 /*
  * The public calls. Events flow through the other files in this order: the inputs are scanned into
- * the catalog; the feed gives their blocks by time; a player turns each into events on its lane;
- * the merge orders the lanes; and the sieve applies the filters that look at single events.
+ * the catalog; the schedule gives their blocks by time; a reader turns each into events on its
+ * thread; the merge orders the threads; and the selection applies the filters that look at single
+ * events.
  */
-#include "reader/merge.h"
-#include "reader/seal.h"
-#include "reader/sieve.h"
+#include "reader/events/merge.h"
+#include "reader/filter/selection.h"
+#include "reader/index/seal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,13 +28,13 @@ struct evlog_reader {
     struct inputs inputs;
     struct filter filter;
     struct merge merge;
-    struct sieve sieve;
+    struct selection selection;
     enum reader_state state;
     unsigned flags;
     int64_t from_ns;
     int64_t to_ns;
     bool has_paused;
-    bool exhausted; /* all that is left is in the sieve */
+    bool exhausted; /* all that is left is in the selection */
 };
 
 struct evlog_reader *evlog_reader_new(void)
@@ -58,8 +59,8 @@ void evlog_reader_free(struct evlog_reader *reader)
         return;
 
     struct context *context = &reader->context;
-    if (reader->sieve.context)
-        evlog_sieve_free(&reader->sieve, &reader->merge.lanes);
+    if (reader->selection.context)
+        evlog_selection_free(&reader->selection, &reader->merge.batch);
     evlog_merge_free(&reader->merge);
     evlog_catalog_free(&reader->catalog);
     evlog_inputs_free(&reader->inputs);
@@ -164,11 +165,11 @@ int evlog_reader_start(struct evlog_reader *reader, unsigned flags)
         return evlog_fail(&reader->context, -EINVAL, "--from (%.9g s) is after --to (%.9g s)",
                           (double)reader->from_ns / 1e9, (double)reader->to_ns / 1e9);
     if (evlog_filter_tests_events(&reader->filter) &&
-        !evlog_sieve_init(&reader->sieve, &reader->context, &reader->filter))
+        !evlog_selection_init(&reader->selection, &reader->context, &reader->filter))
         return evlog_fail_memory(&reader->context);
-    reader->sieve.timed = evlog_filter_tests_durations(&reader->filter);
-    reader->sieve.gives_unfinished = flags & EVLOG_READ_UNFINISHED;
-    reader->flags = reader->sieve.timed
+    reader->selection.timed = evlog_filter_tests_durations(&reader->filter);
+    reader->selection.gives_unfinished = flags & EVLOG_READ_UNFINISHED;
+    reader->flags = reader->selection.timed
                         ? (flags & ~(unsigned)EVLOG_READ_LOOSE_ORDER) | EVLOG_READ_UNFINISHED
                         : flags;
     reader->state = READER_STARTED;
@@ -233,16 +234,16 @@ static bool look_for_more(struct evlog_reader *reader)
 
 int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **events)
 {
-    struct lanes *lanes = &reader->merge.lanes;
-    struct sieve *sieve = &reader->sieve;
+    struct batch *batch = &reader->merge.batch;
+    struct selection *selection = &reader->selection;
 
-    *events = evlog_filter_tests_events(&reader->filter) ? sieve->events : lanes->events;
+    *events = evlog_filter_tests_events(&reader->filter) ? selection->events : batch->events;
     if (reader->state == READER_NEW)
         evlog_fail(&reader->context, -EINVAL, "the reader has not been started");
     if (reader->state == READER_STARTED && !reader->context.failure)
         begin_reading(reader);
     while (reader->state == READER_READING && !reader->context.failure) {
-        size_t count = sieve->timed ? evlog_sieve_release(sieve, reader->exhausted) : 0;
+        size_t count = selection->timed ? evlog_selection_release(selection, reader->exhausted) : 0;
 
         if (count)
             return (int)count;
@@ -250,8 +251,8 @@ int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **ev
             return finish(reader);
         if (evlog_merge_fill(&reader->merge)) {
             count = evlog_filter_tests_events(&reader->filter)
-                        ? evlog_sieve_pass(sieve, lanes->events, lanes->count)
-                        : lanes->count;
+                        ? evlog_selection_pass(selection, batch->events, batch->count)
+                        : batch->count;
             if (count && !reader->context.failure)
                 return (int)count;
         } else if (!expects_more(reader)) {

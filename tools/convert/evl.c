@@ -5,7 +5,7 @@
 #include "base/map.h"
 #include "convert/builder.h"
 #include "convert/exporter.h"
-#include "reader/loss.h"
+#include "format/loss.h"
 
 #include <errno.h>
 #include <stdlib.h>

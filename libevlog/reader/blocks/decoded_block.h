@@ -1,0 +1,97 @@
+/* The rows of a decoded block that are still to be read, or a slice of them. */
+#ifndef EVLOG_READER_BLOCKS_DECODED_BLOCK_H
+#define EVLOG_READER_BLOCKS_DECODED_BLOCK_H
+
+#include "format/block.h"
+#include "reader/index/catalog.h"
+
+/* How the inner loop treats the rows of a shape. */
+enum action {
+    ACTION_END,
+    ACTION_BEGIN,
+    ACTION_BEGIN_WITH, /* a payload */
+    ACTION_PLAIN,      /* a name and a payload that concern this thread alone */
+    ACTION_VALUE,      /* the first word is the value, and threads are ordered by it */
+    ACTION_OTHER
+};
+
+struct shape {
+    const struct evlog_name *name; /* NULL if it has none */
+    const uint8_t *payload;        /* of its next row */
+    const uint32_t *sizes;         /* from its next row on, or NULL */
+    uint32_t size;
+    uint8_t kind;
+    uint8_t action;
+};
+
+struct decoded_block {
+    const uint16_t *row_shapes;
+    const int64_t *row_times; /* the reader's, no longer the trace's */
+    struct shape *shapes;
+    uint32_t shape_count;
+    uint32_t at;
+    uint32_t count;
+    uint32_t first_row; /* the block's row that is row 0 here */
+    size_t weight;      /* the memory that it holds */
+
+    struct block block;  /* zeroed in a slice, which has its rows after this struct */
+    struct buffer table; /* the shapes, then the block's names */
+    const struct evlog_name **names;
+    struct decoded_block *next; /* among those that are retired or spare */
+};
+
+/* Where decoded blocks come from and go back to. */
+struct block_pool {
+    struct catalog *catalog;
+    struct decoded_block *retired; /* events of the current batch point into these */
+    size_t retired_weight;
+    struct decoded_block *spare;
+    size_t spare_count;
+    size_t weight; /* of those in use */
+    size_t count;
+};
+
+/* Returns an empty decoded block to decode into. */
+struct decoded_block *evlog_decoded_new(struct block_pool *pool);
+
+/* Makes a decoded decoded block ready to read: looks its names up, and raises its times to
+ * `floor_ns`. */
+bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decoded,
+                           const struct trace *trace, int64_t floor_ns);
+
+/*
+ * For a decoded block that has to wait. While many do, returns a slice of its next rows in its
+ * place, and the block is decoded again for the rest. A stream gets larger slices for each that it
+ * has used up.
+ */
+struct decoded_block *evlog_decoded_shrink(struct block_pool *pool, struct decoded_block *decoded,
+                                           unsigned slices_used);
+
+/* Its memory lasts until evlog_block_pool_recycle(). */
+void evlog_decoded_retire(struct block_pool *pool, struct decoded_block *decoded);
+void evlog_block_pool_recycle(struct block_pool *pool);
+void evlog_block_pool_free(struct block_pool *pool);
+
+static inline struct shape *decoded_shape(const struct decoded_block *decoded)
+{
+    return &decoded->shapes[decoded->row_shapes[decoded->at]];
+}
+
+static inline struct span shape_take(struct shape *shape)
+{
+    struct span payload = {shape->payload, shape->sizes ? *shape->sizes++ : shape->size};
+
+    shape->payload += payload.size;
+    return payload;
+}
+
+/* Steps over the next row, and returns its payload. */
+static inline struct span decoded_take(struct decoded_block *decoded)
+{
+    struct span payload = shape_take(decoded_shape(decoded));
+
+    decoded->at++;
+    return payload;
+}
+
+#endif

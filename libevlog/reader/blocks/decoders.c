@@ -1,0 +1,144 @@
+#include "reader/blocks/decoders.h"
+
+#include <errno.h>
+#include <signal.h>
+
+/* Waking the worker takes about as long as decoding this many bytes of rows. */
+#define LARGE_JOB (16 << 10)
+
+int evlog_unpack(struct unpacker *unpacker, const struct block_place *place, struct block *block)
+{
+    struct record record = {.version = FORMAT_VERSION,
+                            .type = RECORD_BLOCK,
+                            .trace_id = place->trace_id,
+                            .header_size = BLOCK_HEADER_SIZE,
+                            .body_size = place->body_size,
+                            .body_checksum = place->body_checksum,
+                            .block = place->info};
+    uint8_t *body = (uint8_t *)buffer_reserve(&unpacker->body, place->body_size);
+
+    if (!unpacker->decoder)
+        unpacker->decoder = evlog_decoder_new();
+    if (!body || !unpacker->decoder)
+        return -ENOMEM;
+    if (evlog_read_at(place->file->fd, body, place->body_size, place->body_offset) <
+        place->body_size)
+        return -EBADMSG;
+    return evlog_block_decode(unpacker->decoder, &record, body, block);
+}
+
+static void free_unpacker(struct unpacker *unpacker)
+{
+    if (unpacker->decoder)
+        evlog_decoder_free(unpacker->decoder);
+    evlog_buffer_free(&unpacker->body);
+}
+
+/* Called with the lock, which it lets go of meanwhile. Returns false if no job is waiting. */
+static bool do_a_job(struct decoders *decoders, struct unpacker *unpacker)
+{
+    for (size_t n = decoders->oldest; n < decoders->end; n++) {
+        struct job *job = &decoders->jobs[n % DECODER_JOBS];
+
+        if (job->state != JOB_WAITING)
+            continue;
+        job->state = JOB_CLAIMED;
+        pthread_mutex_unlock(&decoders->lock);
+        job->result = evlog_unpack(unpacker, job->place, job->block);
+        pthread_mutex_lock(&decoders->lock);
+        job->state = JOB_DONE;
+        return true;
+    }
+    return false;
+}
+
+static void *work(void *argument)
+{
+    struct decoders *decoders = argument;
+    struct unpacker unpacker = {0};
+
+    pthread_mutex_lock(&decoders->lock);
+    while (!decoders->stopping) {
+        if (do_a_job(decoders, &unpacker))
+            pthread_cond_signal(&decoders->finished);
+        else
+            pthread_cond_wait(&decoders->added, &decoders->lock);
+    }
+    pthread_mutex_unlock(&decoders->lock);
+    free_unpacker(&unpacker);
+    return NULL;
+}
+
+/* Without a worker, the reader's thread does every job. */
+static void start_worker(struct decoders *decoders)
+{
+    sigset_t all;
+    sigset_t before;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    decoders->has_worker = pthread_create(&decoders->worker, NULL, work, decoders) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void evlog_decoders_init(struct decoders *decoders)
+{
+    *decoders = (struct decoders){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .added = PTHREAD_COND_INITIALIZER,
+                                  .finished = PTHREAD_COND_INITIALIZER};
+}
+
+/* The worker is woken for several jobs at a time, since each waking costs the reader's thread. */
+static bool is_worth_waking(const struct decoders *decoders)
+{
+    size_t count = 0;
+
+    for (size_t n = decoders->oldest; n < decoders->end; n++) {
+        const struct job *job = &decoders->jobs[n % DECODER_JOBS];
+
+        count +=
+            job->state == JOB_WAITING && job->place->info.end - job->place->info.start >= LARGE_JOB;
+    }
+    return count >= DECODER_JOBS / 2;
+}
+
+void evlog_decoders_add(struct decoders *decoders, const struct block_place *place,
+                        struct block *block)
+{
+    pthread_mutex_lock(&decoders->lock);
+    decoders->jobs[decoders->end++ % DECODER_JOBS] =
+        (struct job){place, block, block ? JOB_WAITING : JOB_DONE, 0};
+
+    bool wakes = is_worth_waking(decoders);
+    pthread_mutex_unlock(&decoders->lock);
+    if (!wakes)
+        return;
+    if (!decoders->has_worker)
+        start_worker(decoders);
+    pthread_cond_signal(&decoders->added);
+}
+
+int evlog_decoders_take(struct decoders *decoders)
+{
+    const struct job *job = &decoders->jobs[decoders->oldest % DECODER_JOBS];
+
+    /* Taking on a later job instead of waiting shares the work out when decoding is the slower. */
+    pthread_mutex_lock(&decoders->lock);
+    while (job->state != JOB_DONE)
+        if (!do_a_job(decoders, &decoders->unpacker))
+            pthread_cond_wait(&decoders->finished, &decoders->lock);
+    decoders->oldest++;
+    pthread_mutex_unlock(&decoders->lock);
+    return job->result;
+}
+
+void evlog_decoders_free(struct decoders *decoders)
+{
+    pthread_mutex_lock(&decoders->lock);
+    decoders->stopping = true;
+    pthread_cond_signal(&decoders->added);
+    pthread_mutex_unlock(&decoders->lock);
+    if (decoders->has_worker)
+        pthread_join(decoders->worker, NULL);
+    free_unpacker(&decoders->unpacker);
+}

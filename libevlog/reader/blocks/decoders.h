@@ -1,0 +1,72 @@
+/*
+ * Decodes blocks ahead of their use, on a second thread. The reader's thread alone adds and takes
+ * jobs. Either thread claims a waiting job under the lock, and then owns its block until it is
+ * done.
+ */
+#ifndef EVLOG_READER_BLOCKS_DECODERS_H
+#define EVLOG_READER_BLOCKS_DECODERS_H
+
+#include "format/block.h"
+#include "reader/index/file.h"
+
+#include <pthread.h>
+
+#define DECODER_JOBS 8
+
+/* Where a block is, and what its header says. */
+struct block_place {
+    const struct file *file;
+    uint64_t body_offset;
+    uint64_t trace_id;
+    uint32_t body_size;
+    uint32_t body_checksum;
+    struct block_info info;
+};
+
+/* What one thread needs to decode. Starts zeroed. */
+struct unpacker {
+    struct block_decoder *decoder;
+    struct buffer body;
+};
+
+enum job_state {
+    JOB_WAITING,
+    JOB_CLAIMED,
+    JOB_DONE
+};
+
+struct job {
+    const struct block_place *place;
+    struct block *block;
+    enum job_state state;
+    int result;
+};
+
+struct decoders {
+    pthread_mutex_t lock;
+    pthread_cond_t added;
+    pthread_cond_t finished;
+    struct job jobs[DECODER_JOBS]; /* job n is at n % DECODER_JOBS */
+    size_t oldest;
+    size_t end;
+    bool stopping;
+
+    /* The reader's thread's. */
+    pthread_t worker;
+    bool has_worker;
+    struct unpacker unpacker;
+};
+
+void evlog_decoders_init(struct decoders *decoders);
+void evlog_decoders_free(struct decoders *decoders);
+
+/* Both pointers must last until the job is taken. With no block, the job only holds a turn. */
+void evlog_decoders_add(struct decoders *decoders, const struct block_place *place,
+                        struct block *block);
+
+/* Finishes the oldest job. Like the next call, returns 0, -EBADMSG or -ENOMEM. */
+int evlog_decoders_take(struct decoders *decoders);
+
+int evlog_unpack(struct unpacker *unpacker, const struct block_place *place, struct block *block);
+
+#endif

@@ -1,0 +1,9 @@
+reader_sources += files(
+  'catalog.c',
+  'file.c',
+  'input.c',
+  'live_file.c',
+  'recognise.c',
+  'scan.c',
+  'seal.c',
+)
