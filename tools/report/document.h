@@ -64,13 +64,14 @@ enum link_kind {
     LINK_LOCK,  /* `number` is an address in `pid`, or 0 for any */
     LINK_CALL,
     LINK_TASK,
-    LINK_EVENTS,  /* the list of events that have `name` */
-    LINK_COUNTER, /* the highest reading of `name` */
-    LINK_MEMORY,  /* the peak, at `start_ns` */
-    LINK_PATH,    /* the phase `name` on that thread, at the depth `number` and those times */
-    LINK_THREAD,  /* that thread between those times */
-    LINK_LOSS,    /* the same, and the gap there whose reason is `name` */
-    LINK_STRETCH  /* those times, in `pid` unless it is 0 */
+    LINK_EVENTS,     /* the list of events that have `name` */
+    LINK_COUNTER,    /* the highest reading of `name` */
+    LINK_MEMORY,     /* the peak, at `start_ns` */
+    LINK_PATH,       /* the phase `name` on that thread, at the depth `number` and those times */
+    LINK_THREAD,     /* that thread between those times */
+    LINK_LOSS,       /* the same, and the gap there whose reason is `name` */
+    LINK_UNFINISHED, /* the phases, lock waits, calls or tasks of `name` that never ended */
+    LINK_STRETCH     /* those times, in `pid` unless it is 0 */
 };
 
 struct link {

@@ -1,12 +1,18 @@
 /* The few things that matter, as sentences. Each rule writes at most one, or nothing. */
-#include "summary/report.h"
+#include "summary/sections.h"
 
 #include "base/figures.h"
 #include "summary/words.h"
 
 #include <math.h>
 
-#define SAY(...) evlog_buffer_printf(sentence, __VA_ARGS__)
+struct draft {
+    struct buffer sentence;
+    struct link link; /* where a click on it leads in the page */
+};
+
+#define SAY(...) evlog_buffer_printf(&draft->sentence, __VA_ARGS__)
+#define LEAD_TO(...) (draft->link = (struct link){.kind = __VA_ARGS__})
 
 /* Names are cut, so that a sentence stays a sentence. */
 #define NAME "%.80s"
@@ -35,7 +41,7 @@ static bool waits_for_itself(const struct evlog_thread_summary *first)
     return false;
 }
 
-static void find_deadlock(struct buffer *sentence, const struct report *report)
+static void find_deadlock(struct draft *draft, const struct report *report)
 {
     for (size_t i = 0; i < report->summary->threads.count; i++) {
         const struct evlog_thread_summary *first = report->summary->threads.at[i], *thread = first;
@@ -45,6 +51,7 @@ static void find_deadlock(struct buffer *sentence, const struct report *report)
             continue;
         SAY("Deadlock: " NAME " (%u)", first->name, first->tid);
         for (const char *joint = ""; (thread = blocker_of(thread, &wait)); joint = ", which") {
+            LEAD_TO(LINK_UNFINISHED, wait->name->text);
             SAY("%s waits for " NAME, joint, wait->name->text);
             if (thread == first && !*joint)
                 SAY(", which it holds itself");
@@ -57,7 +64,7 @@ static void find_deadlock(struct buffer *sentence, const struct report *report)
     }
 }
 
-static void find_nothing(struct buffer *sentence, const struct report *report)
+static void find_nothing(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
 
@@ -66,17 +73,19 @@ static void find_nothing(struct buffer *sentence, const struct report *report)
         SAY("No event passes the filters");
 }
 
-static void find_loss(struct buffer *sentence, const struct report *report)
+static void find_loss(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
 
+    if (summary->losses.count)
+        draft->link = link_to_loss(summary->losses.at[0]);
     if (summary->dropped)
         SAY("The writer dropped %s event%s", human_count(summary->dropped).text,
             plural(summary->dropped));
     if (summary->status >= EVLOG_TRUNCATED)
         SAY("%s file is %s", summary->dropped ? " and the" : "The",
             evlog_status_name(summary->status));
-    if (sentence->size)
+    if (draft->sentence.size)
         SAY(", so the figures are those of the events that remain");
 }
 
@@ -88,7 +97,7 @@ static int interest(const struct report *report, const struct evlog_change *chan
     return 1 + (*change->name && !change->includes_idling) + 2 * exceeds_limit(report, change);
 }
 
-static void find_change(struct buffer *sentence, const struct report *report)
+static void find_change(struct draft *draft, const struct report *report)
 {
     const struct evlog_change *largest = NULL;
 
@@ -104,19 +113,21 @@ static void find_change(struct buffer *sentence, const struct report *report)
         SAY("Nothing moved notably against the baseline");
         return;
     }
+    draft->link = link_to_change(largest);
     SAY("Against the baseline, %s%s" NAME ": %s went from %s to %s (%s)", largest->subject,
         *largest->name ? " " : "", largest->name, change_figure(largest),
         change_value(largest, largest->before).text, change_value(largest, largest->after).text,
         change_growth(largest).text);
 }
 
-static void find_lock(struct buffer *sentence, const struct report *report)
+static void find_lock(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_lock_summary *lock = summary->locks.count ? summary->locks.at[0] : NULL;
 
     if (!lock || !(share_of(lock->wait_ns, summary->elapsed_ns) >= 0.01))
         return;
+    LEAD_TO(LINK_LOCK, lock->name->text);
     SAY(NAME ": %s waited in %s collision%s", lock->name->text, human_duration(lock->wait_ns).text,
         human_count(lock->collisions).text, plural(lock->collisions));
     if (lock->blockers.count && lock->blockers.at[0]->phase)
@@ -125,7 +136,7 @@ static void find_lock(struct buffer *sentence, const struct report *report)
             lock->blockers.at[0]->phase->text);
 }
 
-static void find_overhead(struct buffer *sentence, const struct report *report)
+static void find_overhead(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_overhead *overhead = &summary->overhead;
@@ -144,20 +155,22 @@ static void find_overhead(struct buffer *sentence, const struct report *report)
         human_share(share_of(overhead->elapsed_ns, summary->thread_ns)).text);
 }
 
-static void find_hot_phase(struct buffer *sentence, const struct report *report)
+static void find_hot_phase(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_phase_summary *phase = summary->phases.count ? summary->phases.at[0] : NULL;
     double share = phase ? share_of(phase->self_cpu_ns, summary->cpu_ns) : 0;
 
     if (phase && share >= 0.25 && summary->phases.count > 1 &&
-        phase->self_cpu_ns >= summary->elapsed_ns / 100)
+        phase->self_cpu_ns >= summary->elapsed_ns / 100) {
+        LEAD_TO(LINK_PHASE, phase->name->text);
         SAY(NAME ": %s of the CPU time, %s in %s phase%s", phase->name->text,
             human_share(share).text, human_duration(phase->self_cpu_ns).text,
             human_count(phase->count).text, plural(phase->count));
+    }
 }
 
-static void find_wait(struct buffer *sentence, const struct report *report)
+static void find_wait(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_call_summary *call = summary->calls.count ? summary->calls.at[0] : NULL;
@@ -165,6 +178,7 @@ static void find_wait(struct buffer *sentence, const struct report *report)
 
     if (!call || !(share >= 0.25))
         return;
+    LEAD_TO(LINK_CALL, call->name->text);
     SAY(NAME ": %s of the threads' time, %s in %s call%s", call->name->text,
         human_share(share).text, human_duration(call->total_ns).text, human_count(call->calls).text,
         plural(call->calls));
@@ -175,7 +189,7 @@ static void find_wait(struct buffer *sentence, const struct report *report)
 }
 
 /* Without calls to name what a program waits for, its phases do. */
-static void find_idle_phase(struct buffer *sentence, const struct report *report)
+static void find_idle_phase(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_phase_summary *idlest = NULL;
@@ -190,13 +204,15 @@ static void find_idle_phase(struct buffer *sentence, const struct report *report
             idlest = phase;
         }
     }
-    if (idlest)
+    if (idlest) {
+        LEAD_TO(LINK_PHASE, idlest->name->text);
         SAY(NAME ": %s off the CPU, which is %s of the threads' time", idlest->name->text,
             human_duration(most_ns).text, human_share(share_of(most_ns, summary->thread_ns)).text);
+    }
 }
 
 /* A stall that is far out of line for its phase, and long enough to see in the timeline. */
-static void find_stall(struct buffer *sentence, const struct report *report)
+static void find_stall(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_phase_summary *worst = NULL;
@@ -211,13 +227,15 @@ static void find_stall(struct buffer *sentence, const struct report *report)
             worst = phase;
         }
     }
-    if (worst)
+    if (worst) {
+        LEAD_TO(LINK_PHASE, worst->name->text);
         SAY(NAME ": usually takes %s, but took %s from %s on " NAME, worst->name->text,
             human_duration(worst->durations.p50_ns).text, human_duration(longest_ns).text,
             human_time(worst->slowest_start_ns).text, worst->slowest_thread->name);
+    }
 }
 
-static void find_memory(struct buffer *sentence, const struct report *report)
+static void find_memory(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_memory_summary *memory = &summary->memory;
@@ -225,6 +243,7 @@ static void find_memory(struct buffer *sentence, const struct report *report)
 
     if (memory->allocated_bytes < 1 << 20)
         return;
+    LEAD_TO(LINK_MEMORY, .start_ns = memory->peak_time_ns);
     SAY("Memory peaked at %s live", human_bytes(memory->peak_live_bytes).text);
     if (memory->slop_bytes >= memory->peak_live_bytes / 10)
         SAY(" plus %s of slop", human_bytes(memory->slop_bytes).text);
@@ -241,7 +260,7 @@ static void find_memory(struct buffer *sentence, const struct report *report)
             human_size(memory->allocated_bytes).text);
 }
 
-static void say_longest_leg(struct buffer *sentence, const struct evlog_slow_task *task)
+static void say_longest_leg(struct draft *draft, const struct evlog_slow_task *task)
 {
     const struct evlog_step *steps = task->steps;
     size_t longest = 1;
@@ -261,23 +280,24 @@ static void say_longest_leg(struct buffer *sentence, const struct evlog_slow_tas
         SAY("between " NAME " and " NAME, from->name, to->name);
 }
 
-static void find_slow_task(struct buffer *sentence, const struct report *report)
+static void find_slow_task(struct draft *draft, const struct report *report)
 {
     for (size_t i = 0; i < report->summary->tasks.count; i++) {
         const struct evlog_task_summary *tasks = report->summary->tasks.at[i];
 
         if (!(share_of(tasks->durations.max_ns, tasks->durations.p50_ns) >= 5))
             continue;
+        LEAD_TO(LINK_TASK, tasks->name->text);
         SAY(NAME ": the median took %s and the slowest %s", tasks->name->text,
             human_duration(tasks->durations.p50_ns).text,
             human_duration(tasks->durations.max_ns).text);
         if (tasks->slowest[0]->step_count > 2)
-            say_longest_leg(sentence, tasks->slowest[0]);
+            say_longest_leg(draft, tasks->slowest[0]);
         return;
     }
 }
 
-static void find_errors(struct buffer *sentence, const struct report *report)
+static void find_errors(struct draft *draft, const struct report *report)
 {
     const struct evlog_call_summary *worst = NULL;
 
@@ -288,15 +308,17 @@ static void find_errors(struct buffer *sentence, const struct report *report)
             (!worst || call->errors > worst->errors))
             worst = call;
     }
-    if (worst)
+    if (worst) {
+        LEAD_TO(LINK_CALL, worst->name->text);
         SAY(NAME ": %s of %s calls failed, %s with %s", worst->name->text,
             human_count(worst->errors).text, human_count(worst->calls).text,
             worst->by_errno.count > 1 ? "most often" : "all",
             human_errno(worst->by_errno.at[0]->number).text);
+    }
 }
 
 /* Why the CPU time is less than time(1) gives. */
-static void find_untraced_cpu(struct buffer *sentence, const struct report *report)
+static void find_untraced_cpu(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_process *process;
@@ -312,7 +334,7 @@ static void find_untraced_cpu(struct buffer *sentence, const struct report *repo
 }
 
 /* In a whole trace, a phase with no begin or no end points at the program's calls. */
-static void find_unbalanced(struct buffer *sentence, const struct report *report)
+static void find_unbalanced(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_phase_summary *worst = NULL;
@@ -327,6 +349,7 @@ static void find_unbalanced(struct buffer *sentence, const struct report *report
     }
     if (!worst)
         return;
+    LEAD_TO(worst->unclosed ? LINK_UNFINISHED : LINK_PHASE, worst->name->text);
     SAY(NAME ": ", worst->name->text);
     if (worst->unclosed)
         SAY("%s phase%s never ended%s", human_count(worst->unclosed).text, plural(worst->unclosed),
@@ -337,7 +360,7 @@ static void find_unbalanced(struct buffer *sentence, const struct report *report
 
 static const struct {
     const char *kind;
-    void (*find)(struct buffer *sentence, const struct report *report);
+    void (*find)(struct draft *draft, const struct report *report);
 } rules[] = {
     {"empty", find_nothing},         {"deadlock", find_deadlock}, {"loss", find_loss},
     {"baseline", find_change},       {"overhead", find_overhead}, {"lock", find_lock},
@@ -350,16 +373,16 @@ bool findings_make(struct report *report)
 {
     for (size_t i = 0; i < sizeof rules / sizeof *rules && report->finding_count < MAX_FINDINGS;
          i++) {
-        struct buffer sentence = {0};
+        struct draft draft = {0};
 
-        rules[i].find(&sentence, report);
-        if (sentence.failed) {
-            evlog_buffer_free(&sentence);
+        rules[i].find(&draft, report);
+        if (draft.sentence.failed) {
+            evlog_buffer_free(&draft.sentence);
             return false;
         }
-        if (sentence.size)
+        if (draft.sentence.size)
             report->findings[report->finding_count++] =
-                (struct finding){rules[i].kind, sentence.data};
+                (struct finding){rules[i].kind, draft.sentence.data, draft.link};
     }
     return true;
 }

@@ -2,6 +2,7 @@
 #ifndef EVLOG_SUMMARY_REPORT_H
 #define EVLOG_SUMMARY_REPORT_H
 
+#include "report/document.h"
 #include "summary/settings.h"
 #include <evlog/summary.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 struct finding {
     const char *kind; /* "loss", "deadlock", "lock", "cpu", "wait", "memory", "task", ... */
     char *text;       /* a sentence with untrusted names in it */
+    struct link link;
 };
 
 struct report {

@@ -59,6 +59,8 @@ void table_of_shares(struct document *document, const char *key, evlog_share_row
 void write_phases_of_thread(struct document *document, const struct report *report,
                             const struct evlog_thread_summary *thread);
 
+struct link link_to_loss(const struct evlog_loss *loss);
+struct link link_to_change(const struct evlog_change *change);
 void link_to_name(struct document *document, enum link_kind kind, const struct evlog_name *name);
 
 /* `link` with the thread's ids. */

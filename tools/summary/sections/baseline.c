@@ -1,20 +1,27 @@
 /* What moved since the baseline. */
 #include "summary/sections.h"
 
-static void add_change(struct document *document, const struct report *report,
-                       const struct evlog_change *change)
+struct link link_to_change(const struct evlog_change *change)
 {
-    struct cell value = {.type = change->in_bytes ? CELL_BYTES : CELL_DURATION};
-    int64_t moved = larger(change->after, 0) - larger(change->before, 0);
-    bool fails = exceeds_limit(report, change);
     enum link_kind kind = strcmp(change->subject, "phase") == 0  ? LINK_PHASE
                           : strcmp(change->subject, "lock") == 0 ? LINK_LOCK
                           : strcmp(change->subject, "call") == 0 ? LINK_CALL
                           : strcmp(change->subject, "task") == 0 ? LINK_TASK
                                                                  : LINK_NONE;
 
+    return (struct link){.kind = kind, .name = change->name};
+}
+
+static void add_change(struct document *document, const struct report *report,
+                       const struct evlog_change *change)
+{
+    struct cell value = {.type = change->in_bytes ? CELL_BYTES : CELL_DURATION};
+    int64_t moved = larger(change->after, 0) - larger(change->before, 0);
+    bool fails = exceeds_limit(report, change);
+    struct link link = link_to_change(change);
+
     table_row(document);
-    table_link(document, &(struct link){.kind = kind, .name = change->name});
+    table_link(document, &link);
     cell_text(document, JSON_ONLY("subject"), change->subject);
     cell_text(document, JSON_ONLY("name"), change->name);
     cell_text(document, JSON_ONLY("figure"), change->figure);

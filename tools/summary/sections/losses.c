@@ -1,6 +1,15 @@
 /* The events that are missing, for each thread and reason. */
 #include "summary/sections.h"
 
+struct link link_to_loss(const struct evlog_loss *loss)
+{
+    const struct evlog_thread_summary *thread = loss->thread;
+
+    return (struct link){
+        LINK_LOSS,   loss->reason->text,         thread->process ? thread->process->pid : 0,
+        thread->tid, .start_ns = loss->first_ns, .end_ns = loss->last_ns};
+}
+
 void losses_section(struct document *document, const struct report *report)
 {
     const struct table table = {.key = "losses", .tab = "Losses", .is_minor = true};
@@ -8,11 +17,10 @@ void losses_section(struct document *document, const struct report *report)
 
     for (size_t i = 0; i < shown; i++) {
         const struct evlog_loss *loss = report->summary->losses.at[i];
+        struct link link = link_to_loss(loss);
 
         table_row(document);
-        link_on_thread(document, loss->thread,
-                       (struct link){LINK_LOSS, loss->reason->text, .start_ns = loss->first_ns,
-                                     .end_ns = loss->last_ns});
+        table_link(document, &link);
         cells_of_ids(document, loss->thread);
         cell_text(document, JSON_ONLY("thread"), loss->thread->name);
         cell_thread(document, COLUMN(NULL, "LOST ON", "Thread"), report, loss->thread);

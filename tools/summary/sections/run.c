@@ -88,11 +88,12 @@ void run_section(struct document *document, const struct report *report)
     cell_duration(document, JSON_ONLY("cpu_ns"), summary->cpu_ns);
     cell_duration(document, JSON_ONLY("thread_ns"), summary->thread_ns);
     cell_duration(document, JSON_ONLY("slice_ns"), summary->slice_ns);
-    table_begin(document, &(struct table){.key = "findings"}, 0);
+    table_begin(document, &(struct table){.key = "findings", .tab = "Findings"}, 0);
     for (size_t i = 0; i < report->finding_count; i++) {
         table_row(document);
-        cell_text(document, JSON_ONLY("kind"), report->findings[i].kind);
-        cell_text(document, JSON_ONLY("text"), report->findings[i].text);
+        table_link(document, &report->findings[i].link);
+        cell_text(document, COLUMN("kind", NULL, "Kind"), report->findings[i].kind);
+        cell_text(document, COLUMN("text", NULL, "Finding"), report->findings[i].text);
     }
     table_end(document);
 }

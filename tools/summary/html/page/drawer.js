@@ -3,7 +3,8 @@
 
 /** @returns {[string, () => Content[]][]} each tab's title and content */
 function allSections() {
-    const tables = [...page.tables].sort((a, b) => Number(a.is_minor) - Number(b.is_minor));
+    const tables = page.tables.filter((table) => table.tab !== 'Findings')
+        .sort((a, b) => Number(a.is_minor) - Number(b.is_minor));
     const titles = [...new Set(tables.map((table) => table.tab))];
     /** @type {[string, () => Content[]][]} */
     const sections = titles.map(

@@ -29,6 +29,7 @@ const LINKS = [
     goToPath,
     showThread,
     goToLoss,
+    ({ name }) => goToNextNamed(name),
     ({ start, end, pid }) => {
         showAround(start, end);
         scrollToBand((band) => band.lane?.pid === pid);
