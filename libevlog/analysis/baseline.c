@@ -1,9 +1,11 @@
-#include <evlog/summary.h>
-
-#include "analysis/rows.h"
+/* What moved between two summaries. */
+#include "base/buffer.h"
+#include "base/figures.h"
 
 #include <errno.h>
+#include <evlog/summary.h>
 #include <math.h>
+#include <stdlib.h>
 
 /* A move is notable if it is at least this share of the baseline's whole, and at least this big. */
 #define NOTABLE_SHARE 0.01
@@ -84,18 +86,18 @@ struct sorted {
 
 static int by_name(const void *first, const void *second)
 {
-    return strcmp(row_name(first), row_name(second));
+    return strcmp(row_name(*(void *const *)first), row_name(*(void *const *)second));
 }
 
 static struct sorted sort_by_name(struct changes *changes, const void *rows, size_t count)
 {
     struct buffer copy = {0};
-    struct sorted sorted;
 
     buffer_append(&copy, rows, count * sizeof(void *));
     changes->list.failed |= copy.failed;
-    sorted.rows = evlog_rows_take(&copy, by_name, &sorted.count);
-    return sorted;
+    if (copy.size)
+        qsort(copy.data, count, sizeof(void *), by_name);
+    return (struct sorted){BUFFER_ITEMS(&copy, void *), BUFFER_COUNT(&copy, void *)};
 }
 
 /* Frees both tables. */
@@ -105,7 +107,7 @@ static void compare_tables(struct changes *changes, const struct figure *figure,
     for (size_t i = 0, j = 0; i < before.count || j < after.count;) {
         int order = i == before.count  ? 1
                     : j == after.count ? -1
-                                       : by_name(before.rows[i], after.rows[j]);
+                                       : by_name(&before.rows[i], &after.rows[j]);
         const void *old = order <= 0 ? before.rows[i++] : NULL;
         const void *current = order >= 0 ? after.rows[j++] : NULL;
 

@@ -259,6 +259,7 @@ struct evlog_step {
     int64_t time_ns;
     const struct evlog_thread_summary *thread;
     const struct evlog_name *phase;
+    uint64_t omitted_before; /* the steps between this one and the one before it in the list */
 };
 
 struct evlog_slow_task {
@@ -266,7 +267,7 @@ struct evlog_slow_task {
     int64_t duration_ns;
     struct evlog_step *steps; /* the first is its begin and the last its end */
     uint32_t step_count;
-    uint64_t steps_omitted; /* just before the last */
+    uint64_t steps_omitted; /* a long task keeps those on either side of its longest legs */
 };
 
 #define EVLOG_SLOWEST 5
@@ -461,7 +462,7 @@ struct evlog_summary_options {
     void *context;
 };
 
-#define EVLOG_SUMMARY_READ_FLAGS (EVLOG_READ_CPU | EVLOG_READ_LOOSE_ORDER)
+#define EVLOG_SUMMARY_READ_FLAGS (EVLOG_READ_CPU | EVLOG_READ_LOOSE_ORDER | EVLOG_READ_UNFINISHED)
 
 struct evlog_analysis;
 
@@ -473,7 +474,14 @@ struct evlog_analysis *evlog_analysis_new(const struct evlog_reader *reader,
 int evlog_analysis_add(struct evlog_analysis *analysis, const struct evlog_event *events,
                        size_t count);
 
-/* Call it once, after the last events. Returns NULL if memory ran out. */
+/*
+ * Adds the figures of `from` to `into`. Both were made for the same reader with the same options,
+ * and were given the events of different threads or of different times. Afterwards `from` can only
+ * be freed. Returns 0, -ENOMEM or -EINVAL.
+ */
+int evlog_analysis_merge(struct evlog_analysis *into, struct evlog_analysis *from);
+
+/* Call it after the last events. Returns NULL if memory ran out. */
 const struct evlog_summary *evlog_analysis_finish(struct evlog_analysis *analysis);
 
 /* Call it before the reader is freed. */

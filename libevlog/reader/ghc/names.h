@@ -36,6 +36,16 @@ static inline bool ghc_is_process(const struct evlog_process *process)
     return strcmp(process->clock, GHC_CLOCK) == 0;
 }
 
+static inline bool ghc_is_among_inputs(const struct evlog_reader *reader)
+{
+    const struct evlog_process *process;
+
+    for (size_t i = 0; (process = evlog_reader_process(reader, i)); i++)
+        if (ghc_is_process(process))
+            return true;
+    return false;
+}
+
 /* Whether the thread is a capability or the runtime's global timeline. */
 static inline bool ghc_is_runtime(const struct evlog_thread *thread)
 {

@@ -1,6 +1,6 @@
 /* Arithmetic on numbers that are exact while they are integers. */
-#ifndef EVLOG_ANALYSIS_NUMBER_H
-#define EVLOG_ANALYSIS_NUMBER_H
+#ifndef EVLOG_ANALYSIS_FIGURES_NUMBER_H
+#define EVLOG_ANALYSIS_FIGURES_NUMBER_H
 
 #include <evlog/summary.h>
 #include <math.h>
@@ -18,6 +18,11 @@ static inline struct evlog_number number_of_integer(int128 integer)
 static inline struct evlog_number number_of_double(double value)
 {
     return (struct evlog_number){.value = value};
+}
+
+static inline struct evlog_number number_of_reading(const struct evlog_event *counter)
+{
+    return number_of_integer(counter->value);
 }
 
 static inline struct evlog_number unknown_number(void)

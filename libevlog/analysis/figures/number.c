@@ -1,4 +1,4 @@
-#include "analysis/number.h"
+#include "analysis/figures/number.h"
 
 #include <inttypes.h>
 #include <stdio.h>

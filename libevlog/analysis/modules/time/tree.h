@@ -1,9 +1,9 @@
 /* A tree with one node for each path of nested phases. */
-#ifndef EVLOG_ANALYSIS_TREE_H
-#define EVLOG_ANALYSIS_TREE_H
+#ifndef EVLOG_ANALYSIS_MODULES_TIME_TREE_H
+#define EVLOG_ANALYSIS_MODULES_TIME_TREE_H
 
-#include "analysis/histogram.h"
-#include "analysis/rows.h"
+#include "analysis/figures/histogram.h"
+#include "analysis/figures/rows.h"
 
 /* A row of phases in the making. */
 struct tally {
@@ -24,6 +24,7 @@ struct node {
     int64_t sliced_ns;  /* the part of self_ns that lies in finished slices or long waits */
     struct node *next;  /* in that list; or its next sibling, while rows are made */
     struct node *link;  /* its twin, during a merge; or its first child, while rows are made */
+    struct evlog_phase_summary *row;
 };
 
 /* Starts zeroed, and then needs evlog_tree_init(). */
@@ -35,11 +36,15 @@ struct tree {
 
 void evlog_tally_init(struct tally *tally, const struct evlog_name *name);
 
+/* Adds the counts, and the figures that leave out the phases inside. */
+void evlog_phase_add_self(struct evlog_phase_summary *into, const struct evlog_phase_summary *from);
+
 /* Without `totals`, adds only counts and self figures. Returns false if there is no memory. */
 bool evlog_tally_add(struct tally *into, const struct tally *from, bool totals);
 
-/* Turns an allocated tally or node into a row, which may lie elsewhere. */
-struct evlog_phase_summary *evlog_tally_to_row(struct tally *tally);
+/* The same, to the tally of its name in a table. */
+void evlog_tallies_add(struct analysis_context *context, struct buffer *table,
+                       const struct tally *from, bool totals);
 
 void evlog_tree_init(struct tree *tree);
 
@@ -69,6 +74,6 @@ bool evlog_tree_merge(struct tree *into, struct tree *from);
 void evlog_tree_prune(struct tree *tree, struct node *open);
 
 /* Turns the nodes into rows and leaves the tree with none. */
-evlog_phase_rows evlog_tree_take(struct tree *tree);
+evlog_phase_rows evlog_tree_take(struct analysis_context *context, struct tree *tree);
 
 #endif

@@ -1,4 +1,4 @@
-#include "analysis/tree.h"
+#include "analysis/modules/time/tree.h"
 
 /* What a merged tree may hold. A thread's own tree has no limit, but is merged when it is large. */
 #define MAX_PATHS 32768
@@ -20,11 +20,23 @@ void evlog_tally_init(struct tally *tally, const struct evlog_name *name)
 /* Of equally slow ones the earliest wins, so that the order of the threads does not matter. */
 static bool has_slower(const struct tally *tally, const struct tally *than)
 {
-    if (!tally->durations.count || !than->durations.count)
-        return tally->durations.count;
+    if (!tally->durations.buckets.count || !than->durations.buckets.count)
+        return tally->durations.buckets.count;
     if (tally->durations.max != than->durations.max)
         return tally->durations.max > than->durations.max;
     return tally->phase.slowest_start_ns < than->phase.slowest_start_ns;
+}
+
+void evlog_phase_add_self(struct evlog_phase_summary *into, const struct evlog_phase_summary *from)
+{
+    into->count += from->count;
+    into->unclosed += from->unclosed;
+    into->unmatched += from->unmatched;
+    into->resumed += from->resumed;
+    add_figure(&into->self_ns, from->self_ns);
+    add_figure(&into->self_cpu_ns, from->self_cpu_ns);
+    into->self_alloc_bytes += from->self_alloc_bytes;
+    into->self_allocations += from->self_allocations;
 }
 
 bool evlog_tally_add(struct tally *into, const struct tally *from, bool totals)
@@ -38,18 +50,20 @@ bool evlog_tally_add(struct tally *into, const struct tally *from, bool totals)
     if (has_slower(from, into)) {
         into->phase.slowest_start_ns = from->phase.slowest_start_ns;
         into->phase.slowest_thread = from->phase.slowest_thread;
+        into->phase.slowest_is_cut = from->phase.slowest_is_cut;
     }
     return evlog_histogram_merge(&into->durations, &from->durations);
 }
 
-struct evlog_phase_summary *evlog_tally_to_row(struct tally *tally)
+void evlog_tallies_add(struct analysis_context *context, struct buffer *table,
+                       const struct tally *from, bool totals)
 {
-    tally->phase.durations = evlog_histogram_spread(&tally->durations);
-    evlog_histogram_free(&tally->durations);
+    const struct evlog_name *name = from->phase.name;
+    struct tally *tally = row_find(table, name);
 
-    struct evlog_phase_summary *row = realloc(tally, sizeof *row);
-
-    return row ? row : &tally->phase;
+    if (!tally && (tally = evlog_row_add(context, table, name, sizeof *tally)))
+        evlog_tally_init(tally, name);
+    require(context, tally && evlog_tally_add(tally, from, totals));
 }
 
 void evlog_tree_init(struct tree *tree)
@@ -60,13 +74,15 @@ void evlog_tree_init(struct tree *tree)
 struct node *evlog_tree_add(struct tree *tree, struct node *parent, const struct evlog_name *name)
 {
     struct map_entry *entry = evlog_map_put(&tree->children, (uintptr_t)parent, name->index);
-    struct node *node = entry ? evlog_row_append(&tree->nodes, sizeof *node) : NULL;
+    struct node *node =
+        entry && buffer_reserve(&tree->nodes, sizeof(void *)) ? calloc(1, sizeof *node) : NULL;
 
     if (node) {
         evlog_tally_init(&node->tally, name);
         node->parent = parent;
         node->name_index = name->index;
         entry->pointer = node;
+        buffer_append(&tree->nodes, &node, sizeof(void *));
     }
     return node;
 }
@@ -131,7 +147,7 @@ void evlog_tree_prune(struct tree *tree, struct node *open)
     for (EACH_ROW(struct node, node, &tree->nodes)) {
         const struct evlog_name *name = node->tally.phase.name;
 
-        evlog_histogram_free(&node->tally.durations);
+        evlog_buckets_free(&node->tally.durations.buckets);
         if (node->link) {
             evlog_tally_init(&node->tally, name);
             node->settled_ns = node->sliced_ns = 0;
@@ -147,10 +163,24 @@ void evlog_tree_prune(struct tree *tree, struct node *open)
 
 static int by_total_ascending(const void *first, const void *second)
 {
-    const struct evlog_phase_summary *a = first, *b = second;
+    const struct evlog_phase_summary *a = *(void *const *)first, *b = *(void *const *)second;
 
     return a->total_ns != b->total_ns ? larger_first(b->total_ns, a->total_ns)
                                       : evlog_name_order(b->name, a->name);
+}
+
+/* Lists the children of each node, the longest first. */
+static void link_children(struct tree *tree)
+{
+    if (tree_size(tree) > 1)
+        qsort(tree->nodes.data, tree_size(tree), sizeof(void *), by_total_ascending);
+    tree->root.link = tree->root.next = NULL;
+    for (EACH_ROW(struct node, node, &tree->nodes))
+        node->link = NULL;
+    for (EACH_ROW(struct node, node, &tree->nodes)) {
+        node->next = node->parent->link;
+        node->parent->link = node;
+    }
 }
 
 /* The node after this one when each comes before its children. */
@@ -163,32 +193,25 @@ static struct node *following(struct node *node)
     return node ? node->next : NULL;
 }
 
-evlog_phase_rows evlog_tree_take(struct tree *tree)
+evlog_phase_rows evlog_tree_take(struct analysis_context *context, struct tree *tree)
 {
+    struct buffer table = {0};
     evlog_phase_rows rows;
 
-    evlog_map_free(&tree->children);
-    tree->root.link = tree->root.next = NULL;
-    TAKE_ROWS(rows, &tree->nodes, by_total_ascending);
-    for (size_t i = 0; i < rows.count; i++)
-        ((struct node *)rows.at[i])->link = NULL;
-    for (size_t i = 0; i < rows.count; i++) {
-        struct node *node = (struct node *)rows.at[i];
-
-        node->next = node->parent->link;
-        node->parent->link = node;
-    }
-
-    struct node *node = tree->root.link;
-
-    for (size_t i = 0; i < rows.count; i++, node = following(node)) {
+    link_children(tree);
+    for (struct node *node = tree->root.link; node; node = following(node)) {
         struct evlog_phase_summary *phase = &node->tally.phase;
 
-        phase->parent = node->parent == &tree->root ? NULL : &node->parent->tally.phase;
+        phase->parent = node->parent->row;
         phase->depth = phase->parent ? phase->parent->depth + 1 : 0;
-        phase->durations = evlog_histogram_spread(&node->tally.durations);
-        evlog_histogram_free(&node->tally.durations);
-        rows.at[i] = phase;
+        phase->durations = evlog_histogram_take(&node->tally.durations);
+        if ((node->row = evlog_row_append(context, &table, sizeof *phase)))
+            *node->row = *phase;
     }
+    for (EACH_ROW(struct node, node, &tree->nodes))
+        free(node);
+    evlog_buffer_free(&tree->nodes);
+    evlog_map_free(&tree->children);
+    TAKE_ROWS(context, rows, &table, NULL);
     return rows;
 }

@@ -1,0 +1,47 @@
+/* What several modules read from an event. */
+#ifndef EVLOG_ANALYSIS_EVENTS_H
+#define EVLOG_ANALYSIS_EVENTS_H
+
+#include "base/bytes.h"
+
+#include <evlog/summary.h>
+
+/* Whether the event ends something that an event of that kind opened. It is not for tasks. */
+static inline bool closes(const struct evlog_event *event, enum evlog_kind opener)
+{
+    return event->opener && event->opener->kind == opener;
+}
+
+/* How long that was seen to last which the event closes, or EVLOG_UNKNOWN if it ran into a loss. */
+static inline int64_t time_open(const struct evlog_event *event)
+{
+    return event->kind == EVLOG_UNFINISHED ? event->value : evlog_event_duration(event);
+}
+
+/* Whether the time window has cut off the start or the end of what the event closes. */
+static inline bool is_cut(const struct evlog_event *event)
+{
+    return (event->flags | (event->opener ? event->opener->flags : 0)) & EVLOG_CLIPPED;
+}
+
+/* A size from a trace, cut to what no machine exceeds so that sums of many do not overflow. */
+static inline int64_t block_size(uint64_t bytes)
+{
+    const int64_t most = ((int64_t)1 << 46) - 1;
+
+    return bytes < (uint64_t)most ? (int64_t)bytes : most;
+}
+
+static inline enum evlog_wait wait_of_call(const struct evlog_event *begin)
+{
+    return begin->value > 0 && begin->value < EVLOG_WAIT_KINDS ? (enum evlog_wait)begin->value
+                                                               : EVLOG_WAIT_OTHER;
+}
+
+/* As evlog_event_word(), for the paths that take millions of events. */
+static inline uint64_t payload_word(const struct evlog_event *event, size_t index)
+{
+    return event->size / 8 > index ? load64(event->payload + 8 * index) : 0;
+}
+
+#endif
