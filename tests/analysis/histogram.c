@@ -1,6 +1,6 @@
 #include "plant.h"
 
-#include "analysis/histogram.h"
+#include "analysis/figures/histogram.h"
 
 #include <stdlib.h>
 
@@ -37,17 +37,16 @@ START_TEST(percentiles_are_within_one_percent)
         }
         for (size_t j = 0; j < 3; j++) {
             ck_assert(evlog_histogram_merge(&all, &parts[j]));
-            evlog_histogram_free(&parts[j]);
+            evlog_histogram_take(&parts[j]);
         }
         qsort(values, count, sizeof *values, ascending);
 
-        struct evlog_spread spread = evlog_histogram_spread(&all);
+        struct evlog_spread spread = evlog_histogram_take(&all);
 
         ck_assert_int_eq(spread.min_ns, values[0]);
         ck_assert_int_eq(spread.max_ns, values[count - 1]);
         assert_within_one_percent(spread.p50_ns, values[(count + 1) / 2 - 1]);
         assert_within_one_percent(spread.p99_ns, values[(count * 99 + 99) / 100 - 1]);
-        evlog_histogram_free(&all);
     }
 }
 END_TEST
@@ -60,8 +59,7 @@ START_TEST(every_small_value_and_the_largest_keep_their_size)
 
         ck_assert(histogram_add(&histogram, 0) && histogram_add(&histogram, value) &&
                   histogram_add(&histogram, INT64_MAX));
-        assert_within_one_percent(evlog_histogram_spread(&histogram).p50_ns, value);
-        evlog_histogram_free(&histogram);
+        assert_within_one_percent(evlog_histogram_take(&histogram).p50_ns, value);
     }
 }
 END_TEST
@@ -74,10 +72,12 @@ START_TEST(counts_outgrow_a_cell)
     for (int i = 0; i < 300000; i++)
         ok &= histogram_add(&part, i < 140000 ? 40 : i < 290000 ? 50 : 1000000);
     ck_assert(ok && evlog_histogram_merge(&all, &part) && evlog_histogram_merge(&all, &part));
-    ck_assert_int_eq(evlog_histogram_spread(&all).p50_ns, 50);
-    ck_assert_int_eq(evlog_histogram_spread(&all).p99_ns, 1000000);
-    evlog_histogram_free(&part);
-    evlog_histogram_free(&all);
+
+    struct evlog_spread spread = evlog_histogram_take(&all);
+
+    ck_assert_int_eq(spread.p50_ns, 50);
+    ck_assert_int_eq(spread.p99_ns, 1000000);
+    evlog_histogram_take(&part);
 }
 END_TEST
 
@@ -85,8 +85,8 @@ START_TEST(no_value_gives_no_figure)
 {
     struct histogram histogram = {0};
 
-    ck_assert_int_eq(evlog_histogram_spread(&histogram).p50_ns, EVLOG_UNKNOWN);
-    ck_assert_int_eq(evlog_histogram_spread(&histogram).max_ns, EVLOG_UNKNOWN);
+    ck_assert_int_eq(evlog_histogram_take(&histogram).p50_ns, EVLOG_UNKNOWN);
+    ck_assert_int_eq(evlog_histogram_take(&histogram).max_ns, EVLOG_UNKNOWN);
 }
 END_TEST
 

@@ -1,6 +1,9 @@
 #include "plant.h"
 
-#include "analysis/rows.h"
+#include "base/map.h"
+#include "format/kinds.h"
+
+#include <stdlib.h>
 
 #define MAX_THREADS 8
 #define MAX_PROCESSES 4
@@ -14,8 +17,14 @@ static uint64_t thread_count;
 static struct map names;
 
 /* Events go in batches, as from the reader, since neighbours are taken together. */
-static struct evlog_event batch[61];
+#define BATCH_SIZE 61
+static struct evlog_event batch[BATCH_SIZE], batch_openers[BATCH_SIZE];
 static size_t batch_size;
+
+#define MAX_OPEN 8192
+static struct evlog_event open_events[MAX_OPEN];
+static size_t open_count;
+static bool is_slot_taken[MAX_OPEN];
 
 /* These two stand in for the reader, which is not linked. */
 const struct evlog_overview *evlog_reader_overview(const struct evlog_reader *reader)
@@ -93,6 +102,90 @@ static const struct evlog_name *intern(const char *text)
     return entry->pointer;
 }
 
+static void append(struct evlog_event event)
+{
+    bool is_new_thread = !event.thread->user;
+
+    if (event.opener) {
+        batch_openers[batch_size] = *event.opener;
+        event.opener = &batch_openers[batch_size];
+    }
+    batch[batch_size++] = event;
+    if (batch_size == BATCH_SIZE || is_new_thread || event.payload ||
+        event.kind == EVLOG_THREAD_END)
+        flush();
+}
+
+static bool is_opener_of(const struct evlog_event *open, const struct evlog_event *event)
+{
+    enum kind_group group = kind_of(event->kind)->group;
+
+    if (open->kind != kind_of(event->kind)->opener || event->flags & EVLOG_UNMATCHED)
+        return false;
+    if (group == GROUP_TASK)
+        return open->thread->process == event->thread->process && open->value == event->value;
+    return open->thread == event->thread && (group != GROUP_LOCK || open->value == event->value);
+}
+
+static void close_open(size_t place)
+{
+    is_slot_taken[open_events[place].slot] = false;
+    memmove(&open_events[place], &open_events[place + 1],
+            (--open_count - place) * sizeof *open_events);
+}
+
+/* A loss or a thread's end leaves the thread's locks and calls unfinished. */
+static void leave_unfinished(const struct evlog_event *event)
+{
+    for (size_t i = open_count; i-- > 0;) {
+        struct evlog_event *open = &open_events[i], closer = *event;
+
+        if (open->kind == EVLOG_TASK_BEGIN && event->kind == EVLOG_LOST)
+            open->flags |= EVLOG_RESUMED;
+        if (open->thread != event->thread || open->kind == EVLOG_TASK_BEGIN ||
+            open->kind == EVLOG_BEGIN)
+            continue;
+        closer.kind = EVLOG_UNFINISHED;
+        closer.opener = open;
+        closer.value = event->kind == EVLOG_LOST ? EVLOG_UNKNOWN : event->time_ns - open->time_ns;
+        append(closer);
+        close_open(i);
+    }
+}
+
+/* Pairs as the reader does, for the orderly sequences of these tests. */
+static void pair(struct evlog_event event)
+{
+    size_t place;
+
+    if (event.kind == EVLOG_LOST || event.kind == EVLOG_THREAD_END)
+        leave_unfinished(&event);
+    for (place = kind_of(event.kind)->opener ? open_count : 0; place > 0; place--)
+        if (is_opener_of(&open_events[place - 1], &event))
+            break;
+    if (place) {
+        event.opener = &open_events[place - 1];
+        event.flags |= event.opener->flags & EVLOG_RESUMED;
+    }
+    for (size_t i = 0; event.kind == EVLOG_LOCK_ACQUIRED && i < open_count; i++)
+        if (open_events[i].kind == event.kind && open_events[i].thread == event.thread &&
+            open_events[i].value == event.value)
+            event.flags |= EVLOG_RECURSIVE;
+    if (event.kind == EVLOG_END && !event.value && event.opener)
+        event.value = event.time_ns - event.opener->time_ns;
+    while (kind_of(event.kind)->opens && is_slot_taken[event.slot])
+        event.slot++;
+    append(event);
+    if (place && event.kind != EVLOG_TASK_STEP)
+        close_open(place - 1);
+    if (kind_of(event.kind)->opens) {
+        if (open_count + 1 == MAX_OPEN)
+            ck_abort_msg("too much is open");
+        is_slot_taken[event.slot] = true;
+        open_events[open_count++] = event;
+    }
+}
+
 static void feed(struct evlog_event event, const char *name)
 {
     static const char *const thread_names[MAX_THREADS] = {"t0", "t1", "t2", "t3",
@@ -105,10 +198,7 @@ static void feed(struct evlog_event event, const char *name)
                                               .name = thread_names[thread_now],
                                               .tid = thread_now,
                                               .index = thread_count++};
-    batch[batch_size++] = event;
-    if (batch_size == sizeof batch / sizeof *batch || !event.thread->user || event.payload ||
-        event.kind == EVLOG_THREAD_END)
-        flush();
+    pair(event);
 }
 
 void plant_flagged(int64_t time, enum evlog_kind kind, const char *name, int64_t value,

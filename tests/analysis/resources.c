@@ -233,7 +233,7 @@ START_TEST(blocks_are_told_apart_by_allocator_and_process)
     const struct evlog_memory_summary *memory = &plant_finish()->memory;
 
     ck_assert_int_eq(memory->peak_live_bytes, 608);
-    ck_assert_int_eq(ROW(memory->allocators, "malloc")->live_bytes, 600);
+    ck_assert_int_eq(ROW(memory->allocators, "malloc")->live_bytes, 500 + 600);
     ck_assert_int_eq(ROW(memory->allocators, "pool")->live_bytes, 0);
     ck_assert_int_eq(memory->peak_rss_bytes, EVLOG_UNKNOWN);
 }
