@@ -36,8 +36,8 @@ void *evlog_row_by_keys(struct analysis_context *context, struct map *map, uint6
 void evlog_rows_merge(struct analysis_context *context, struct buffer *into,
                       const struct buffer *from, size_t size, row_merger *merge)
 {
-    for (EACH_ROW(const struct evlog_name *, row, from)) {
-        void *sum = row_of(context, into, *row, size);
+    for (EACH_ROW(void, row, from)) {
+        void *sum = row_of(context, into, *(const struct evlog_name **)row, size);
 
         if (sum)
             merge(context, sum, row);

@@ -34,7 +34,6 @@ static void add(void *state, const struct event_run *run)
             .thread = run->thread,
             .reason = event->name,
             .missing = event->flags & EVLOG_MISSING,
-            .unseen = event->flags & EVLOG_UNSEEN,
             .gaps = 1,
             .events = event->value,
             .first_ns = event->time_ns,

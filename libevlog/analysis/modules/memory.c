@@ -79,7 +79,8 @@ static bool has_slices(struct memory *memory, struct analysis_context *context)
     if (!slices && (slices = evlog_keep(context, context->summary.slice_count * sizeof *slices)))
         for (uint32_t i = 0; i < context->summary.slice_count; i++)
             slices[i].rss_bytes = EVLOG_UNKNOWN;
-    return memory->result.slices = slices;
+    memory->result.slices = slices;
+    return slices;
 }
 
 static void note_levels(struct memory *memory)
