@@ -3,6 +3,7 @@ foreach name, dependencies : {
   'cache': evlog_dep,
   'compress': [evlog_dep, zstd],
   'hello': evlog_dep,
+  'percentiles': evlog_reader_dep,
   'slowest': evlog_reader_dep,
 }
   examples += executable(name, name + '.c', dependencies: dependencies,

@@ -2,6 +2,7 @@
 pages = {
   'evlog.3': ['docs/api.md', 'trace events from a program', ['evlog.h', 'evlog/mutex.h']],
   'evlog-reader.3': ['docs/reader.md', 'read traces from a program', ['evlog/reader.h']],
+  'evlog-figures.3': ['docs/figures.md', 'sum up traces from a program', ['evlog/summary.h']],
   'evlog-dump.1': ['docs/dump.md', 'print the events of a trace'],
   'evlog-summary.1': ['docs/summary.md', 'show where the time and the memory went'],
   'evlog-convert.1': ['docs/convert.md', 'cut, merge, seal and export traces'],

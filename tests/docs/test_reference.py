@@ -10,7 +10,8 @@ from manual import INCLUDE, PAGES, README, TOOLS, prose, read
 
 MAN = BUILD / "docs/man"
 # The page that describes each header.
-HEADERS = {"evlog.h": "api.md", "evlog/mutex.h": "api.md", "evlog/reader.h": "reader.md"}
+HEADERS = {"evlog.h": "api.md", "evlog/mutex.h": "api.md", "evlog/reader.h": "reader.md",
+           "evlog/summary.h": "figures.md"}
 
 
 def links(page):

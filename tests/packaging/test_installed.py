@@ -8,7 +8,7 @@ import unittest
 from evlog_test import BUILD
 from user import HERE, PROGRAMS, SLOWEST, TRACED, VERSION, StagedTest, needs, run
 
-LIBRARIES = {"evlog": "evlog.h", "evlog-reader": "evlog/reader.h"}
+LIBRARIES = {"evlog": "evlog.h", "evlog-reader": "evlog/summary.h"}
 
 
 class InstalledTest(StagedTest):
@@ -26,6 +26,9 @@ class InstalledTest(StagedTest):
                 code = run("cc", "-E", "-P", self.include / header)
                 declared = set(re.findall(r"\b(evlog_\w+)\([^{;]*;", code))
                 declared |= set(re.findall(r"extern int (evlog_\w+);", code))
+                if library != "evlog":
+                    writer = run("cc", "-E", "-P", self.include / "evlog.h")
+                    declared -= set(re.findall(r"evlog_\w+", writer))
                 exported = run("nm", "-Dj", "--defined-only", self.lib / f"lib{library}.so")
                 self.assertEqual(set(exported.split()) - {"EVLOG_1.0"},
                                  {f"{name}@@EVLOG_1.0" for name in declared})

@@ -89,6 +89,84 @@ static void find_loss(struct draft *draft, const struct report *report)
         SAY(", so the figures are those of the events that remain");
 }
 
+#define MAX_REASONS 3
+
+static bool is_first_of_its_reason(const struct evlog_summary *summary, size_t index)
+{
+    for (size_t i = 0; i < index; i++)
+        if (summary->losses.at[i]->reason->index == summary->losses.at[index]->reason->index)
+            return false;
+    return true;
+}
+
+static void find_unseen(struct draft *draft, const struct report *report)
+{
+    const struct evlog_summary *summary = report->summary;
+    size_t reasons = 0;
+
+    for (size_t i = 0; i < summary->losses.count && reasons <= MAX_REASONS; i++) {
+        const struct evlog_loss *loss = summary->losses.at[i];
+
+        if (!loss->unseen || !is_first_of_its_reason(summary, i))
+            continue;
+        if (!reasons)
+            draft->link = link_to_loss(loss);
+        SAY("%s%.200s", reasons ? "; " : "evlog could not see all of this run: ",
+            reasons < MAX_REASONS ? loss->reason->text : "and more");
+        reasons++;
+    }
+}
+
+/* The phase with the longest duration that the time window cut, or NULL. */
+static const struct evlog_phase_summary *longest_cut_phase(const struct evlog_summary *summary)
+{
+    const struct evlog_phase_summary *longest = NULL;
+
+    for (size_t i = 0; i < summary->phases.count; i++) {
+        const struct evlog_phase_summary *phase = summary->phases.at[i];
+
+        if (phase->slowest_is_cut &&
+            (!longest || phase->durations.max_ns > longest->durations.max_ns))
+            longest = phase;
+    }
+    return longest;
+}
+
+static void start_clause(struct draft *draft)
+{
+    SAY("%s", draft->sentence.size ? "; " : "This is a part of the run: ");
+}
+
+/* It speaks where a figure could be taken for that of the whole run. */
+static void find_part(struct draft *draft, const struct report *report)
+{
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_phase_summary *cut = longest_cut_phase(summary);
+    bool has_blocks = summary->memory.allocations;
+
+    if (summary->part & EVLOG_PART_WRAPPED) {
+        start_clause(draft);
+        SAY("the flight recorder has overwritten its older events");
+    }
+    if (cut) {
+        start_clause(draft);
+        LEAD_TO(LINK_PHASE, cut->name->text);
+        SAY("the time window cuts the slowest " NAME ", which took longer than %s", cut->name->text,
+            human_duration(cut->durations.max_ns).text);
+    }
+    if (has_blocks && (summary->part & EVLOG_PART_WRAPPED ||
+                       (summary->part & EVLOG_PART_WINDOW && summary->from_ns))) {
+        start_clause(draft);
+        SAY("memory that was allocated before %s is not counted",
+            human_time(summary->from_ns).text);
+    }
+    if (summary->part & EVLOG_PART_FILTERED && (summary->phases.count || has_blocks)) {
+        start_clause(draft);
+        SAY("only what passes the filters is counted, and the time of other phases goes to the "
+            "phase around them or to (no phase)");
+    }
+}
+
 /* A move in a phase, lock or task says more than those in calls and totals that follow from it. */
 static int interest(const struct report *report, const struct evlog_change *change)
 {
@@ -170,13 +248,52 @@ static void find_hot_phase(struct draft *draft, const struct report *report)
     }
 }
 
+/* Whether it runs, or is ready to, for a third of the run. */
+static bool is_busy(const struct evlog_thread_summary *thread, const struct evlog_summary *summary)
+{
+    int64_t running_ns = thread->cpu_ns;
+
+    add_figure(&running_ns, thread->core_wait_ns);
+    return running_ns > summary->elapsed_ns / 3;
+}
+
+/*
+ * While some threads are busy, the waits of the others are idling. Returns how long the busy ones
+ * waited, mostly in the call `name` unless that is NULL; or EVLOG_UNKNOWN if none is busy.
+ */
+static int64_t waits_of_busy_threads(const struct evlog_summary *summary,
+                                     const struct evlog_name *name)
+{
+    int64_t sum = EVLOG_UNKNOWN;
+
+    for (size_t i = 0; i < summary->threads.count; i++) {
+        const struct evlog_thread_summary *thread = summary->threads.at[i];
+        bool awaits_name =
+            name && thread->most_awaited && thread->most_awaited->index == name->index;
+
+        if (is_busy(thread, summary))
+            add_figure(&sum, !name         ? thread->off_cpu_ns - larger(thread->core_wait_ns, 0)
+                             : awaits_name ? thread->most_awaited_ns
+                                           : 0);
+    }
+    return sum;
+}
+
+static bool is_idling(const struct evlog_summary *summary, const struct evlog_name *name,
+                      int64_t ns)
+{
+    int64_t of_busy_threads = waits_of_busy_threads(summary, name);
+
+    return of_busy_threads != EVLOG_UNKNOWN && of_busy_threads < ns / 2;
+}
+
 static void find_wait(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_call_summary *call = summary->calls.count ? summary->calls.at[0] : NULL;
     double share = call ? share_of(call->total_ns, summary->thread_ns) : 0;
 
-    if (!call || !(share >= 0.25))
+    if (!call || !(share >= 0.25) || is_idling(summary, call->name, call->total_ns))
         return;
     LEAD_TO(LINK_CALL, call->name->text);
     SAY(NAME ": %s of the threads' time, %s in %s call%s", call->name->text,
@@ -204,7 +321,7 @@ static void find_idle_phase(struct draft *draft, const struct report *report)
             idlest = phase;
         }
     }
-    if (idlest) {
+    if (idlest && !is_idling(summary, NULL, most_ns)) {
         LEAD_TO(LINK_PHASE, idlest->name->text);
         SAY(NAME ": %s off the CPU, which is %s of the threads' time", idlest->name->text,
             human_duration(most_ns).text, human_share(share_of(most_ns, summary->thread_ns)).text);
@@ -229,9 +346,10 @@ static void find_stall(struct draft *draft, const struct report *report)
     }
     if (worst) {
         LEAD_TO(LINK_PHASE, worst->name->text);
-        SAY(NAME ": usually takes %s, but took %s from %s on " NAME, worst->name->text,
-            human_duration(worst->durations.p50_ns).text, human_duration(longest_ns).text,
-            human_time(worst->slowest_start_ns).text, worst->slowest_thread->name);
+        SAY(NAME ": usually takes %s, but took %s%s from %s on " NAME, worst->name->text,
+            human_duration(worst->durations.p50_ns).text, worst->slowest_is_cut ? "more than " : "",
+            human_duration(longest_ns).text, human_time(worst->slowest_start_ns).text,
+            worst->slowest_thread->name);
     }
 }
 
@@ -239,7 +357,8 @@ static void find_memory(struct draft *draft, const struct report *report)
 {
     const struct evlog_summary *summary = report->summary;
     const struct evlog_memory_summary *memory = &summary->memory;
-    const struct evlog_phase_summary *most = NULL;
+    const struct evlog_peak_share *most =
+        memory->peak_phases.count ? memory->peak_phases.at[0] : NULL;
 
     if (memory->allocated_bytes < 1 << 20)
         return;
@@ -251,13 +370,9 @@ static void find_memory(struct draft *draft, const struct report *report)
         SAY(", with %s more in the heap", human_bytes(memory->rest_of_heap_bytes).text);
     if (memory->rss_bytes != EVLOG_UNKNOWN)
         SAY(", in %s of RSS", human_bytes(memory->rss_bytes).text);
-    for (size_t i = 0; i < summary->phases.count; i++)
-        if (summary->phases.at[i]->self_alloc_bytes > (most ? most->self_alloc_bytes : 0))
-            most = summary->phases.at[i];
-    if (most && most->self_alloc_bytes >= memory->allocated_bytes / 4)
-        SAY("; " NAME " allocated %s of all %s", most->name->text,
-            human_share((double)most->self_alloc_bytes / (double)memory->allocated_bytes).text,
-            human_size(memory->allocated_bytes).text);
+    if (most && most->phase && most->live_bytes >= memory->peak_live_bytes / 4)
+        SAY("; " NAME " allocated %s of that peak", most->phase->text,
+            human_share(share_of(most->live_bytes, memory->peak_live_bytes)).text);
 }
 
 static void say_longest_leg(struct draft *draft, const struct evlog_slow_task *task)
@@ -266,14 +381,13 @@ static void say_longest_leg(struct draft *draft, const struct evlog_slow_task *t
     size_t longest = 1;
 
     for (size_t i = 2; i < task->step_count; i++)
-        if (steps[i].time_ns - steps[i - 1].time_ns >
-            steps[longest].time_ns - steps[longest - 1].time_ns)
+        if (leg_ns(&steps[i]) > leg_ns(&steps[longest]))
             longest = i;
 
     const struct evlog_thread_summary *from = steps[longest - 1].thread,
                                       *to = steps[longest].thread;
 
-    SAY(", %s of it ", human_duration(steps[longest].time_ns - steps[longest - 1].time_ns).text);
+    SAY(", %s of it ", human_duration(leg_ns(&steps[longest])).text);
     if (from == to)
         SAY("on " NAME, to->name);
     else
@@ -315,6 +429,18 @@ static void find_errors(struct draft *draft, const struct report *report)
             worst->by_errno.count > 1 ? "most often" : "all",
             human_errno(worst->by_errno.at[0]->number).text);
     }
+}
+
+static void find_core_wait(struct draft *draft, const struct report *report)
+{
+    const struct evlog_summary *summary = report->summary;
+    int64_t ns = 0;
+
+    for (size_t i = 0; i < summary->threads.count; i++)
+        add_figure(&ns, summary->threads.at[i]->core_wait_ns);
+    if (ns >= larger(summary->elapsed_ns / 4, 20000000) && ns >= summary->cpu_ns / 4)
+        SAY("Threads that were ready to run waited %s for a core, and ran for %s",
+            human_duration(ns).text, human_duration(summary->cpu_ns).text);
 }
 
 /* Why the CPU time is less than time(1) gives. */
@@ -361,12 +487,26 @@ static void find_unbalanced(struct draft *draft, const struct report *report)
 static const struct {
     const char *kind;
     void (*find)(struct draft *draft, const struct report *report);
+    bool is_alarming;
 } rules[] = {
-    {"empty", find_nothing},         {"deadlock", find_deadlock}, {"loss", find_loss},
-    {"baseline", find_change},       {"overhead", find_overhead}, {"lock", find_lock},
-    {"cpu", find_hot_phase},         {"task", find_slow_task},    {"wait", find_wait},
-    {"idle", find_idle_phase},       {"memory", find_memory},     {"errors", find_errors},
-    {"unbalanced", find_unbalanced}, {"stall", find_stall},       {"untraced", find_untraced_cpu},
+    {"empty", find_nothing, false},
+    {"deadlock", find_deadlock, true},
+    {"loss", find_loss, true},
+    {"unseen", find_unseen, true},
+    {"part", find_part, false},
+    {"baseline", find_change, false},
+    {"overhead", find_overhead, false},
+    {"lock", find_lock, false},
+    {"cpu", find_hot_phase, false},
+    {"task", find_slow_task, false},
+    {"wait", find_wait, false},
+    {"idle", find_idle_phase, false},
+    {"memory", find_memory, false},
+    {"errors", find_errors, false},
+    {"unbalanced", find_unbalanced, false},
+    {"stall", find_stall, false},
+    {"cores", find_core_wait, false},
+    {"untraced", find_untraced_cpu, false},
 };
 
 bool findings_make(struct report *report)
@@ -381,8 +521,8 @@ bool findings_make(struct report *report)
             return false;
         }
         if (draft.sentence.size)
-            report->findings[report->finding_count++] =
-                (struct finding){rules[i].kind, draft.sentence.data, draft.link};
+            report->findings[report->finding_count++] = (struct finding){
+                rules[i].kind, draft.sentence.data, draft.link, rules[i].is_alarming};
     }
     return true;
 }

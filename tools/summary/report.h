@@ -13,6 +13,7 @@ struct finding {
     const char *kind; /* "loss", "deadlock", "lock", "cpu", "wait", "memory", "task", ... */
     char *text;       /* a sentence with untrusted names in it */
     struct link link;
+    bool is_alarming;
 };
 
 struct report {

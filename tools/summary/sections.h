@@ -25,6 +25,12 @@ static inline const char *text_of(const struct evlog_name *name)
     return name ? name->text : NULL;
 }
 
+/* The time from the step before, which is unknown if steps between the two are left out. */
+static inline int64_t leg_ns(const struct evlog_step *step)
+{
+    return step->omitted_before ? EVLOG_UNKNOWN : step->time_ns - step[-1].time_ns;
+}
+
 /* A number of allocations or of their bytes, which is unknown if the trace has no allocation. */
 static inline int64_t if_allocating(const struct report *report, uint64_t value)
 {

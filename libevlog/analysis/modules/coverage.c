@@ -2,8 +2,6 @@
 #include "analysis/figures/rows.h"
 #include "analysis/module.h"
 
-#include <math.h>
-
 struct losses {
     struct map by_thread; /* and reason */
     struct buffer rows;
@@ -52,8 +50,15 @@ static void merge(void *into, void *from, struct analysis_context *context)
         add_loss(into, context, loss);
 }
 
-/* A process that calls exec has a trace for each program. They have one pid and follow at once. */
-#define MAX_EXEC_NS 1000000000
+/* A process that calls exec has a trace for each program, and each starts as the last one ends. */
+static bool follows_by_exec(const struct evlog_process *later, const struct evlog_process *earlier)
+{
+    const double most_overlap_ns = 1e7, longest_gap_ns = 1e9;
+    double gap_ns = (double)later->start_ns - (double)earlier->end_ns;
+
+    return later->start_ns > earlier->start_ns && gap_ns >= -most_overlap_ns &&
+           gap_ns <= longest_gap_ns;
+}
 
 static void survey_processes(struct analysis_context *context)
 {
@@ -68,10 +73,9 @@ static void survey_processes(struct analysis_context *context)
                                    hash_bytes(process->boot_id, sizeof process->boot_id)));
         const struct evlog_process *earlier = entry ? entry->pointer : NULL;
 
-        summary->process_count +=
-            !earlier || fabs((double)process->start_ns - (double)earlier->end_ns) > MAX_EXEC_NS;
+        summary->process_count += !earlier || !follows_by_exec(process, earlier);
         if (entry)
-            entry->number = (uintptr_t)process;
+            entry->pointer = (void *)process;
         if (process->start_ns < overview->from_ns || process->end_ns > overview->to_ns)
             summary->part |= EVLOG_PART_WINDOW;
         if (process->offset_ns < process->start_ns)

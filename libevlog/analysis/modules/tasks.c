@@ -21,16 +21,27 @@ struct tasks {
     struct buffer open;    /* struct open_task, by slot */
 };
 
-/* Leaves out the step between the two neighbouring legs that are shortest together. */
+/* The time from the step before, or 0 if steps between the two are left out already. */
+static int64_t leg_ns(const struct evlog_step *step)
+{
+    return step->omitted_before ? 0 : step->time_ns - step[-1].time_ns;
+}
+
+/* Leaves out the step whose longer leg is the shortest; of equals, the last. */
 static void omit_a_step(struct open_task *task)
 {
     struct evlog_step *steps = BUFFER_ITEMS(&task->steps, struct evlog_step);
     size_t count = BUFFER_COUNT(&task->steps, struct evlog_step), least = 1;
+    int64_t least_ns = INT64_MAX;
 
-    for (size_t i = 2; i + 1 < count; i++)
-        if (steps[i + 1].time_ns - steps[i - 1].time_ns <
-            steps[least + 1].time_ns - steps[least - 1].time_ns)
+    for (size_t i = 1; i + 1 < count; i++) {
+        int64_t ns = larger(leg_ns(&steps[i]), leg_ns(&steps[i + 1]));
+
+        if (ns <= least_ns) {
             least = i;
+            least_ns = ns;
+        }
+    }
     steps[least + 1].omitted_before += steps[least].omitted_before + 1;
     memmove(&steps[least], &steps[least + 1], (count - least - 1) * sizeof *steps);
     task->steps.size -= sizeof *steps;

@@ -45,6 +45,8 @@ static void print_heading(struct terminal *terminal, const struct report *report
         evlog_buffer_printf(&line, ", %s dropped", human_count(summary->dropped).text);
     else if (summary->status < EVLOG_TRUNCATED && !summary->losses.count && !summary->unseen)
         append_text(&line, ", none lost");
+    if (summary->unseen)
+        append_text(&line, ", some not seen");
     append_text(&line, states[summary->status]);
     if (summary->part & EVLOG_PART_WRAPPED)
         append_text(&line, "   older events overwritten");
@@ -57,10 +59,9 @@ static void print_findings(struct terminal *terminal, const struct report *repor
         terminal_gap(terminal);
     for (size_t i = 0; i < report->finding_count; i++) {
         const struct finding *finding = &report->findings[i];
-        bool is_alarming =
-            strcmp(finding->kind, "deadlock") == 0 || strcmp(finding->kind, "loss") == 0;
 
-        terminal_paragraph(terminal, "* ", is_alarming ? STYLE_ALARM : STYLE_PLAIN, finding->text);
+        terminal_paragraph(terminal, "* ", finding->is_alarming ? STYLE_ALARM : STYLE_PLAIN,
+                           finding->text);
     }
 }
 

@@ -24,12 +24,25 @@ static void write_slowest(struct document *document, const struct evlog_task_sum
             cells_of_ids(document, step->thread);
             cell_text(document, JSON_ONLY("thread"), step->thread->name);
             cell_name(document, JSON_ONLY("phase"), text_of(step->phase));
+            cell_count(document, JSON_ONLY("omitted_before"), step->omitted_before);
         }
         table_end(document);
     }
     table_end(document);
 }
 
+/* How many steps before the end have a longer leg than this one, or an equal one earlier. */
+static size_t rank_of_step(const struct evlog_slow_task *task, size_t index)
+{
+    int64_t ns = leg_ns(&task->steps[index]);
+    size_t rank = 0;
+
+    for (size_t i = 1; i + 1 < task->step_count; i++)
+        rank += leg_ns(&task->steps[i]) > ns || (leg_ns(&task->steps[i]) == ns && i < index);
+    return rank;
+}
+
+/* Shows the begin, the end, and the steps that took longest. */
 static void print_steps(struct document *document, const struct report *report,
                         const struct evlog_task_summary *tasks, const struct evlog_slow_task *task)
 {
@@ -37,11 +50,18 @@ static void print_steps(struct document *document, const struct report *report,
     const struct column *when = TEXT_ONLY("WHEN", .is_figure = true);
     size_t last = task->step_count - 1;
     size_t shown = document_rows(document, last, FEW_ROWS);
+    uint64_t left_out = 0;
 
-    for (size_t i = 0; i <= last; i = i + 1 == shown ? last : i + 1) {
+    for (size_t i = 0; i <= last; i++) {
         const struct evlog_step *step = &task->steps[i];
-        bool follows_gap = i == last && table_rest(document, task->steps_omitted + last - shown);
 
+        left_out += step->omitted_before;
+        if (i && i < last && rank_of_step(task, i) + 1 >= shown) {
+            left_out++;
+            continue;
+        }
+        table_rest(document, left_out);
+        left_out = 0;
         table_row(document);
         if (i == 0) {
             cell_printf(document, label, "%s %#llx", tasks->name->text,
@@ -50,9 +70,8 @@ static void print_steps(struct document *document, const struct report *report,
             cell_printf(document, when, "at %s", human_time(step->time_ns).text);
         } else {
             cell_text(document, label, i == last ? "  end" : "  step");
-            if (!follows_gap)
-                cell_printf(document, when, "+%s",
-                            human_duration(step->time_ns - step[-1].time_ns).text);
+            if (!step->omitted_before)
+                cell_printf(document, when, "+%s", human_duration(leg_ns(step)).text);
         }
         cell_thread(document, TEXT_ONLY("THREAD"), report, step->thread);
         cell_name(document, TEXT_ONLY("PHASE", .spare = 1), text_of(step->phase));
