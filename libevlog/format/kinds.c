@@ -30,6 +30,8 @@ const struct kind evlog_kinds[KIND_COUNT] = {
     [ROW_CALL_BEGIN] = {"call-begin", 8, VALUE_WAIT, GROUP_CALL, OPENS},
     [ROW_CALL_END] = {"call-end", 8, VALUE_ERRNO, GROUP_CALL, .opener = ROW_CALL_BEGIN},
     [ROW_MEMORY] = {"memory", 16, VALUE_BYTES, GROUP_HEAP, SHARED},
+    /* The reader gives this as an end. */
+    [ROW_LATE_END] = {NULL, 16, .group = GROUP_BOOKKEEPING, SHARED},
 
     [ROW_ADVANCE] = {NULL, 8, .group = GROUP_BOOKKEEPING},
     [ROW_CPU] = {NULL, 8, .group = GROUP_BOOKKEEPING},

@@ -27,6 +27,7 @@ enum row_kind {
     ROW_CALL_BEGIN,    /* what it waits for */
     ROW_CALL_END,      /* errno; no name */
     ROW_MEMORY,        /* heap bytes, RSS bytes; no name */
+    ROW_LATE_END,      /* duration in ns or -1, the stream of the begin, then an end's payload */
 
     /* Bookkeeping, which has no name and is not counted among the events. */
     ROW_ADVANCE = 24, /* ticks to add to the row's own delta */

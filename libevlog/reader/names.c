@@ -4,6 +4,14 @@
 #include "format/row.h"
 #include "reader/source.h"
 
+#include <pthread.h>
+
+struct name_table {
+    pthread_mutex_t lock; /* guards the rest; an entry never changes once it is in */
+    struct map entries;   /* by the hash of all that a name has */
+    uint32_t text_count;
+};
+
 /* The fields, the text, the layout and the fields' names follow it in memory. */
 struct name_entry {
     struct evlog_name name;
@@ -83,58 +91,118 @@ static struct name_entry *new_entry(struct context *context, struct span text, s
     return entry;
 }
 
-static uint64_t hash_name(struct span text, struct span layout)
+static struct block_name spelling_of(const struct evlog_name *name)
 {
-    return hash_pair(hash_bytes(text.data, text.size), hash_bytes(layout.data, layout.size));
+    return (struct block_name){name_text(name), ((const struct name_entry *)name)->layout,
+                               span_of(name->file), name->line, (uint8_t)name->level};
 }
 
-/* Returns NULL if there is none, with the second key under which to add it. */
-static const struct evlog_name *find(const struct names *names, struct span text,
-                                     struct span layout, uint64_t *place)
+/* The file is left out, as hashing it would cost more than the rare collision does. */
+static uint64_t hash_name(const struct block_name *name)
 {
-    uint64_t hash = hash_name(text, layout);
+    return hash_pair(hash_bytes(name->text.data, name->text.size) + name->line,
+                     hash_bytes(name->layout.data, name->layout.size) + name->level);
+}
+
+static bool is_spelled(const struct evlog_name *name, const struct block_name *wanted)
+{
+    struct block_name own = spelling_of(name);
+
+    return same_bytes(own.text, wanted->text) && same_bytes(own.layout, wanted->layout) &&
+           own.line == wanted->line && own.level == wanted->level &&
+           same_bytes(own.file, wanted->file);
+}
+
+static const struct evlog_name *find(const struct name_table *table,
+                                     const struct block_name *spelled, uint64_t key[2])
+{
     const struct map_entry *found;
 
-    for (*place = 0; (found = map_find(&names->entries, hash, *place)); ++*place) {
-        const struct name_entry *entry = found->pointer;
-
-        if (same_bytes(name_text(&entry->name), text) && same_bytes(entry->layout, layout))
-            return &entry->name;
-    }
+    key[0] = hash_name(spelled);
+    for (key[1] = 0; (found = map_find(&table->entries, key[0], key[1])); key[1]++)
+        if (is_spelled(found->pointer, spelled))
+            return found->pointer;
     return NULL;
 }
 
-/* `plain` is the name of the same text with no layout, or NULL if this is that name. */
-static const struct evlog_name *get(struct names *names, struct span text, struct span layout,
-                                    const struct evlog_name *plain)
+/* `index` is that of the name's text, or the count of texts if this is a new one. */
+static const struct evlog_name *find_or_add(struct names *names, const struct block_name *spelled,
+                                            uint32_t index)
 {
-    uint64_t place;
-    const struct evlog_name *known = find(names, text, layout, &place);
+    struct name_table *table = names->table;
+    uint64_t key[2];
+    const struct evlog_name *known = find(table, spelled, key);
 
     if (known)
         return known;
 
-    struct name_entry *entry = new_entry(names->context, text, layout);
+    struct name_entry *entry = new_entry(names->context, spelled->text, spelled->layout);
     struct map_entry *added =
-        entry ? evlog_put(names->context, &names->entries, hash_name(text, layout), place) : NULL;
+        entry ? evlog_put(names->context, &table->entries, key[0], key[1]) : NULL;
 
     if (!added) {
         evlog_release(names->context, entry);
         return NULL;
     }
     added->pointer = entry;
-    entry->name.index = plain ? plain->index : names->text_count++;
+    table->text_count += index == table->text_count;
+    entry->name.index = index;
+    entry->name.file = "";
+    entry->name.line = spelled->line;
+    entry->name.level = spelled->level;
     return &entry->name;
+}
+
+static struct span up_to_nul(struct span text)
+{
+    const uint8_t *nul = text.size ? memchr(text.data, 0, text.size) : NULL;
+
+    return (struct span){text.data,
+                         smaller(nul ? (size_t)(nul - text.data) : text.size, MAX_NAME_SIZE)};
+}
+
+static const struct evlog_name *add(struct names *names, const struct block_name *spelled)
+{
+    const struct evlog_name *plain =
+        find_or_add(names, &(struct block_name){.text = spelled->text}, names->table->text_count);
+    /* A file's path is kept once, as the text of a name of its own. */
+    const struct evlog_name *file =
+        find_or_add(names, &(struct block_name){.text = spelled->file}, names->table->text_count);
+    const struct evlog_name *name =
+        plain && file ? find_or_add(names, spelled, plain->index) : NULL;
+
+    if (name && spelled->file.size)
+        ((struct evlog_name *)name)->file = file->text;
+    return name;
+}
+
+const struct evlog_name *evlog_names_get_placed(struct names *names, struct block_name spelled)
+{
+    uint64_t key[2];
+
+    spelled.text = up_to_nul(spelled.text);
+    spelled.file = up_to_nul(spelled.file);
+    pthread_mutex_lock(&names->table->lock);
+
+    const struct evlog_name *name = find(names->table, &spelled, key);
+    if (!name)
+        name = add(names, &spelled);
+    pthread_mutex_unlock(&names->table->lock);
+    return name;
 }
 
 const struct evlog_name *evlog_names_get(struct names *names, struct span text, struct span layout)
 {
-    const uint8_t *nul = text.size ? memchr(text.data, 0, text.size) : NULL;
+    return evlog_names_get_placed(names, (struct block_name){.text = text, .layout = layout});
+}
 
-    text.size = smaller(nul ? (size_t)(nul - text.data) : text.size, MAX_NAME_SIZE);
+const struct evlog_name *evlog_names_get_like(struct names *names, const struct evlog_name *model,
+                                              struct span text)
+{
+    struct block_name spelled = spelling_of(model);
 
-    const struct evlog_name *plain = get(names, text, (struct span){0}, NULL);
-    return plain && layout.size ? get(names, text, layout, plain) : plain;
+    spelled.text = text;
+    return evlog_names_get_placed(names, spelled);
 }
 
 const struct evlog_name *evlog_source_name(struct source *source, struct span text,
@@ -145,16 +213,24 @@ const struct evlog_name *evlog_source_name(struct source *source, struct span te
 
 bool evlog_names_init(struct names *names, struct context *context)
 {
-    names->context = context;
-    names->empty = evlog_names_get(names, span_of(""), span_of(""));
+    *names = (struct names){context, evlog_allocate(context, sizeof *names->table), NULL};
+    if (names->table) {
+        names->table->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        names->empty = evlog_names_get(names, span_of(""), span_of(""));
+    }
     return names->empty != NULL;
 }
 
 void evlog_names_free(struct names *names)
 {
-    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&names->entries, entry));)
+    struct name_table *table = names->table;
+
+    if (!table)
+        return;
+    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&table->entries, entry));)
         evlog_release(names->context, entry->pointer);
-    evlog_release_map(names->context, &names->entries);
+    evlog_release_map(names->context, &table->entries);
+    evlog_release(names->context, table);
 }
 
 bool evlog_event_has_fields(const struct evlog_event *event)

@@ -1,8 +1,8 @@
 /*
- * The public calls. Events flow through the other files in this order: the inputs are scanned into
- * the catalog; the schedule gives their blocks by time; a reader turns each into events on its
- * thread; the merge orders the threads; and the selection applies the filters that look at single
- * events.
+ * The public calls. Events flow through the folders in this order: index/ scans the inputs' headers
+ * into a catalog; blocks/ decodes the blocks in order of time; events/ turns their rows into paired
+ * events and merges the threads; and filter/ selects among those. The first reader owns the index.
+ * All that reading changes is a reader's own, which is why cursors can share the index.
  */
 #include "reader/events/merge.h"
 #include "reader/filter/selection.h"
@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 #define POLL_INTERVAL_MS 50
@@ -21,11 +22,17 @@ enum reader_state {
     READER_DONE
 };
 
+struct index {
+    struct catalog catalog;
+    struct inputs inputs;
+    bool is_fixed; /* it is complete, and will not change again */
+};
+
 struct evlog_reader {
     struct context context;
     struct names names;
-    struct catalog catalog;
-    struct inputs inputs;
+    struct index *index;
+    bool owns_index;
     struct filter filter;
     struct merge merge;
     struct selection selection;
@@ -37,20 +44,45 @@ struct evlog_reader {
     bool exhausted; /* all that is left is in the selection */
 };
 
-struct evlog_reader *evlog_reader_new(void)
+/* With no `first`, the reader gets an index and names of its own. */
+static struct evlog_reader *new_reader(const struct evlog_reader *first)
 {
     struct evlog_reader *reader = calloc(1, sizeof *reader);
+    struct index *index = first ? first->index : calloc(1, sizeof *index);
 
-    if (!reader)
+    if (!reader || !index) {
+        free(reader);
+        free(first ? NULL : index);
         return NULL;
-    reader->catalog.context = &reader->context;
-    reader->catalog.names = &reader->names;
-    reader->inputs.catalog = &reader->catalog;
-    if (evlog_merge_init(&reader->merge, &reader->catalog, &reader->filter) &&
-        evlog_names_init(&reader->names, &reader->context))
+    }
+    reader->index = index;
+    reader->owns_index = !first;
+    if (first) {
+        reader->names = (struct names){&reader->context, first->names.table, first->names.empty};
+    } else {
+        index->catalog.context = &reader->context;
+        index->catalog.names = &reader->names;
+        index->inputs.catalog = &index->catalog;
+        evlog_names_init(&reader->names, &reader->context);
+    }
+    if (evlog_merge_init(&reader->merge, &index->catalog, &reader->names, &reader->filter))
+        evlog_schedule_add_cursors(&reader->merge.schedule);
+    else
+        evlog_fail_memory(&reader->context);
+    if (!reader->context.failure)
         return reader;
     evlog_reader_free(reader);
     return NULL;
+}
+
+struct evlog_reader *evlog_reader_new(void)
+{
+    return new_reader(NULL);
+}
+
+struct evlog_reader *evlog_reader_cursor(const struct evlog_reader *reader)
+{
+    return reader->index->is_fixed ? new_reader(reader) : NULL;
 }
 
 void evlog_reader_free(struct evlog_reader *reader)
@@ -59,17 +91,24 @@ void evlog_reader_free(struct evlog_reader *reader)
         return;
 
     struct context *context = &reader->context;
+    int cancel_state;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (reader->selection.context)
         evlog_selection_free(&reader->selection, &reader->merge.batch);
     evlog_merge_free(&reader->merge);
-    evlog_catalog_free(&reader->catalog);
-    evlog_inputs_free(&reader->inputs);
     evlog_filter_free(context, &reader->filter);
-    evlog_names_free(&reader->names);
+    if (reader->owns_index) {
+        evlog_catalog_free(&reader->index->catalog);
+        evlog_inputs_free(&reader->index->inputs);
+        evlog_names_free(&reader->names);
+        free(reader->index);
+    }
     for (size_t i = 0; i < BUFFER_COUNT(&context->remarks, char *); i++)
         evlog_release(context, BUFFER_ITEMS(&context->remarks, char *)[i]);
     evlog_buffer_free(&context->remarks);
     free(reader);
+    pthread_setcancelstate(cancel_state, NULL);
 }
 
 const char *evlog_reader_error(const struct evlog_reader *reader)
@@ -84,24 +123,34 @@ static int require_new(struct evlog_reader *reader)
     return reader->context.failure;
 }
 
+static int require_open_index(struct evlog_reader *reader)
+{
+    if (!reader->owns_index)
+        evlog_fail(&reader->context, -EINVAL, "a cursor has the inputs of its reader, and no more");
+    return require_new(reader);
+}
+
+static int add_input(struct evlog_reader *reader, int fd, const char *label, bool is_path)
+{
+    if (fd < 0)
+        return evlog_fail_system(&reader->context, label, is_path ? "open" : "read");
+    evlog_inputs_add(&reader->index->inputs, fd, label, is_path);
+    evlog_schedule_add_cursors(&reader->merge.schedule);
+    return reader->context.failure;
+}
+
 int evlog_reader_add_path(struct evlog_reader *reader, const char *path)
 {
-    if (require_new(reader) < 0)
-        return reader->context.failure;
-
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    return fd < 0 ? evlog_fail_system(&reader->context, path, "open")
-                  : evlog_inputs_add(&reader->inputs, fd, path, true);
+    return require_open_index(reader) < 0
+               ? reader->context.failure
+               : add_input(reader, open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY), path, true);
 }
 
 int evlog_reader_add_fd(struct evlog_reader *reader, int fd, const char *label)
 {
-    if (require_new(reader) < 0)
-        return reader->context.failure;
-
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    return copy < 0 ? evlog_fail_system(&reader->context, label, "read")
-                    : evlog_inputs_add(&reader->inputs, copy, label, false);
+    return require_open_index(reader) < 0
+               ? reader->context.failure
+               : add_input(reader, fcntl(fd, F_DUPFD_CLOEXEC, 0), label, false);
 }
 
 int evlog_reader_filter(struct evlog_reader *reader, const char *key, const char *value)
@@ -128,26 +177,15 @@ static void update_overview(struct evlog_reader *reader)
     int64_t start_ns;
     int64_t end_ns;
 
-    find_span(&reader->catalog, &start_ns, &end_ns);
+    find_span(&reader->index->catalog, &start_ns, &end_ns);
     overview->to_ns = later(earlier(reader->to_ns, end_ns), start_ns);
     overview->from_ns = earlier(later(reader->from_ns, start_ns), overview->to_ns);
     overview->status = EVLOG_COMPLETE;
-    for (size_t i = 0; i < process_count(&reader->catalog); i++)
-        worsen(&overview->status, process_at(&reader->catalog, i)->status);
-}
-
-static void place_sources(struct evlog_reader *reader)
-{
-    for (size_t i = 0; i < input_count(&reader->inputs); i++) {
-        struct input *input = input_at(&reader->inputs, i);
-        struct evlog_process *process = &input->source.process;
-
-        if (input->type) {
-            process->offset_ns = process->start_ns =
-                evlog_catalog_offset(&reader->catalog, process);
-            process->end_ns += process->start_ns;
-        }
-    }
+    overview->is_window = overview->from_ns > start_ns || overview->to_ns < end_ns;
+    overview->picks_events =
+        evlog_filter_tests_events(&reader->filter) || reader->filter.threads.size;
+    for (size_t i = 0; i < cursor_count(&reader->merge.schedule); i++)
+        worsen(&overview->status, cursor_at(&reader->merge.schedule, i)->process.status);
 }
 
 int evlog_reader_start(struct evlog_reader *reader, unsigned flags)
@@ -155,11 +193,16 @@ int evlog_reader_start(struct evlog_reader *reader, unsigned flags)
     int64_t start_ns;
     int64_t end_ns;
 
-    if (require_new(reader) < 0 ||
-        evlog_inputs_refresh(&reader->inputs, flags & EVLOG_READ_FOLLOW) < 0)
+    if (require_new(reader) == 0 && !reader->owns_index && flags & EVLOG_READ_FOLLOW)
+        evlog_fail(&reader->context, -EINVAL, "a cursor cannot follow");
+    if (reader->context.failure ||
+        (reader->owns_index &&
+         evlog_inputs_refresh(&reader->index->inputs, flags & EVLOG_READ_FOLLOW) < 0))
         return reader->context.failure;
-    place_sources(reader);
-    find_span(&reader->catalog, &start_ns, &end_ns);
+    if (reader->owns_index)
+        reader->index->is_fixed = !(flags & EVLOG_READ_FOLLOW);
+    evlog_schedule_update_cursors(&reader->merge.schedule);
+    find_span(&reader->index->catalog, &start_ns, &end_ns);
     evlog_filter_window(&reader->filter, end_ns, &reader->from_ns, &reader->to_ns);
     if (reader->from_ns > reader->to_ns)
         return evlog_fail(&reader->context, -EINVAL, "--from (%.9g s) is after --to (%.9g s)",
@@ -181,11 +224,12 @@ static void begin_reading(struct evlog_reader *reader)
 {
     reader->state = READER_READING;
     evlog_merge_start(&reader->merge, reader->from_ns, reader->to_ns, reader->flags);
-    for (size_t i = 0; i < input_count(&reader->inputs); i++) {
-        struct input *input = input_at(&reader->inputs, i);
+    for (size_t i = 0; i < input_count(&reader->index->inputs); i++) {
+        struct input *input = input_at(&reader->index->inputs, i);
 
-        if (input->type && evlog_filter_wants_process(&reader->filter, input->source.process.pid))
-            evlog_merge_add_source(&reader->merge, input);
+        if (input->type && evlog_filter_wants_process(&reader->filter, input->process.pid))
+            evlog_merge_add_source(&reader->merge, input,
+                                   reader->owns_index ? &input->source : NULL);
     }
 }
 
@@ -195,17 +239,7 @@ static int finish(struct evlog_reader *reader)
 
     reader->state = READER_DONE;
     update_overview(reader);
-    for (size_t i = 0; i < trace_count(&reader->catalog); i++)
-        evlog_trace_remark(context, trace_at(&reader->catalog, i));
-    for (size_t i = 0; i < input_count(&reader->inputs); i++) {
-        const struct input *input = input_at(&reader->inputs, i);
-        enum evlog_status status = input->source.process.status;
-
-        if (input->type && status != EVLOG_COMPLETE)
-            evlog_remark(context, "%s: %s", input->label,
-                         *input->source.message ? input->source.message
-                                                : evlog_status_name(status));
-    }
+    evlog_merge_remark(&reader->merge);
     if (reader->from_ns > context->overview.to_ns)
         evlog_remark(context, "--from (%.9g s) is after the end (%.9g s)",
                      (double)reader->from_ns / 1e9, (double)context->overview.to_ns / 1e9);
@@ -216,7 +250,7 @@ static int finish(struct evlog_reader *reader)
 static bool expects_more(const struct evlog_reader *reader)
 {
     return reader->flags & EVLOG_READ_FOLLOW && reader->merge.window != WINDOW_CLOSED &&
-           !evlog_inputs_are_done(&reader->inputs);
+           !evlog_inputs_are_done(&reader->index->inputs);
 }
 
 /* Every other time, it returns false instead, so the caller can flush before the reader waits. */
@@ -225,14 +259,16 @@ static bool look_for_more(struct evlog_reader *reader)
     reader->has_paused = !reader->has_paused;
     if (reader->has_paused)
         return false;
-    evlog_inputs_wait(&reader->inputs, POLL_INTERVAL_MS);
-    if (evlog_inputs_refresh(&reader->inputs, true) == 0)
+    evlog_inputs_wait(&reader->index->inputs, POLL_INTERVAL_MS);
+    if (evlog_inputs_refresh(&reader->index->inputs, true) == 0) {
+        evlog_schedule_update_cursors(&reader->merge.schedule);
         evlog_merge_add_traces(&reader->merge);
+    }
     update_overview(reader);
     return true;
 }
 
-int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **events)
+static int next_events(struct evlog_reader *reader, const struct evlog_event **events)
 {
     struct batch *batch = &reader->merge.batch;
     struct selection *selection = &reader->selection;
@@ -264,6 +300,19 @@ int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **ev
     return reader->context.failure;
 }
 
+/* A thread that was cancelled in the middle would leave a lock held or a block half decoded. */
+int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **events)
+{
+    int cancel_state;
+
+    pthread_testcancel();
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+
+    int result = next_events(reader, events);
+    pthread_setcancelstate(cancel_state, NULL);
+    return result;
+}
+
 const struct evlog_overview *evlog_reader_overview(const struct evlog_reader *reader)
 {
     return &reader->context.overview;
@@ -271,7 +320,9 @@ const struct evlog_overview *evlog_reader_overview(const struct evlog_reader *re
 
 const struct evlog_process *evlog_reader_process(const struct evlog_reader *reader, size_t index)
 {
-    return index < process_count(&reader->catalog) ? process_at(&reader->catalog, index) : NULL;
+    const struct schedule *schedule = &reader->merge.schedule;
+
+    return index < cursor_count(schedule) ? &cursor_at(schedule, index)->process : NULL;
 }
 
 const char *evlog_reader_remark(const struct evlog_reader *reader, size_t index)
@@ -286,13 +337,14 @@ int evlog_reader_seal(struct evlog_reader *reader, int fd)
     struct context *context = &reader->context;
     const struct evlog_event *events;
 
-    if (context->failure || reader->state != READER_STARTED || reader->filter.is_set)
+    if (context->failure || !reader->owns_index || reader->state != READER_STARTED ||
+        reader->filter.is_set)
         return evlog_fail(context, -EINVAL,
                           "only a reader that has just been started, with no filter, can seal");
-    for (size_t i = 0; i < input_count(&reader->inputs); i++) {
-        if (input_at(&reader->inputs, i)->type) {
+    for (size_t i = 0; i < input_count(&reader->index->inputs); i++) {
+        if (input_at(&reader->index->inputs, i)->type) {
             evlog_fail(context, -ENOTSUP, "%s: is not a trace, so it cannot be sealed",
-                       input_at(&reader->inputs, i)->label);
+                       input_at(&reader->index->inputs, i)->label);
             /* Nothing has changed, so the caller may still read the events. */
             context->failure = 0;
             return -ENOTSUP;
@@ -301,8 +353,8 @@ int evlog_reader_seal(struct evlog_reader *reader, int fd)
 
     /* Only reading shows every gap and loss. */
     reader->flags = EVLOG_READ_LOOSE_ORDER;
-    if (evlog_seal_records(&reader->catalog, fd) == 0)
+    if (evlog_seal_records(&reader->index->catalog, fd) == 0)
         while (evlog_reader_next(reader, &events) > 0)
             continue;
-    return evlog_seal_ends(&reader->catalog, fd);
+    return evlog_seal_ends(&reader->index->catalog, reader, fd);
 }

@@ -119,7 +119,7 @@ enum status input_finish(struct input *input)
         report("%s event%s dropped during tracing; 'evlog-dump --kind lost' tells where and why",
                human_count(overview->dropped).text, overview->dropped == 1 ? " was" : "s were");
 
-    bool missing = overview->dropped || overview->status >= EVLOG_TRUNCATED;
+    bool missing = overview->dropped || overview->unseen || overview->status >= EVLOG_TRUNCATED;
     return missing ? STATUS_EVENTS_MISSING : STATUS_DONE;
 }
 

@@ -93,8 +93,16 @@ enum evlog_event_flag {
     EVLOG_CUT_OFF = 1 << 5,
     /* A loss in the file (cut off or damaged), as opposed to events that the writer dropped. */
     EVLOG_MISSING = 1 << 6,
+    /*
+     * Of a scope that did not nest, like one across co_await. An implied end with this flag sets
+     * the scope aside, and has no duration. Its real end comes later, on any thread, with this flag
+     * and the whole duration, straight after an implied begin with this flag.
+     */
+    EVLOG_CROSSED = 1 << 7,
     /* The acquisition of a lock that the thread holds already. */
-    EVLOG_RECURSIVE = 1 << 7
+    EVLOG_RECURSIVE = 1 << 8,
+    /* With EVLOG_MISSING: evlog could not see some events, although the file is sound. */
+    EVLOG_UNSEEN = 1 << 9
 };
 
 enum evlog_field_type {
@@ -114,7 +122,7 @@ struct evlog_field {
     uint32_t size; /* 0 for a last field that takes the rest of the payload */
 };
 
-/* Lives as long as the reader. One text has several of these if it has several layouts. */
+/* Lives as long as the reader. One text has one of these for each layout and place. */
 struct evlog_name {
     const char *text; /* ends in its only NUL */
     uint32_t length;
@@ -122,6 +130,9 @@ struct evlog_name {
     const struct evlog_field *fields;
     uint32_t field_count;
     const char *layout; /* as the trace spells it; empty if there are no fields */
+    const char *file;   /* the source file of the call, or empty */
+    uint32_t line;      /* 0 if not known */
+    uint32_t level;     /* of a log line, from 1 for debug to 4 for error; otherwise 0 */
 };
 
 /* From best to worst. */
@@ -195,6 +206,9 @@ struct evlog_overview {
     uint64_t dropped;         /* by the writers, in what has been read */
     uint64_t bytes_read;
     uint64_t bytes_total;
+    uint64_t unseen;   /* the places, in what has been read, where evlog could not see events */
+    bool is_window;    /* "from" or "to" cuts off some of the span */
+    bool picks_events; /* a filter leaves out threads, or some events of a thread */
 };
 
 enum evlog_read_flag {
@@ -242,9 +256,17 @@ int evlog_reader_filter(struct evlog_reader *reader, const char *key, const char
 int evlog_reader_start(struct evlog_reader *reader, unsigned flags);
 
 /*
+ * Returns another reader of the inputs of one that has been started without EVLOG_READ_FOLLOW, or
+ * else NULL. It shares their index and their names, so it costs little. Give it filters, start it
+ * and read it like any other, on any thread and while the others read. Free it before `reader`.
+ */
+struct evlog_reader *evlog_reader_cursor(const struct evlog_reader *reader);
+
+/*
  * Points `events` at the next events and returns how many there are, or 0 at the end. They may be
  * of several threads. When following, it returns -EAGAIN once it has given all that there is
- * for now; the next call waits up to 50 ms for more.
+ * for now; the next call waits up to 50 ms for more. A thread can be cancelled only as it enters
+ * this call, and may then free the reader.
  */
 int evlog_reader_next(struct evlog_reader *reader, const struct evlog_event **events);
 

@@ -22,7 +22,7 @@ struct decoded_block *evlog_decoded_new(struct block_pool *pool)
         pool->spare = decoded->next;
         pool->spare_count--;
     } else if (!(decoded = calloc(1, sizeof *decoded))) {
-        evlog_fail_memory(pool->catalog->context);
+        evlog_fail_memory(pool->context);
     }
     return decoded;
 }
@@ -41,15 +41,14 @@ static enum action action_of(const struct block_shape *shape)
     return kind->value == VALUE_NONE ? ACTION_PLAIN : ACTION_VALUE;
 }
 
-static const struct evlog_name *look_up(struct catalog *catalog, const struct trace *trace,
-                                        const struct block_name *spelled)
+const struct evlog_name *evlog_name_shown(struct block_pool *pool, const struct trace *trace,
+                                          const struct evlog_name *name)
 {
-    const struct evlog_name *name = evlog_names_get(catalog->names, spelled->text, spelled->layout);
-    const struct map_entry *alias =
-        name && trace->has_aliases ? map_find(&catalog->aliases, trace->id, name->index) : NULL;
+    const struct map_entry *alias = name && trace->has_aliases
+                                        ? map_find(&pool->catalog->aliases, trace->id, name->index)
+                                        : NULL;
 
-    return alias ? evlog_names_get(catalog->names, name_text(alias->pointer), spelled->layout)
-                 : name;
+    return alias ? evlog_names_get_like(pool->names, name, name_text(alias->pointer)) : name;
 }
 
 static bool weigh(struct block_pool *pool, struct decoded_block *decoded, size_t weight)
@@ -57,26 +56,28 @@ static bool weigh(struct block_pool *pool, struct decoded_block *decoded, size_t
     decoded->weight = sizeof *decoded + weight;
     pool->weight += decoded->weight;
     pool->count++;
-    return evlog_charge(pool->catalog->context, decoded->weight);
+    return evlog_charge(pool->context, decoded->weight);
 }
 
 bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decoded,
                            const struct trace *trace, int64_t floor_ns)
 {
-    struct catalog *catalog = pool->catalog;
     const struct block *block = &decoded->block;
     size_t shapes_size = block->shape_count * sizeof(struct shape);
 
     if (!buffer_reserve(&decoded->table, shapes_size + block->name_count * sizeof(void *))) {
-        evlog_fail_memory(catalog->context);
+        evlog_fail_memory(pool->context);
         return false;
     }
     decoded->shapes = BUFFER_ITEMS(&decoded->table, struct shape);
     decoded->names = (const struct evlog_name **)(decoded->shapes + block->shape_count);
-    for (uint32_t i = 0; i < block->name_count; i++)
-        if (!(decoded->names[i] =
-                  i ? look_up(catalog, trace, &block->names[i]) : catalog->names->empty))
+    decoded->names[0] = pool->names->empty;
+    for (uint32_t i = 1; i < block->name_count; i++) {
+        decoded->names[i] =
+            evlog_name_shown(pool, trace, evlog_names_get_placed(pool->names, block->names[i]));
+        if (!decoded->names[i])
             return false;
+    }
     for (uint32_t i = 0; i < block->shape_count; i++) {
         const struct block_shape *from = &block->shapes[i];
         bool innermost = from->kind == ROW_END && !from->name;
@@ -198,7 +199,7 @@ struct decoded_block *evlog_decoded_shrink(struct block_pool *pool, struct decod
         evlog_decoded_retire(pool, decoded);
         weigh(pool, slice, plan.weight);
     } else {
-        evlog_fail_memory(pool->catalog->context);
+        evlog_fail_memory(pool->context);
     }
     free(shares);
     return slice ? slice : decoded;
@@ -208,7 +209,7 @@ void evlog_decoded_retire(struct block_pool *pool, struct decoded_block *decoded
 {
     if (!decoded)
         return;
-    pool->catalog->context->memory -= decoded->weight;
+    pool->context->memory -= decoded->weight;
     pool->weight -= decoded->weight;
     pool->count -= decoded->weight != 0;
     pool->retired_weight += larger(decoded->weight, decoded->block.capacity + sizeof *decoded);

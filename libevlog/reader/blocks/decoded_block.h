@@ -42,7 +42,9 @@ struct decoded_block {
 
 /* Where decoded blocks come from and go back to. */
 struct block_pool {
-    struct catalog *catalog;
+    const struct catalog *catalog;
+    struct context *context;
+    struct names *names;
     struct decoded_block *retired; /* events of the current batch point into these */
     size_t retired_weight;
     struct decoded_block *spare;
@@ -50,6 +52,10 @@ struct block_pool {
     size_t weight; /* of those in use */
     size_t count;
 };
+
+/* What a name is shown as, which an alias may have changed. Returns NULL if there is no memory. */
+const struct evlog_name *evlog_name_shown(struct block_pool *pool, const struct trace *trace,
+                                          const struct evlog_name *name);
 
 /* Returns an empty decoded block to decode into. */
 struct decoded_block *evlog_decoded_new(struct block_pool *pool);

@@ -21,8 +21,7 @@ int evlog_unpack(struct unpacker *unpacker, const struct block_place *place, str
         unpacker->decoder = evlog_decoder_new();
     if (!body || !unpacker->decoder)
         return -ENOMEM;
-    if (evlog_read_at(place->file->fd, body, place->body_size, place->body_offset) <
-        place->body_size)
+    if (evlog_file_read(place->file, body, place->body_size, place->body_offset) < place->body_size)
         return -EBADMSG;
     return evlog_block_decode(unpacker->decoder, &record, body, block);
 }

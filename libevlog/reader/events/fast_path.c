@@ -70,8 +70,8 @@ void evlog_read_common_rows(struct batch *batch, struct traced_thread *thread,
                 break;
             next_frame--;
             level -= ONE_LEVEL;
-            put_event(event, next_frame->name, time_ns - next_frame->begin_ns, shape->payload,
-                      level + OF_KIND(EVLOG_END));
+            put_event(event, shape->name ? shape->name : next_frame->name,
+                      time_ns - next_frame->begin_ns, shape->payload, level + OF_KIND(EVLOG_END));
             event->opener = next_frame->opener.event;
         } else if (shape->action <= ACTION_BEGIN_WITH) {
             if (UNLIKELY(next_frame == frames_end))

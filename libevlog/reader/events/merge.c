@@ -13,20 +13,35 @@
 #define SOURCE_SERIAL UINT64_MAX
 
 struct source_turn {
-    struct input *input;
+    const struct input *input;
+    struct source *source;
+    struct source own; /* unless it reads the input's */
+    struct evlog_process *process;
     struct source_event event; /* the next, with the reader's time */
     bool ended;
 };
 
-bool evlog_merge_init(struct merge *merge, struct catalog *catalog, const struct filter *filter)
+static size_t source_count(const struct merge *merge)
+{
+    return BUFFER_COUNT(&merge->sources, struct source_turn *);
+}
+
+static struct source_turn *source_at(const struct merge *merge, size_t index)
+{
+    return BUFFER_ITEMS(&merge->sources, struct source_turn *)[index];
+}
+
+bool evlog_merge_init(struct merge *merge, const struct catalog *catalog, struct names *names,
+                      const struct filter *filter)
 {
     struct batch *batch = &merge->batch;
 
-    *batch = (struct batch){.context = catalog->context, .names = catalog->names, .filter = filter};
-    batch->openers = (struct openers){.context = catalog->context, .first_free = NO_SLOT};
+    *batch = (struct batch){.context = names->context, .names = names, .filter = filter};
+    batch->openers = (struct openers){.context = names->context, .first_free = NO_SLOT};
     TAILQ_INIT(&batch->alive);
     TAILQ_INIT(&batch->ended);
-    merge->pool.catalog = catalog;
+    merge->pool =
+        (struct block_pool){.catalog = catalog, .context = names->context, .names = names};
     evlog_schedule_init(&merge->schedule, &merge->pool);
     batch->events = malloc(BATCH_CAPACITY * sizeof *batch->events);
     return batch->events != NULL;
@@ -42,8 +57,13 @@ void evlog_merge_free(struct merge *merge)
     evlog_schedule_free(&merge->schedule);
     evlog_batch_free(&merge->batch);
     evlog_block_pool_free(&merge->pool);
-    for (size_t i = 0; i < BUFFER_COUNT(&merge->sources, struct source_turn *); i++)
-        evlog_release(merge->batch.context, BUFFER_ITEMS(&merge->sources, struct source_turn *)[i]);
+    for (size_t i = 0; i < source_count(merge); i++) {
+        struct source_turn *turn = source_at(merge, i);
+
+        if (turn->source == &turn->own)
+            turn->input->type->close(turn->source);
+        evlog_release(merge->batch.context, turn);
+    }
     evlog_buffer_free(&merge->sources);
     evlog_buffer_free(&merge->turns.entries);
     evlog_buffer_free(&merge->payloads);
@@ -53,13 +73,12 @@ void evlog_merge_free(struct merge *merge)
 
 static void add_traces(struct merge *merge)
 {
-    const struct catalog *catalog = merge->schedule.catalog;
+    for (size_t i = 0; i < cursor_count(&merge->schedule); i++) {
+        struct process_cursor *cursor = cursor_at(&merge->schedule, i);
 
-    for (size_t i = 0; i < trace_count(catalog); i++) {
-        struct trace *trace = trace_at(catalog, i);
-
-        if (!trace->fed && evlog_filter_wants_process(merge->batch.filter, trace->process.pid))
-            evlog_schedule_add(&merge->schedule, trace);
+        if (cursor->trace && !cursor->is_finished &&
+            evlog_filter_wants_process(merge->batch.filter, cursor->process.pid))
+            evlog_schedule_add(&merge->schedule, cursor);
     }
 }
 
@@ -71,7 +90,7 @@ void evlog_merge_add_traces(struct merge *merge)
 
 void evlog_merge_start(struct merge *merge, int64_t from_ns, int64_t to_ns, unsigned flags)
 {
-    merge->schedule.from_ns = from_ns;
+    merge->schedule.from_ns = merge->batch.from_ns = from_ns;
     merge->schedule.to_ns = to_ns;
     merge->schedule.follow = flags & EVLOG_READ_FOLLOW;
     merge->batch.wants_cpu = flags & EVLOG_READ_CPU;
@@ -84,8 +103,8 @@ void evlog_merge_start(struct merge *merge, int64_t from_ns, int64_t to_ns, unsi
 
 static void fetch(struct context *context, struct source_turn *turn)
 {
-    struct source *source = &turn->input->source;
-    const struct evlog_process *process = &source->process;
+    struct source *source = turn->source;
+    struct evlog_process *process = turn->process;
     int64_t floor_ns = turn->event.time_ns;
     uint64_t bytes_read = source->bytes_read;
 
@@ -96,6 +115,7 @@ static void fetch(struct context *context, struct source_turn *turn)
         evlog_fail(context, result, "%s: %s", turn->input->label,
                    *source->message ? source->message : strerror(-result));
     context->overview.bytes_read += source->bytes_read - bytes_read;
+    worsen(&process->status, source->process.status);
     worsen(&context->overview.status, process->status);
     turn->ended = result <= 0;
 
@@ -104,22 +124,50 @@ static void fetch(struct context *context, struct source_turn *turn)
     turn->event.time_ns = later(process->start_ns + time_ns, floor_ns);
 }
 
-void evlog_merge_add_source(struct merge *merge, struct input *input)
+void evlog_merge_add_source(struct merge *merge, const struct input *input, struct source *source)
 {
     struct context *context = merge->batch.context;
-    struct source_turn **place = APPEND(context, &merge->sources, struct source_turn *);
-    struct source_turn *turn = place ? evlog_allocate(context, sizeof *turn) : NULL;
+    struct source_turn *turn = evlog_allocate(context, sizeof *turn);
+    struct source_turn **place =
+        turn ? APPEND(context, &merge->sources, struct source_turn *) : NULL;
 
-    if (!turn)
+    if (!place) {
+        evlog_release(context, turn);
         return;
+    }
     *place = turn;
     turn->input = input;
+    turn->source = source ? source : &turn->own;
+    turn->process = &cursor_at(&merge->schedule, input->process.index)->process;
+    if (!source && evlog_input_open_source(input, merge->batch.names, &turn->own) < 0)
+        return;
     fetch(context, turn);
-    evlog_heap_push(context, &merge->turns,
-                    (struct heap_entry){turn->event.time_ns, rank_of(&input->source.process, 0),
-                                        SOURCE_SERIAL, turn});
+    evlog_heap_push(
+        context, &merge->turns,
+        (struct heap_entry){turn->event.time_ns, rank_of(turn->process, 0), SOURCE_SERIAL, turn});
     if (!buffer_reserve(&merge->payloads, 2 * (size_t)ROW_MAX_PAYLOAD))
         evlog_fail_memory(context);
+}
+
+void evlog_merge_remark(const struct merge *merge)
+{
+    struct context *context = merge->batch.context;
+
+    for (size_t i = 0; i < cursor_count(&merge->schedule); i++) {
+        const struct process_cursor *cursor = cursor_at(&merge->schedule, i);
+
+        if (cursor->trace)
+            evlog_trace_remark(context, cursor->trace, cursor->flaws);
+    }
+    for (size_t i = 0; i < source_count(merge); i++) {
+        const struct source_turn *turn = source_at(merge, i);
+        const char *message = turn->source->message;
+
+        if (turn->process->status != EVLOG_COMPLETE)
+            evlog_remark(context, "%s: %s", turn->input->label,
+                         *message ? message : evlog_status_name(turn->process->status));
+    }
+    evlog_batch_remark(&merge->batch);
 }
 
 static struct traced_thread *source_thread(struct merge *merge, const struct evlog_process *process,
@@ -200,7 +248,7 @@ static bool finish_source(struct merge *merge, const struct evlog_process *proce
 /* Takes one step, and returns the time of the next. */
 static int64_t read_source(struct merge *merge, struct source_turn *turn)
 {
-    const struct evlog_process *process = &turn->input->source.process;
+    const struct evlog_process *process = turn->process;
 
     if (turn->ended)
         return finish_source(merge, process) ? turn->event.time_ns : NEVER;
@@ -245,13 +293,13 @@ static void take_block(struct merge *merge)
     if (result == -ENOMEM)
         evlog_fail_memory(context);
     if (!pending.stream) {
-        merge->finishing = pending.trace;
+        merge->finishing = pending.cursor;
         return;
     }
 
     /* The stream of no thread shows only if it has something to report. */
     if (!pending.stream->id && !pending.stream->thread && result == 0 &&
-        !(pending.place.info.flags & BLOCK_LOSS)) {
+        !(pending.place.info.flags & BLOCK_LOSS) && !pending.decoded->block.row_count) {
         evlog_decoded_retire(&merge->pool, pending.decoded);
         return;
     }

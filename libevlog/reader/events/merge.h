@@ -1,5 +1,4 @@
-/* Puts the events of all threads and sources in time order, and opens and closes the time window.
- */
+/* Puts the events of all threads and sources in time order, and opens and closes the window. */
 #ifndef EVLOG_READER_EVENTS_MERGE_H
 #define EVLOG_READER_EVENTS_MERGE_H
 
@@ -22,7 +21,7 @@ struct merge {
 
     enum window_state window;
     struct traced_thread *next_to_show;
-    struct trace *finishing; /* whose streams are being ended */
+    struct process_cursor *finishing; /* whose streams are being ended */
 
     struct heap turns;         /* threads with a block to read, and sources */
     struct buffer sources;     /* of struct source_turn * */
@@ -30,13 +29,18 @@ struct merge {
     struct buffer payloads;    /* of the batch's events from sources */
 };
 
-bool evlog_merge_init(struct merge *merge, struct catalog *catalog, const struct filter *filter);
+bool evlog_merge_init(struct merge *merge, const struct catalog *catalog, struct names *names,
+                      const struct filter *filter);
 void evlog_merge_free(struct merge *merge);
 
 /* `flags` are of enum evlog_read_flag. */
 void evlog_merge_start(struct merge *merge, int64_t from_ns, int64_t to_ns, unsigned flags);
 
-void evlog_merge_add_source(struct merge *merge, struct input *input);
+/* `source` is the input's own, or NULL to open another. */
+void evlog_merge_add_source(struct merge *merge, const struct input *input, struct source *source);
+
+/* Says what is wrong with the inputs, once they have been read. */
+void evlog_merge_remark(const struct merge *merge);
 
 /* Takes on what the traces have gained, once all before it has been given. */
 void evlog_merge_add_traces(struct merge *merge);

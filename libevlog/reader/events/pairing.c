@@ -73,6 +73,20 @@ static struct activity *displaced_by(const struct traced_thread *thread, enum ev
                : wait;
 }
 
+/* A closer whose call has no text takes its opener's, and keeps its own place in the source. */
+static const struct evlog_name *name_of_closer(struct batch *batch, const struct evlog_name *opener,
+                                               const struct evlog_name *own)
+{
+    if (!own->line && !opener->line)
+        return opener;
+
+    struct map_entry *entry =
+        evlog_put(batch->context, &batch->placed_names, opener->index, (uintptr_t)own);
+    if (entry && !entry->pointer)
+        entry->pointer = (void *)evlog_names_get_like(batch->names, own, name_text(opener));
+    return entry && entry->pointer ? entry->pointer : opener;
+}
+
 static struct evlog_event *pair_on_thread(struct batch *batch, struct traced_thread *thread,
                                           const struct raw_event *raw)
 {
@@ -91,7 +105,7 @@ static struct evlog_event *pair_on_thread(struct batch *batch, struct traced_thr
         if (closed->slot != NO_SLOT)
             event->opener = evlog_slot_close(&batch->openers, closed->slot);
         if (!event->name->length)
-            event->name = closed->name;
+            event->name = name_of_closer(batch, closed->name, event->name);
         forget(thread, closed);
     }
     if (!kind->opens)

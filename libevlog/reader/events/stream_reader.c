@@ -8,15 +8,17 @@
 /* How many of a stream's blocks are searched for its next CPU reading. */
 #define MAX_CPU_SEARCH 4
 
-#define MARK_FLAGS (EVLOG_IMPLIED | EVLOG_UNCLOSED | EVLOG_RESUMED | EVLOG_CLIPPED | EVLOG_CUT_OFF)
+#define MARK_FLAGS \
+    (EVLOG_IMPLIED | EVLOG_UNCLOSED | EVLOG_RESUMED | EVLOG_CLIPPED | EVLOG_CUT_OFF | EVLOG_CROSSED)
 
 struct traced_thread *evlog_stream_load(struct batch *batch, struct schedule *schedule,
                                         const struct pending_block *pending, bool sound)
 {
     struct stream *stream = pending->stream;
-    const struct trace *trace = stream->trace;
+    const struct trace *trace = stream->cursor->trace;
     struct traced_thread *thread =
-        stream->thread ? stream->thread : evlog_traced_new(batch, &trace->process, stream->tid);
+        stream->thread ? stream->thread
+                       : evlog_traced_new(batch, &stream->cursor->process, stream->tid);
 
     if (thread && !thread->reader)
         thread->reader = evlog_allocate(batch->context, sizeof *thread->reader);
@@ -83,7 +85,7 @@ static void adopt_phases(struct batch *batch, struct traced_thread *thread,
 static void adopt_skipped_phases(struct batch *batch, struct traced_thread *thread,
                                  const struct decoded_block *decoded)
 {
-    const struct trace *trace = thread->reader->stream->trace;
+    const struct trace *trace = thread->reader->stream->cursor->trace;
 
     for (uint32_t i = 0; i < decoded->block.open_count; i++) {
         const struct block_phase *phase = &decoded->block.open_phases[i];
@@ -117,7 +119,7 @@ static void start_stream(struct batch *batch, struct traced_thread *thread,
     struct stream_reader *reader = thread->reader;
     const struct stream *stream = reader->stream;
 
-    if (stream->skipped || stream->trace->aged) {
+    if (stream->skipped || stream->cursor->trace->aged) {
         reader->position = reader->place.info.start;
         for (size_t reason = 0; reason < LOSS_REASONS; reason++)
             reader->losses[reason] = decoded->block.losses[reason].reported;
@@ -131,7 +133,7 @@ static void note_block_end(struct traced_thread *thread, const struct decoded_bl
 {
     const struct block *block = &decoded->block;
     struct stream_reader *reader = thread->reader;
-    int64_t offset_ns = reader->stream->trace->process.offset_ns;
+    int64_t offset_ns = reader->stream->cursor->process.offset_ns;
     int64_t rows_end_ns = decoded->count ? decoded->row_times[decoded->count - 1] : 0;
     int64_t losses_ns = later(offset_ns + block->after_ns, rows_end_ns);
 
@@ -144,11 +146,12 @@ static void note_block_end(struct traced_thread *thread, const struct decoded_bl
         thread->info.date_offset_ns = block->start_date_ns - offset_ns;
 }
 
-static void start_damaged_block(struct batch *batch, struct traced_thread *thread)
+static void start_damaged_block(struct batch *batch, struct schedule *schedule,
+                                struct traced_thread *thread)
 {
     struct stream_reader *reader = thread->reader;
 
-    evlog_trace_note_loss(batch->context, reader->stream->trace, true);
+    evlog_schedule_note_flaw(schedule, reader->stream->cursor, true);
     evlog_traced_review(batch, thread, reader->first_ns);
     report_missing(batch, thread, reader->first_ns, LOSS_NAME_GAP);
     reader->position = larger(reader->position, reader->place.info.end);
@@ -157,7 +160,8 @@ static void start_damaged_block(struct batch *batch, struct traced_thread *threa
     reader->stage = STAGE_FINISH;
 }
 
-static void start_block(struct batch *batch, struct traced_thread *thread)
+static void start_block(struct batch *batch, struct schedule *schedule,
+                        struct traced_thread *thread)
 {
     struct stream_reader *reader = thread->reader;
     const struct block_info *info = &reader->place.info;
@@ -176,7 +180,7 @@ static void start_block(struct batch *batch, struct traced_thread *thread)
     reader->started = true;
 
     if (info->start > reader->position) {
-        evlog_trace_note_loss(batch->context, reader->stream->trace, false);
+        evlog_schedule_note_flaw(schedule, reader->stream->cursor, false);
         report_missing(batch, thread, reader->first_ns, LOSS_NAME_GAP);
     }
     if (row_position > reader->position)
@@ -184,6 +188,16 @@ static void start_block(struct batch *batch, struct traced_thread *thread)
     for (size_t reason = 0; reason < LOSS_REASONS; reason++)
         report_rise(batch, thread, reader->first_ns, reason, block->losses[reason].before);
 
+    /* When following, an alias may have come since the open phases began. */
+    for (uint32_t i = 0; schedule->follow && i < thread->depth; i++) {
+        struct frame *frame = &thread->frames[i];
+        const struct evlog_name *shown =
+            evlog_name_shown(schedule->pool, reader->stream->cursor->trace, frame->name);
+
+        if (shown && i < block->open_count &&
+            shown->index == decoded->names[block->open_phases[i].name]->index)
+            frame->name = shown;
+    }
     if (reader->position <= row_position)
         adopt_phases(batch, thread, decoded);
     else
@@ -192,6 +206,38 @@ static void start_block(struct batch *batch, struct traced_thread *thread)
         row_position += row_length(decoded_take(decoded).size);
     reader->position = larger(reader->position, info->end);
     reader->stage = STAGE_ROWS;
+}
+
+/* A tool that copies a trace marks what its input lacked. Every other mark is evlog's own. */
+static void read_missing_mark(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
+                              const struct evlog_name *why)
+{
+    bool is_unseen = strcmp(why->text, LOSS_NAME_GAP) != 0 && strcmp(why->text, LOSS_NAME_CUT) != 0;
+
+    evlog_traced_lose(batch, thread, time_ns, name_text(why), EVLOG_UNKNOWN,
+                      EVLOG_MISSING | (is_unseen ? EVLOG_UNSEEN : 0));
+    evlog_traced_resume(batch, thread, time_ns, thread->depth);
+}
+
+/* The payload is the scope's duration, the stream of its begin, and then what any end may have. */
+static void read_late_end(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
+                          const struct evlog_name *name, struct span payload)
+{
+    const size_t head_size = kind_of(ROW_LATE_END)->least_size;
+    int64_t duration_ns = (int64_t)load64(payload.data);
+    const struct stream *own = thread->reader->stream;
+    uint64_t id = load64(payload.data + 8);
+    const struct stream *origin = id == own->id ? NULL : evlog_schedule_stream(own->cursor, id);
+
+    if (origin && origin->thread && duration_ns >= 0)
+        evlog_traced_set_aside(origin->thread, name, time_ns, duration_ns);
+    evlog_traced_late_end(
+        batch, thread,
+        &(struct raw_event){time_ns,
+                            EVLOG_END,
+                            name,
+                            duration_ns < 0 ? EVLOG_UNKNOWN : duration_ns,
+                            {payload.data + head_size, payload.size - head_size}});
 }
 
 static void read_row(struct batch *batch, struct traced_thread *thread,
@@ -210,10 +256,11 @@ static void read_row(struct batch *batch, struct traced_thread *thread,
         report_rise(batch, thread, time_ns, load64(payload.data), load64(payload.data + 8));
         evlog_traced_resume(batch, thread, time_ns, thread->depth);
     } else if (shape->kind == ROW_MARK && payload.size >= 8 && payload.data[0] & EVLOG_MISSING) {
-        report_missing(batch, thread, time_ns, shape->name->text);
-        evlog_traced_resume(batch, thread, time_ns, thread->depth);
+        read_missing_mark(batch, thread, time_ns, shape->name);
     } else if (shape->kind == ROW_MARK && payload.size >= 8) {
         thread->next_flags = payload.data[0] & MARK_FLAGS;
+    } else if (shape->kind == ROW_LATE_END) {
+        read_late_end(batch, thread, time_ns, shape->name, payload);
     } else if (kind_is_emitted(shape->kind)) {
         bool has_value = kind_of(shape->kind)->least_size;
 
@@ -228,7 +275,7 @@ static void read_row(struct batch *batch, struct traced_thread *thread,
 /* Goes on from the end of a slice, or of the block's rows. */
 static void next_slice(struct schedule *schedule, struct stream_reader *reader)
 {
-    const struct trace *trace = reader->stream->trace;
+    const struct trace *trace = reader->stream->cursor->trace;
     uint32_t row = reader->decoded->first_row + reader->decoded->count;
 
     evlog_decoded_retire(schedule->pool, reader->decoded);
@@ -242,9 +289,9 @@ static void next_slice(struct schedule *schedule, struct stream_reader *reader)
         evlog_unpack(&schedule->decoders.unpacker, &reader->place, &reader->decoded->block);
     reader->slices_used++;
     if (result == -ENOMEM)
-        evlog_fail_memory(schedule->catalog->context);
+        evlog_fail_memory(schedule->context);
     else if (result < 0 || reader->decoded->block.row_count != reader->row_count)
-        evlog_fail(schedule->catalog->context, -ESTALE, "%s: changed while it was being read",
+        evlog_fail(schedule->context, -ESTALE, "%s: changed while it was being read",
                    reader->place.file->label);
     else if (evlog_decoded_prepare(schedule->pool, reader->decoded, trace, reader->first_ns))
         while (reader->decoded->at < row)
@@ -308,7 +355,7 @@ static void end_stream(struct batch *batch, struct schedule *schedule, struct st
 static bool gap_follows(struct schedule *schedule, const struct stream_reader *reader)
 {
     const struct pending_block *next =
-        reader->stream->trace->process.status >= EVLOG_TRUNCATED
+        reader->stream->cursor->process.status >= EVLOG_TRUNCATED
             ? evlog_schedule_look_ahead(schedule, reader->stream, NULL)
             : NULL;
 
@@ -320,7 +367,10 @@ static int64_t finish_block(struct batch *batch, struct schedule *schedule,
 {
     struct stream_reader *reader = thread->reader;
 
-    if (reader->last_ns > limits.own_ns)
+    /* Another thread may yet end a scope that this one would leave open. */
+    bool cuts_phases = reader->place.info.flags & BLOCK_LAST && thread->depth;
+
+    if (reader->last_ns > (cuts_phases ? limits.shared_ns : limits.own_ns))
         return reader->last_ns;
     evlog_traced_cpu(batch, thread, reader->last_ns, reader->seen_cpu_ns);
     reader->stage = STAGE_IDLE;
@@ -365,22 +415,22 @@ int64_t evlog_stream_read(struct batch *batch, struct schedule *schedule,
         else if (reader->stage == STAGE_FINISH)
             wait_ns = finish_block(batch, schedule, thread, limits);
         else if (reader->decoded)
-            start_block(batch, thread);
+            start_block(batch, schedule, thread);
         else
-            start_damaged_block(batch, thread);
+            start_damaged_block(batch, schedule, thread);
     }
     return wait_ns;
 }
 
 void evlog_stream_finish(struct batch *batch, struct schedule *schedule, struct stream *stream)
 {
-    struct trace *trace = stream->trace;
+    const struct trace *trace = stream->cursor->trace;
     int64_t time_ns = trace->process.end_ns;
     bool closed = trace->ending == ENDING_CLOSED;
     bool lacks_rows = stream->thread && stream->id && evlog_trace_lacks_last_rows(trace);
 
     if (lacks_rows && closed)
-        evlog_trace_note_loss(batch->context, trace, false);
+        evlog_schedule_note_flaw(schedule, stream->cursor, false);
     if (lacks_rows)
         evlog_traced_cut_off(batch, stream->thread, time_ns, closed ? LOSS_NAME_GAP : LOSS_NAME_CUT,
                              closed ? 0 : EVLOG_CUT_OFF);
@@ -430,7 +480,7 @@ int64_t evlog_stream_cpu_at(struct schedule *schedule, const struct traced_threa
     if (!reader || !thread->info.tid || thread->cpu_ns < 0)
         return -1;
 
-    int64_t offset_ns = reader->stream->trace->process.offset_ns;
+    int64_t offset_ns = reader->stream->cursor->process.offset_ns;
     if (reader->stage != STAGE_IDLE)
         next = find_reading(schedule, &reader->place, time_ns - offset_ns);
     for (int i = 0; next.cpu_ns < 0 && i < MAX_CPU_SEARCH; i++) {
@@ -450,10 +500,10 @@ bool evlog_stream_is_in_gap(struct schedule *schedule, const struct traced_threa
     const struct stream_reader *reader = thread->reader;
 
     if (!reader || reader->stage != STAGE_IDLE || !reader->stream->id ||
-        reader->stream->trace->process.status < EVLOG_TRUNCATED)
+        reader->stream->cursor->process.status < EVLOG_TRUNCATED)
         return false;
 
     const struct pending_block *next = evlog_schedule_look_ahead(schedule, reader->stream, NULL);
     return next ? next->place.info.start > reader->position
-                : evlog_trace_lacks_last_rows(reader->stream->trace);
+                : evlog_trace_lacks_last_rows(reader->stream->cursor->trace);
 }

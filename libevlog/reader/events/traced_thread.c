@@ -144,6 +144,11 @@ bool evlog_traced_push(struct batch *batch, struct traced_thread *thread,
     return true;
 }
 
+static bool is_crossed(const struct frame *frame)
+{
+    return frame->begin_ns >= 0 && frame->crossed_mark == frame->begin_ns + 1;
+}
+
 /* The frames stay, for the caller to drop or to resume. */
 static void cut_short(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
                       uint32_t depth, unsigned flags)
@@ -154,7 +159,10 @@ static void cut_short(struct batch *batch, struct traced_thread *thread, int64_t
 
         event->value = EVLOG_UNKNOWN;
         event->flags |= EVLOG_IMPLIED | flags;
-        event->flags |= frame->begin_ns == BEGIN_UNCLOSED ? 0 : EVLOG_UNCLOSED;
+        if (is_crossed(frame))
+            event->flags |= EVLOG_CROSSED;
+        else if (frame->begin_ns != BEGIN_UNCLOSED)
+            event->flags |= EVLOG_UNCLOSED;
         frame->begin_ns = thread->visible ? BEGIN_UNCLOSED : BEGIN_RESUMED;
     }
 }
@@ -175,6 +183,32 @@ void evlog_traced_stop(struct batch *batch, struct traced_thread *thread, int64_
     thread->next_flags = 0;
 }
 
+static void count_unseen(struct batch *batch, const struct evlog_name *why)
+{
+    struct map_entry *entry = evlog_put(batch->context, &batch->unseen, why->index, 0);
+    const struct evlog_name **place =
+        entry && !entry->number++
+            ? APPEND(batch->context, &batch->unseen_reasons, const struct evlog_name *)
+            : NULL;
+
+    if (place)
+        *place = why;
+    batch->context->overview.unseen++;
+}
+
+void evlog_batch_remark(const struct batch *batch)
+{
+    const struct buffer *reasons = &batch->unseen_reasons;
+
+    for (size_t i = 0; i < BUFFER_COUNT(reasons, const struct evlog_name *); i++) {
+        const struct evlog_name *why = BUFFER_ITEMS(reasons, const struct evlog_name *)[i];
+        uint64_t count = map_find(&batch->unseen, why->index, 0)->number;
+
+        evlog_remark(batch->context, "events are missing in %" PRIu64 " place%s%s%s", count,
+                     count == 1 ? "" : "s", why->length ? ": " : "", why->text);
+    }
+}
+
 void evlog_traced_lose(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
                        struct span why, int64_t count, unsigned flags)
 {
@@ -189,6 +223,8 @@ void evlog_traced_lose(struct batch *batch, struct traced_thread *thread, int64_
     event->name = name;
     event->value = count;
     event->flags = (uint16_t)flags;
+    if (flags & EVLOG_UNSEEN)
+        count_unseen(batch, name);
     if (thread->visible)
         evlog_pairs_note_loss(batch, thread);
     if (thread->visible && count > 0 && !flags)
@@ -223,7 +259,7 @@ static struct evlog_event *begin_phase(struct batch *batch, struct traced_thread
     return event;
 }
 
-/* An end that has a payload keeps its own name, whose layout describes that. */
+/* An end that has a name keeps it, since that gives its own place and layout. */
 static struct evlog_event *end_phase(struct batch *batch, struct traced_thread *thread,
                                      const struct raw_event *raw)
 {
@@ -241,9 +277,9 @@ static struct evlog_event *end_phase(struct batch *batch, struct traced_thread *
     evlog_traced_unwind(batch, thread, raw->time_ns, depth);
 
     struct evlog_event *event = emit_phase(batch, thread, raw->time_ns, EVLOG_END, --thread->depth);
-    if (raw->payload.size && raw->name) {
+    if (raw->name) {
         event->name = raw->name;
-        event->payload = raw->payload.data;
+        event->payload = raw->payload.size ? raw->payload.data : event->payload;
         event->size = (uint32_t)raw->payload.size;
     }
     return event;
@@ -253,7 +289,7 @@ static void mark(struct traced_thread *thread, struct evlog_event *event)
 {
     event->flags = thread->next_flags | (event->flags & (EVLOG_UNMATCHED | EVLOG_RECURSIVE));
     thread->next_flags = 0;
-    if (event->kind == EVLOG_END && event->flags & (EVLOG_UNCLOSED | EVLOG_RESUMED))
+    if (event->kind == EVLOG_END && event->flags & (EVLOG_UNCLOSED | EVLOG_RESUMED | EVLOG_CROSSED))
         event->value = EVLOG_UNKNOWN;
     if (event->kind == EVLOG_BEGIN && event->flags & EVLOG_RESUMED && thread->depth)
         thread->frames[thread->depth - 1].begin_ns = BEGIN_RESUMED;
@@ -270,6 +306,44 @@ void evlog_traced_event(struct batch *batch, struct traced_thread *thread,
 
     if (thread->next_flags)
         mark(thread, event);
+}
+
+void evlog_traced_set_aside(struct traced_thread *thread, const struct evlog_name *name,
+                            int64_t end_ns, int64_t duration_ns)
+{
+    struct frame *nearest = NULL;
+    int64_t begin_ns = later(end_ns - duration_ns, 0);
+    /* The writer works the duration out from an estimate of its clock's rate. */
+    int64_t least_ns = duration_ns / 100 + 1000;
+
+    for (struct frame *frame = thread->frames; frame < thread->frames + thread->depth; frame++) {
+        int64_t error_ns = later(frame->begin_ns, begin_ns) - earlier(frame->begin_ns, begin_ns);
+
+        if (frame->name->index == name->index && error_ns <= least_ns && !is_crossed(frame)) {
+            nearest = frame;
+            least_ns = error_ns;
+        }
+    }
+    if (nearest)
+        nearest->crossed_mark = nearest->begin_ns + 1;
+}
+
+void evlog_traced_late_end(struct batch *batch, struct traced_thread *thread,
+                           const struct raw_event *raw)
+{
+    struct evlog_event *begin = batch_add(batch, thread, raw->time_ns, EVLOG_BEGIN);
+
+    begin->name = raw->name;
+    begin->flags = EVLOG_IMPLIED | EVLOG_CROSSED;
+
+    struct evlog_event *end = batch_add_raw(batch, thread, raw);
+    end->opener = begin;
+    end->flags = EVLOG_CROSSED | (thread->next_flags & EVLOG_CLIPPED);
+    thread->next_flags = 0;
+    if (batch->from_ns && end->value > raw->time_ns - batch->from_ns) {
+        end->value = raw->time_ns - batch->from_ns;
+        end->flags |= EVLOG_CLIPPED;
+    }
 }
 
 void evlog_traced_cpu(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
@@ -337,6 +411,9 @@ void evlog_batch_free(struct batch *batch)
         free_thread(batch, &batch->alive, TAILQ_FIRST(&batch->alive));
     while (!TAILQ_EMPTY(&batch->ended))
         free_thread(batch, &batch->ended, TAILQ_FIRST(&batch->ended));
+    evlog_release_map(batch->context, &batch->unseen);
+    evlog_release_buffer(batch->context, &batch->unseen_reasons);
+    evlog_release_map(batch->context, &batch->placed_names);
     evlog_slots_free(&batch->openers);
     evlog_release_map(batch->context, &batch->tasks.slots);
     evlog_release_map(batch->context, &batch->tasks.last_losses);

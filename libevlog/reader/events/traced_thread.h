@@ -25,6 +25,7 @@
 struct frame {
     const struct evlog_name *name;
     int64_t begin_ns;
+    int64_t crossed_mark; /* `begin_ns` + 1 if another thread seems to have ended this scope */
     struct opener opener; /* has meaning while the thread is in view and not stopped */
 };
 
@@ -69,6 +70,10 @@ struct batch {
     bool wants_cpu;
     bool wants_unfinished;
     bool window_open;
+    int64_t from_ns;              /* where the window starts, or 0 */
+    struct map unseen;            /* from the index of a reason to how often it has been met */
+    struct buffer unseen_reasons; /* of const struct evlog_name *, in the order first met */
+    struct map placed_names; /* from an opener's text and a closer's place to the name of both */
     uint64_t announced;
     struct thread_list alive;
     struct thread_list ended; /* until their last events have been used */
@@ -144,6 +149,17 @@ bool evlog_traced_rename(struct batch *batch, struct traced_thread *thread, stru
 void evlog_traced_event(struct batch *batch, struct traced_thread *thread,
                         const struct raw_event *raw);
 
+/*
+ * Notes that another thread has ended a scope of this one. If that is still open here, it will not
+ * count as unclosed. It is known only by its name and by about when it began.
+ */
+void evlog_traced_set_aside(struct traced_thread *thread, const struct evlog_name *name,
+                            int64_t end_ns, int64_t duration_ns);
+
+/* Gives the real end of a scope that did not nest. The value is its duration. */
+void evlog_traced_late_end(struct batch *batch, struct traced_thread *thread,
+                           const struct raw_event *raw);
+
 void evlog_traced_cpu(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
                       int64_t cpu_ns);
 
@@ -158,7 +174,7 @@ void evlog_traced_unwind(struct batch *batch, struct traced_thread *thread, int6
 /* Stops the open phases, since events are lost from here on. */
 void evlog_traced_stop(struct batch *batch, struct traced_thread *thread, int64_t time_ns);
 
-/* Stops the open phases, and reports a loss. `flags` is EVLOG_MISSING or 0. */
+/* Stops the open phases, and reports a loss. `flags` are those of its event. */
 void evlog_traced_lose(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
                        struct span why, int64_t count, unsigned flags);
 
@@ -179,6 +195,10 @@ void evlog_traced_end(struct batch *batch, struct traced_thread *thread, int64_t
  * that have ended, except those with events that are held back.
  */
 void evlog_batch_sweep(struct batch *batch);
+
+/* Says why events could not be seen, if any could not. */
+void evlog_batch_remark(const struct batch *batch);
+
 void evlog_batch_free(struct batch *batch);
 
 #endif

@@ -37,7 +37,6 @@ struct trace *evlog_catalog_trace(struct catalog *catalog, uint64_t id, const ch
     trace->id = id;
     trace->first_ns = NEVER;
     trace->process = blank_process(label);
-    TAILQ_INIT(&trace->streams);
     entry->pointer = *place = trace;
     return evlog_catalog_add_process(catalog, &trace->process) ? trace : NULL;
 }
@@ -71,14 +70,12 @@ void evlog_trace_order(struct catalog *catalog, struct trace *trace)
     const struct piece *previous = NULL;
 
     trace->regions.size = 0;
-    trace->next_region = 0;
     if (piece_count(trace))
         qsort(trace->pieces.data, piece_count(trace), sizeof(struct piece *), compare_pieces);
     for (size_t i = 0; i < piece_count(trace); i++) {
         struct piece *piece = piece_at(trace, i);
 
-        /* With no record that numbers it, a piece is taken for the only part unless there are more.
-         */
+        /* A piece that no record numbers is a copy, unless its trace comes in parts. */
         if (previous &&
             (piece->part == previous->part || (!piece->part && !(trace->info.flags & TRACE_PARTS))))
             piece->is_copy = true;
@@ -95,6 +92,7 @@ void evlog_trace_order(struct catalog *catalog, struct trace *trace)
             trace->in_use |= piece->file->pipe >= 0;
             previous = piece;
         }
+        catalog->region_count -= BUFFER_COUNT(&piece->regions, struct region);
         evlog_release_buffer(catalog->context, &piece->regions);
     }
 }
@@ -198,7 +196,7 @@ void evlog_trace_forget_parts(struct context *context, struct trace *trace)
     struct piece **pieces = BUFFER_ITEMS(&trace->pieces, struct piece *);
     size_t count = 0;
 
-    while (count + 1 < piece_count(trace) && pieces[count]->file->fd < 0 &&
+    while (count + 1 < piece_count(trace) && file_is_closed(pieces[count]->file) &&
            !pieces[count + 1]->is_copy) {
         struct piece *piece = pieces[count++];
 
@@ -212,26 +210,17 @@ void evlog_trace_forget_parts(struct context *context, struct trace *trace)
         memmove((void *)pieces, (void *)(pieces + count), trace->pieces.size);
 }
 
-static enum evlog_status status_of(const struct trace *trace)
+enum evlog_status evlog_trace_status(const struct trace *trace, struct block_flaws found)
 {
     struct flaws flaws = find_flaws(trace);
     enum evlog_status status = status_of_ending(trace);
 
-    if (flaws.cut || flaws.part_missing || trace->gaps)
+    if (flaws.cut || flaws.part_missing || found.gaps)
         worsen(&status, EVLOG_TRUNCATED);
-    if (flaws.damaged_bytes || flaws.headless || trace->bad_blocks ||
-        (trace->gaps && !flaws.cut && !flaws.part_missing))
+    if (flaws.damaged_bytes || flaws.headless || found.bad_blocks ||
+        (found.gaps && !flaws.cut && !flaws.part_missing))
         worsen(&status, EVLOG_DAMAGED);
     return status;
-}
-
-void evlog_trace_note_loss(struct context *context, struct trace *trace, bool bad_block)
-{
-    uint64_t *count = bad_block ? &trace->bad_blocks : &trace->gaps;
-
-    if (!(*count)++)
-        worsen(&trace->process.status, status_of(trace));
-    worsen(&context->overview.status, trace->process.status);
 }
 
 static void place(struct catalog *catalog, struct trace *trace)
@@ -252,10 +241,11 @@ void evlog_trace_settle(struct catalog *catalog, struct trace *trace)
     if (!trace->placed)
         place(catalog, trace);
     trace->process.end_ns = trace->process.offset_ns + trace->last_ns;
-    trace->process.status = status_of(trace);
+    trace->process.status = evlog_trace_status(trace, (struct block_flaws){0});
+    trace->is_final = !trace->in_use || !trace_is_open(trace);
     for (size_t i = BUFFER_COUNT(&trace->regions, struct region); i--;) {
         regions[i].earliest_ns = earliest_ns = earlier(earliest_ns, regions[i].earliest_ns);
-        catalog->context->overview.bytes_total += regions[i].end - regions[i].start;
+        catalog->bytes_total += regions[i].end - regions[i].start;
     }
 }
 
@@ -264,7 +254,7 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void explain_flaws(struct buffer *text, const struct trace *trace)
+static void explain_flaws(struct buffer *text, const struct trace *trace, struct block_flaws found)
 {
     struct flaws flaws = find_flaws(trace);
 
@@ -273,16 +263,16 @@ static void explain_flaws(struct buffer *text, const struct trace *trace)
     if (flaws.damaged_bytes)
         evlog_buffer_printf(text, "; skipped %" PRIu64 " damaged byte%s", flaws.damaged_bytes,
                             plural(flaws.damaged_bytes));
-    if (trace->bad_blocks)
-        evlog_buffer_printf(text, "; skipped %" PRIu64 " damaged block%s", trace->bad_blocks,
-                            plural(trace->bad_blocks));
+    if (found.bad_blocks)
+        evlog_buffer_printf(text, "; skipped %" PRIu64 " damaged block%s", found.bad_blocks,
+                            plural(found.bad_blocks));
     if (flaws.cut)
         evlog_buffer_printf(text, "; it is cut off within a record");
     if (flaws.part_missing)
         evlog_buffer_printf(text, "; a part of it is missing");
-    if (trace->gaps)
-        evlog_buffer_printf(text, "; events are missing in %" PRIu64 " place%s", trace->gaps,
-                            plural(trace->gaps));
+    if (found.gaps)
+        evlog_buffer_printf(text, "; events are missing in %" PRIu64 " place%s", found.gaps,
+                            plural(found.gaps));
 }
 
 static void explain_ending(struct buffer *text, const struct trace *trace)
@@ -308,17 +298,19 @@ static void explain_ending(struct buffer *text, const struct trace *trace)
                             trace->live_problem ? trace->live_problem : "no live file");
 }
 
-void evlog_trace_remark(struct context *context, const struct trace *trace)
+void evlog_trace_remark(struct context *context, const struct trace *trace,
+                        struct block_flaws found)
 {
     const struct evlog_process *process = &trace->process;
+    enum evlog_status status = evlog_trace_status(trace, found);
     struct buffer text = {0};
 
-    if (process->status == EVLOG_COMPLETE)
+    if (status == EVLOG_COMPLETE)
         return;
-    explain_flaws(&text, trace);
+    explain_flaws(&text, trace, found);
     explain_ending(&text, trace);
     evlog_remark(context, "%s: the trace of process %" PRIu32 " is %s:%s", process->path,
-                 process->pid, evlog_status_name(process->status), text.size ? text.data + 1 : "");
+                 process->pid, evlog_status_name(status), text.size ? text.data + 1 : "");
     evlog_buffer_free(&text);
 }
 

@@ -1,6 +1,7 @@
 /*
  * What the headers of the inputs say: which traces there are, where their records lie, how they
- * ended and how their times line up. It reads no body, and keeps no entry for each block.
+ * ended and how their times line up. It reads no body, and keeps no entry for each block. Reading
+ * events changes nothing here, so any number of cursors can share it.
  */
 #ifndef EVLOG_READER_INDEX_CATALOG_H
 #define EVLOG_READER_INDEX_CATALOG_H
@@ -8,9 +9,7 @@
 #include "reader/index/file.h"
 #include "reader/names.h"
 
-#include <sys/queue.h>
-
-/* Sound records of one trace, one after another. */
+/* Sound records, one after another. The first and the last are of the region's trace. */
 struct region {
     struct file *file;
     uint64_t start;
@@ -33,8 +32,8 @@ struct piece {
     uint64_t damaged_bytes;
 
     struct buffer regions;
-    uint32_t region_records; /* how many the last region holds, and may hold */
-    uint32_t region_limit;
+    uint32_t region_records; /* how many the last region holds */
+    uint32_t region_limit;   /* how many a region may hold */
 };
 
 struct flaws {
@@ -42,6 +41,12 @@ struct flaws {
     bool headless;
     bool cut;
     bool part_missing;
+};
+
+/* What only reading a trace's blocks shows. */
+struct block_flaws {
+    uint64_t bad_blocks;
+    uint64_t gaps;
 };
 
 struct trace {
@@ -56,20 +61,14 @@ struct trace {
     bool has_aliases;
 
     struct buffer pieces;     /* of struct piece *, in the order of their parts once settled */
-    struct buffer regions;    /* those still to be read */
+    struct buffer regions;    /* those that the last refresh found */
     enum trace_ending ending; /* of its last part */
     bool aged;                /* its first parts are gone, as a flight recorder's are */
     bool in_use;              /* its writer holds it, or its pipe is open */
     struct live *live;
     const char *live_problem; /* why the live file at hand is of no use */
     struct flaws past_flaws;  /* of the pieces that have been forgotten */
-    uint64_t bad_blocks;
-    uint64_t gaps;
-
-    /* The schedule's. */
-    size_t next_region;
-    bool fed; /* it has given all that it ever will */
-    TAILQ_HEAD(, stream) streams;
+    bool is_final;            /* nothing more will be added to it */
 };
 
 struct catalog {
@@ -81,6 +80,8 @@ struct catalog {
     struct map aliases; /* from a trace and a name's index to a name */
     struct map boots;   /* from a boot id to the date of its monotonic clock's zero */
     uint64_t piece_count;
+    size_t region_count; /* in all pieces */
+    uint64_t bytes_total;
     bool has_origin;
     int64_t origin_ns; /* the date of time 0 */
     struct header_cache cache;
@@ -176,11 +177,11 @@ void evlog_trace_settle(struct catalog *catalog, struct trace *trace);
 /* Whether a stream that has no last block has lost rows, and was not just still running. */
 bool evlog_trace_lacks_last_rows(const struct trace *trace);
 
-/* Notes a block that does not decode, or else a gap in a stream, which the headers did not show. */
-void evlog_trace_note_loss(struct context *context, struct trace *trace, bool bad_block);
+enum evlog_status evlog_trace_status(const struct trace *trace, struct block_flaws found);
 
 /* Says what is wrong with the trace, if anything. */
-void evlog_trace_remark(struct context *context, const struct trace *trace);
+void evlog_trace_remark(struct context *context, const struct trace *trace,
+                        struct block_flaws found);
 
 void evlog_catalog_free(struct catalog *catalog);
 

@@ -32,6 +32,25 @@ size_t evlog_read_at(int fd, void *to, size_t size, uint64_t offset)
     return done;
 }
 
+size_t evlog_file_read(const struct file *file, void *to, size_t size, uint64_t offset)
+{
+    if (!file->path)
+        return evlog_read_at(file->fd, to, size, offset);
+
+    int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat status;
+
+    if (fd < 0)
+        return 0;
+
+    bool is_same =
+        fstat(fd, &status) == 0 && status.st_dev == file->device && status.st_ino == file->inode;
+    size_t done = is_same ? evlog_read_at(fd, to, size, offset) : 0;
+
+    close(fd);
+    return done;
+}
+
 bool evlog_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {
@@ -72,7 +91,8 @@ int evlog_file_init(struct context *context, struct file *file, int fd, const ch
         return evlog_fail(context, -EISDIR, "%s: is a folder; name the trace files in it", label);
     file->device = status.st_dev;
     file->inode = status.st_ino;
-    if (!S_ISREG(status.st_mode))
+    file->is_regular = S_ISREG(status.st_mode);
+    if (!file->is_regular)
         return open_spool(context, file);
     file->size = (uint64_t)status.st_size;
     return 0;
@@ -85,6 +105,19 @@ void evlog_file_close(struct file *file)
     if (file->pipe >= 0)
         close(file->pipe);
     file->fd = file->pipe = -1;
+    free(file->path);
+    file->path = NULL;
+}
+
+void evlog_file_park(struct file *file, const char *path)
+{
+    struct stat status;
+
+    if (fstat(file->fd, &status) < 0 || !(file->path = strdup(path)))
+        return;
+    file->size = (uint64_t)status.st_size;
+    close(file->fd);
+    file->fd = -1;
 }
 
 static int spool(struct context *context, struct file *file, uint64_t least)
@@ -120,6 +153,8 @@ int evlog_file_measure(struct context *context, struct file *file, uint64_t leas
 
     if (file->pipe >= 0)
         return spool(context, file, least);
+    if (file->path)
+        return 0;
     if (fstat(file->fd, &status) < 0)
         return evlog_fail_system(context, file->label, "read");
     file->size = (uint64_t)status.st_size;
@@ -142,8 +177,8 @@ static struct span cached_bytes(struct header_cache *cache, const struct file *f
         offset + smaller(size, left) > cache->offset + cache->size) {
         cache->file = file;
         cache->offset = offset;
-        cache->size = evlog_read_at(file->fd, cache->bytes,
-                                    smaller(larger(size, HEADER_READ_SIZE), left), offset);
+        cache->size = evlog_file_read(file, cache->bytes,
+                                      smaller(larger(size, HEADER_READ_SIZE), left), offset);
     }
 
     size_t skip = (size_t)(offset - cache->offset);

@@ -12,6 +12,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define MAX_WATCHED_PIPES 16
@@ -45,6 +46,18 @@ static struct file *keep_file(struct inputs *inputs, struct file *opened)
     }
     evlog_file_close(opened);
     return entry && !context->failure ? entry->pointer : NULL;
+}
+
+/* The reader leaves three quarters of the descriptors to the rest of its program. */
+static void park_if_many(const struct inputs *inputs, const struct input *input, struct file *file,
+                         const char *path)
+{
+    struct rlimit limit;
+
+    if (file && path && file->is_regular && getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+        file_count(inputs) > limit.rlim_cur / 4 && !evlog_file_is_locked(file) &&
+        !evlog_file_is_locked(input->newest))
+        evlog_file_park(file, path);
 }
 
 /* Numbers of parts, both included. */
@@ -85,7 +98,7 @@ static struct file *open_part(struct inputs *inputs, struct input *input, const 
         evlog_file_close(&file);
         return NULL;
     }
-    file.trace_id = input->trace->id;
+    file.series_id = file.last_series_id = input->series_id;
     file.part = record_series_part(&record);
     return keep_file(inputs, &file);
 }
@@ -126,6 +139,7 @@ static void open_finished_parts(struct inputs *inputs, struct input *input, stru
             struct file *file = open_part(inputs, input, path, range);
             if (file)
                 file->superseded = true;
+            park_if_many(inputs, input, file, path);
         }
         free(entries[count]);
     }
@@ -192,9 +206,9 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
     if (!input->trace)
         return context->failure;
     input->has_parts = !has_start || first->trace.flags & TRACE_PARTS;
-    input->newest->trace_id = first->trace_id;
     input->newest->part = has_start ? record_series_part(first) : 0;
     input->series_id = record_series_id(first);
+    input->newest->series_id = input->newest->last_series_id = input->series_id;
     if (has_start && names_a_live_file(first->trace.live_path))
         input->live_path =
             evlog_copy_text(context, first->trace.live_path.data, first->trace.live_path.size);
@@ -203,30 +217,38 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
         open_finished_parts(inputs, input,
                             (struct part_range){1, UINT32_MAX, input->newest->part - 1});
     find_live_file(context, input);
+    park_if_many(inputs, input, input->newest, input->path);
     return context->failure;
+}
+
+int evlog_input_open_source(const struct input *input, struct names *names, struct source *source)
+{
+    *source = (struct source){.fd = input->newest->fd,
+                              .size = input->newest->size,
+                              .names = names,
+                              .process = blank_process(input->label)};
+
+    int result = input->type->open(source);
+    return result < 0 ? evlog_fail(names->context, result, "%s: %s", input->label,
+                                   *source->message ? source->message : strerror(-result))
+                      : 0;
 }
 
 static int open_source(struct inputs *inputs, struct input *input)
 {
     struct catalog *catalog = inputs->catalog;
-    struct source *source = &input->source;
+    struct evlog_process *process = &input->process;
 
-    *source = (struct source){.fd = input->newest->fd,
-                              .size = input->newest->size,
-                              .names = catalog->names,
-                              .process = blank_process(input->label)};
     input->newest->scanned = UINT64_MAX;
     input->done = true;
-
-    int result = input->type->open(source);
-    if (result < 0)
-        return evlog_fail(catalog->context, result, "%s: %s", input->label,
-                          *source->message ? source->message : strerror(-result));
-    source->process.path = input->label;
-    source->process.start_date_ns = known_date(source->process.start_date_ns);
-    source->process.end_ns = later(0, earlier(source->process.end_ns, MAX_TIME_NS));
-    catalog->context->overview.bytes_total += source->size;
-    evlog_catalog_add_process(catalog, &source->process);
+    if (evlog_input_open_source(input, catalog->names, &input->source) < 0)
+        return catalog->context->failure;
+    *process = input->source.process;
+    process->path = input->label;
+    process->start_date_ns = known_date(process->start_date_ns);
+    process->end_ns = later(0, earlier(process->end_ns, MAX_TIME_NS));
+    catalog->bytes_total += input->source.size;
+    evlog_catalog_add_process(catalog, process);
     return catalog->context->failure;
 }
 
@@ -291,7 +313,7 @@ static void let_go(struct inputs *inputs)
         if (file->pipe >= 0 && file->scanned)
             fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
                       (off_t)file->scanned);
-        if (file->superseded && file->fd >= 0)
+        if (file->superseded && !file_is_closed(file))
             close_file(inputs, file);
     }
     for (size_t i = 0; i < trace_count(catalog); i++)
@@ -299,7 +321,7 @@ static void let_go(struct inputs *inputs)
     for (size_t i = 0; i < file_count(inputs); i++) {
         struct file *file = files_of(inputs)[i];
 
-        if (file->fd >= 0 || file->uses)
+        if (!file_is_closed(file) || file->uses)
             files_of(inputs)[kept++] = file;
         else
             evlog_release(catalog->context, file);
@@ -330,7 +352,7 @@ static void copy_live_files(struct inputs *inputs)
         struct input *input = input_at(inputs, i);
 
         /* Another input of the same path has taken over if the file has been closed. */
-        input->done |= input->newest->fd < 0;
+        input->done |= file_is_closed(input->newest);
         input->in_use = false;
         if (!input->done)
             check_writer(inputs, input);
@@ -338,7 +360,7 @@ static void copy_live_files(struct inputs *inputs)
     for (size_t i = 0; i < trace_count(catalog); i++) {
         struct trace *trace = trace_at(catalog, i);
 
-        if (trace->live && !trace->fed)
+        if (trace->live && !trace->is_final)
             evlog_live_copy(trace->live, trace->in_use);
     }
 }
@@ -361,7 +383,7 @@ static void close_aged_parts(struct inputs *inputs, const struct input *input)
     for (size_t i = file_count(inputs); i--;) {
         struct file *file = files_of(inputs)[i];
 
-        if (file->trace_id != input->trace->id || !file->superseded || !file->part ||
+        if (file->series_id != input->series_id || !file->superseded || !file->part ||
             file->part >= oldest)
             continue;
         if (file->part + 1 == oldest)
@@ -386,7 +408,7 @@ static void scan_files(struct inputs *inputs, bool follow)
     for (size_t i = 0; i < file_count(inputs) && !catalog->context->failure; i++) {
         struct file *file = files_of(inputs)[i];
 
-        if (file->fd < 0 || file->scanned == UINT64_MAX)
+        if (file_is_closed(file) || file->scanned == UINT64_MAX)
             continue;
         evlog_file_measure(catalog->context, file, follow ? 0 : UINT64_MAX);
         evlog_catalog_scan(catalog, file);
@@ -398,13 +420,39 @@ static void scan_files(struct inputs *inputs, bool follow)
     }
 }
 
+/* A writer that holds a file is at work on every trace of the series that it has put there. */
+static void mark_traces_in_use(const struct inputs *inputs)
+{
+    const struct catalog *catalog = inputs->catalog;
+
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        const struct input *input = input_at(inputs, i);
+
+        for (size_t n = 0; input->in_use && n < trace_count(catalog); n++)
+            if (trace_at(catalog, n)->info.series_id == input->newest->last_series_id)
+                trace_at(catalog, n)->in_use = true;
+    }
+}
+
+static void place_sources(struct inputs *inputs)
+{
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        struct evlog_process *process = &input_at(inputs, i)->process;
+
+        if (input_at(inputs, i)->type) {
+            process->offset_ns = process->start_ns = evlog_catalog_offset(inputs->catalog, process);
+            process->end_ns += process->start_ns;
+        }
+    }
+}
+
 static void settle_traces(struct catalog *catalog)
 {
     for (size_t i = 0; i < trace_count(catalog) && !catalog->context->failure; i++) {
         struct trace *trace = trace_at(catalog, i);
 
         evlog_trace_order(catalog, trace);
-        if (trace->fed)
+        if (trace->is_final)
             continue;
         if (trace->live && trace_is_open(trace))
             evlog_live_add_blocks(catalog, trace);
@@ -414,11 +462,16 @@ static void settle_traces(struct catalog *catalog)
 
 int evlog_inputs_refresh(struct inputs *inputs, bool follow)
 {
-    if (inputs->catalog->has_origin)
+    bool is_first = !inputs->catalog->has_origin;
+
+    if (!is_first)
         let_go(inputs);
     copy_live_files(inputs);
     scan_files(inputs, follow);
+    mark_traces_in_use(inputs);
     settle_traces(inputs->catalog);
+    if (is_first)
+        place_sources(inputs);
     return inputs->catalog->context->failure;
 }
 
@@ -435,12 +488,9 @@ void evlog_inputs_wait(const struct inputs *inputs, int milliseconds)
 
 bool evlog_inputs_are_done(const struct inputs *inputs)
 {
-    for (size_t i = 0; i < input_count(inputs); i++) {
-        const struct input *input = input_at(inputs, i);
-
-        if (!input->done && (input->newest->pipe >= 0 || trace_is_open(input->trace)))
+    for (size_t i = 0; i < input_count(inputs); i++)
+        if (!input_at(inputs, i)->done)
             return false;
-    }
     return true;
 }
 

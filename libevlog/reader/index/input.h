@@ -20,7 +20,8 @@ struct input {
 
     /* Of another format. */
     const struct source_type *type;
-    struct source source;
+    struct source source;         /* the first reader's; a cursor opens its own */
+    struct evlog_process process; /* as the open gave it */
 };
 
 struct inputs {
@@ -28,7 +29,7 @@ struct inputs {
     struct buffer inputs; /* of struct input * */
     struct buffer files;  /* of struct file *, each open once, in the order to scan them */
     struct map by_inode;
-    uint64_t opened;
+    uint64_t opened; /* the count of files so far */
 };
 
 static inline size_t input_count(const struct inputs *inputs)
@@ -49,6 +50,9 @@ int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_p
  * been read. Without `follow`, it reads each pipe to its end.
  */
 int evlog_inputs_refresh(struct inputs *inputs, bool follow);
+
+/* Opens an input of another format into `source`, which then needs its close in any case. */
+int evlog_input_open_source(const struct input *input, struct names *names, struct source *source);
 
 /* Returns sooner if a pipe has something. */
 void evlog_inputs_wait(const struct inputs *inputs, int milliseconds);

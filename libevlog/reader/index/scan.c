@@ -10,10 +10,22 @@
 #define MAX_REGIONS 1024
 #define FIRST_REGION_RECORDS 8
 
+/*
+ * Once all pieces together have this many regions, a region may also span records of other traces.
+ * Until then it may not, since a cursor has to step over those.
+ */
+#define MAX_EXACT_REGIONS (1 << 18)
+
 /* A body up to this size costs no more to search than to step over. */
 #define SMALL_BODY 1024
 
-static void join_regions(struct piece *piece)
+static bool can_reach(const struct catalog *catalog, const struct region *region, uint64_t offset)
+{
+    return region->end == offset ||
+           (catalog->region_count >= MAX_EXACT_REGIONS && region->end >= region->file->sound_from);
+}
+
+static void join_regions(struct catalog *catalog, struct piece *piece)
 {
     struct region *regions = BUFFER_ITEMS(&piece->regions, struct region);
     size_t count = BUFFER_COUNT(&piece->regions, struct region);
@@ -21,35 +33,38 @@ static void join_regions(struct piece *piece)
 
     for (size_t i = 0; i < count; i++, kept++) {
         regions[kept] = regions[i];
-        if (i + 1 < count && regions[i].end == regions[i + 1].start) {
+        if (i + 1 < count && can_reach(catalog, &regions[i], regions[i + 1].start)) {
             regions[kept].end = regions[++i].end;
             regions[kept].earliest_ns = earlier(regions[kept].earliest_ns, regions[i].earliest_ns);
         }
     }
     piece->regions.size = kept * sizeof *regions;
+    catalog->region_count -= count - kept;
     piece->region_limit = (uint32_t)smaller(2 * (uint64_t)piece->region_limit, UINT32_MAX);
 }
 
-static void add_to_region(struct context *context, struct piece *piece, uint64_t offset,
-                          const struct record *record)
+/* Returns the region that now ends with the record, or NULL. */
+static struct region *add_to_region(struct catalog *catalog, struct piece *piece, uint64_t offset,
+                                    const struct record *record)
 {
     size_t count = BUFFER_COUNT(&piece->regions, struct region);
     struct region *region = count ? BUFFER_ITEMS(&piece->regions, struct region) + count - 1 : NULL;
+    bool reaches = region && can_reach(catalog, region, offset);
 
-    if (!region || region->end != offset || piece->region_records >= piece->region_limit) {
-        if (region && region->end == offset && count >= MAX_REGIONS)
-            join_regions(piece);
-        region = APPEND(context, &piece->regions, struct region);
+    if (!reaches || piece->region_records >= piece->region_limit) {
+        if (reaches && count >= MAX_REGIONS)
+            join_regions(catalog, piece);
+        region = APPEND(catalog->context, &piece->regions, struct region);
         if (!region)
-            return;
+            return NULL;
         *region = (struct region){piece->file, offset, offset, NEVER};
         piece->region_records = 0;
+        catalog->region_count++;
     }
     piece->region_records++;
     piece->sound_bytes += record_size(record);
-    region->end += record_size(record);
-    if (record->type == RECORD_BLOCK)
-        region->earliest_ns = earlier(region->earliest_ns, block_time(&record->block));
+    region->end = offset + record_size(record);
+    return region;
 }
 
 static int64_t bounded_time(int64_t ns)
@@ -95,6 +110,7 @@ static void note_start_or_end(struct context *context, struct piece *piece,
     trace->last_ns = later(trace->last_ns, bounded_time(info->end_ns));
     if (record->type == RECORD_START) {
         piece->has_start = true;
+        piece->file->last_series_id = trace->info.series_id = record_series_id(record);
         trace->first_ns = earlier(trace->first_ns, bounded_time(info->end_ns));
         return;
     }
@@ -182,13 +198,18 @@ static void add_record(struct catalog *catalog, struct file *file, uint64_t offs
     if (!piece)
         return;
     blame(file->piece, piece, record, offset - file->scanned);
+    if (offset > file->scanned)
+        file->sound_from = offset;
     file->piece = piece;
     file->scanned = offset + record_size(record);
-    add_to_region(catalog->context, piece, offset, record);
+
+    struct region *region = add_to_region(catalog, piece, offset, record);
+    for (struct block_walk walk = {0}; region && evlog_record_next_block(record, &walk);) {
+        region->earliest_ns = earlier(region->earliest_ns, block_time(&walk.info));
+        note_block(piece, offset, &walk.info);
+    }
     if (record->type == RECORD_START || record->type == RECORD_END)
         note_start_or_end(catalog->context, piece, record);
-    else if (record->type == RECORD_BLOCK)
-        note_block(piece, offset, &record->block);
     else if (record->type == RECORD_ALIAS)
         note_alias(catalog, piece->trace, &record->alias);
 }

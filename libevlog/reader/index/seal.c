@@ -27,11 +27,14 @@ static size_t copy_record(struct catalog *catalog, struct trace *trace, const st
     struct record record;
     bool sound = evlog_file_header(&catalog->cache, file, offset, &record) == 0;
     size_t size = sound ? record_size(&record) : 0;
-    char *to = buffer_reserve(bytes, size);
 
+    if (sound && record.trace_id != trace->id)
+        return size;
+
+    char *to = buffer_reserve(bytes, size);
     if (!to)
         evlog_fail_memory(catalog->context);
-    if (!to || !sound || evlog_read_at(file->fd, to, size, offset) < size) {
+    if (!to || !sound || evlog_file_read(file, to, size, offset) < size) {
         evlog_fail(catalog->context, -ESTALE, "%s: changed while it was being read", file->label);
         return 0;
     }
@@ -86,15 +89,16 @@ static void append_end(struct buffer *bytes, const struct trace *trace, enum tra
     append_header(bytes, &record);
 }
 
-int evlog_seal_ends(struct catalog *catalog, int fd)
+int evlog_seal_ends(struct catalog *catalog, const struct evlog_reader *reader, int fd)
 {
     struct buffer bytes = {0};
 
     for (size_t i = 0; i < trace_count(catalog); i++) {
         const struct trace *trace = trace_at(catalog, i);
-        enum trace_ending ending = ENDING_LIVE + trace->process.status - EVLOG_LIVE;
+        enum evlog_status status = evlog_reader_process(reader, trace->process.index)->status;
+        enum trace_ending ending = ENDING_LIVE + status - EVLOG_LIVE;
 
-        if (trace->process.status != EVLOG_COMPLETE && trace->ending != ending)
+        if (status != EVLOG_COMPLETE && trace->ending != ending)
             append_end(&bytes, trace, ending);
     }
     flush(catalog->context, &bytes, fd);

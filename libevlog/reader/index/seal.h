@@ -8,6 +8,6 @@
 int evlog_seal_records(struct catalog *catalog, int fd);
 
 /* Once the events have been read, says what state each trace that is not complete was in. */
-int evlog_seal_ends(struct catalog *catalog, int fd);
+int evlog_seal_ends(struct catalog *catalog, const struct evlog_reader *reader, int fd);
 
 #endif
