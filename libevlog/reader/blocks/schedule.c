@@ -247,7 +247,7 @@ static void walk(struct schedule *schedule)
 void evlog_schedule_add(struct schedule *schedule, struct process_cursor *cursor)
 {
     schedule->cache.size = 0;
-    cursor->region = cursor->walked = 0;
+    cursor->walked = cursor->region = 0;
     evlog_heap_push(schedule->context, &schedule->traces,
                     (struct heap_entry){horizon(cursor), cursor->process.index, 0, cursor});
 }

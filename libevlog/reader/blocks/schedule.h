@@ -16,8 +16,8 @@ struct process_cursor {
     struct evlog_process process;
     const struct trace *trace; /* NULL if the input has another format */
     struct block_flaws flaws;
-    size_t region;
-    uint64_t walked; /* bytes of that region */
+    uint64_t walked; /* bytes of the region */
+    uint32_t region;
     bool is_finished;
     TAILQ_HEAD(, stream) streams;
 };

@@ -15,8 +15,8 @@
 /* Calls and locks that a thread has open at once. Past this, the oldest is left unfinished. */
 #define MAX_ACTIVITIES 1024
 
-/* One step may close and open every phase of its thread twice over. */
-#define BATCH_CAPACITY (BATCH_SIZE + 6 * MAX_DEPTH + 4 * MAX_ACTIVITIES + 64)
+/* One step may close and open every phase of its thread twice over, and each activity once. */
+#define BATCH_CAPACITY (BATCH_SIZE + 6 * MAX_DEPTH + 2 * MAX_ACTIVITIES + 64)
 
 /* In place of the begin time of a phase that has no duration. */
 #define BEGIN_RESUMED (-1)

@@ -486,10 +486,17 @@ void evlog_inputs_wait(const struct inputs *inputs, int milliseconds)
     poll(count ? pipes : NULL, count, milliseconds);
 }
 
+/* A series of many traces may get another for as long as its writer holds it. */
+static bool may_grow(const struct input *input)
+{
+    return !input->done && (input->newest->pipe >= 0 || trace_is_open(input->trace) ||
+                            input->newest->last_series_id != input->trace->id);
+}
+
 bool evlog_inputs_are_done(const struct inputs *inputs)
 {
     for (size_t i = 0; i < input_count(inputs); i++)
-        if (!input_at(inputs, i)->done)
+        if (may_grow(input_at(inputs, i)))
             return false;
     return true;
 }
