@@ -20,3 +20,4 @@ writer_sources = files(
   'ticker.c',
   'worker.c',
 )
+subdir('types')
