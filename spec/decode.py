@@ -18,7 +18,8 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from payloads import Event, details_of, shown
+from layouts import shown
+from payloads import Event, details_of
 from records import (COMPLETE, CONTINUED, DAMAGED, KINDS, LIVE, REASONS, RECOVERED, STATUS_NAMES,
                      TRUNCATED, Block, Cursor, Name, Part, Refused, Row, before_nul, read_file,
                      read_live)
@@ -43,6 +44,8 @@ class Stream:
     totals: dict[int, int] = field(default_factory=dict)
     # Each open phase's text, and its begin's time if that is trusted.
     stack: list[tuple[bytes, int | None]] = field(default_factory=list)
+    # The fields of each open phase whose begin was read, by its depth.
+    fields: dict[int, Event] = field(default_factory=dict)
     # Each open call's name, with None, and each held lock's, with its address.
     held: list[tuple[bytes | None, bytes]] = field(default_factory=list)
 
@@ -53,7 +56,7 @@ class Stream:
 
     def lose(self, why: bytes, count: int | None = None) -> None:
         self.stack, self.held = [(text, None) for text, _ in self.stack], []
-        self.mark = 0
+        self.mark, self.fields = 0, {}
         self.show("lost", why, 0, {"count": count})
 
     def reach_total(self, reason: int, total: int) -> None:
@@ -90,6 +93,7 @@ class Stream:
             if text != given or (begin is not None and not whole):
                 break
             same += 1
+        self.fields = {depth: fields for depth, fields in self.fields.items() if depth < same}
         self.stack[same:] = [(text, None) for text in texts[same:]]
 
     def read_row(self, row: Row) -> None:
@@ -113,7 +117,9 @@ class Stream:
         key = row.payload[:8] if kind.startswith("lock") else None
         if kind == "begin":
             self.stack.append((text, None if mark & RESUMED else self.time))
+            self.fields[depth] = details.get("fields", {})
         elif kind == "end":
+            fields = details.get("fields", {})
             found = [i for i, phase in enumerate(self.stack) if not row.name or phase[0] == text]
             details = {"duration_ns": None, "unmatched": True}
             if found:
@@ -121,7 +127,9 @@ class Stream:
                 text, begin = self.stack[depth]
                 known = begin is not None and not mark & (UNCLOSED | RESUMED)
                 details = {"duration_ns": self.time - (begin or 0) if known else None}
+                fields = self.fields.pop(depth, {}) | fields
                 del self.stack[depth:]
+            details |= {"fields": fields} if fields else {}
         elif kind in ("lock-acquired", "call-begin"):
             self.held.append((key, text))
         elif kind in ("lock-released", "call-end"):

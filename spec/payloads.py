@@ -1,51 +1,18 @@
-"""From a row's payload to the keys of its event: the sections "Rows", "Layouts" and "Text"."""
+"""From a row's payload to the keys of its event: the sections "Rows" and "Text"."""
 import ctypes
-import json
-import math
 import re
 import struct
 from typing import Any
 
-from records import Broken, Cursor, Name, before_nul
+from layouts import fields_of, shown
+from records import Broken, Cursor, Name
 
-FIELD_CODES = {"u8": "B", "u16": "H", "u32": "I", "u64": "Q", "i8": "b", "i16": "h", "i32": "i",
-               "i64": "q", "f32": "f", "f64": "d", "bool": "?", "ptr": "Q", "char": "c"}
 CONVERSION = re.compile(rb"%(?:0*[1-9]\d*\$)?([-+ #0'I]*)(\*(?:\d+\$)?|\d*)(\.\*(?:\d+\$)?|\.\d*|)"
                         rb"(hh|h|ll|l|L|q|j|z|Z|t|)(.?)", re.S)
 MAX_TEXT = 262144
 
 libc = ctypes.CDLL(None)
 Event = dict[str, Any]
-
-
-def shown(text: bytes) -> str:
-    return text.decode(errors="backslashreplace")
-
-
-def fields_of(layout: bytes, payload: bytes) -> Event | None:
-    fields, at, largest = Event(), 0, 1
-    for item in shown(layout).removeprefix("packed ").split(","):
-        match = re.fullmatch(r"(\w+) (\w+)(?:\[(\d*)\])?", item)
-        if not match or match[1] not in FIELD_CODES or (match[1], match[3]) == ("char", None):
-            return None
-        kind, name, count = match.groups()
-        size = struct.calcsize(FIELD_CODES[kind])
-        alignment = 1 if layout.startswith(b"packed ") else size
-        at, largest = at + -at % alignment, max(largest, alignment)
-        size = size if count is None else int(count or max(len(payload) - at, 0))
-        data, at = payload[at:at + size], at + size
-        if at > len(payload):
-            return None
-        if count is not None:
-            fields[name] = shown(before_nul(data)) if kind == "char" else data.hex()
-            continue
-        value, = struct.unpack("<" + FIELD_CODES[kind], data)
-        if kind == "f32":  # as few digits, from 6, as give the same number
-            near = (float(f"{value:.{digits}e}") for digits in range(5, 9))
-            value = next((n for n in near if ctypes.c_float(n).value == value), value)
-        fields[name] = (hex(value) if kind == "ptr" else value if math.isfinite(value)
-                        else json.dumps(value))
-    return fields if len(payload) <= at + -at % largest else None
 
 
 def stored_string(stored: Cursor) -> bytes | None:
@@ -92,12 +59,15 @@ def details_of(kind: str, name: Name, payload: bytes) -> Event:
         fields = fields_of(name.layout, payload)
         described = {"payload": payload.hex()} | ({"fields": fields} if fields else {})
         return described if payload or kind == "message" else {}
+    if kind == "end":
+        fields = fields_of(name.layout, payload) if payload else None
+        return {"fields": fields} if fields else {}
     if kind == "text":
         return {"text": shown(text_of(name.text, payload))}
     signed, first, second, third = *struct.unpack("<q", payload[:8].ljust(8)), *struct.unpack(
         "<3Q", payload[:24].ljust(24))
     details: dict[str, Event] = {
-        "end": {}, "counter": {"value": signed}, "call-end": {"errno": signed},
+        "counter": {"value": signed}, "call-end": {"errno": signed},
         "alloc": {"address": hex(first), "requested_bytes": second, "usable_bytes": third},
         "call-begin": {"wait": {1: "io", 2: "sleep", 3: "lock"}.get(first, "other")},
         "memory": {"heap_bytes": first or None, "rss_bytes": second or None}}

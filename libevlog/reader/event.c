@@ -29,39 +29,3 @@ uint64_t evlog_event_word(const struct evlog_event *event, size_t index)
 {
     return index < event->size / 8 ? load64(event->payload + 8 * index) : 0;
 }
-
-static double float_of(uint64_t bits, size_t size)
-{
-    float narrow;
-    double wide;
-
-    memcpy(&narrow, &bits, sizeof narrow);
-    memcpy(&wide, &bits, sizeof wide);
-    return size == sizeof narrow ? narrow : wide;
-}
-
-void evlog_event_field(const struct evlog_event *event, size_t index, struct evlog_value *value)
-{
-    const struct evlog_field *field = &event->name->fields[index];
-    const uint8_t *bytes = event->payload + field->offset;
-    size_t size = field->size ? field->size : event->size - field->offset;
-
-    *value = (struct evlog_value){.bytes = bytes, .size = size};
-    if (field->type == EVLOG_FIELD_CHARS)
-        value->size = strnlen((const char *)bytes, size);
-    if (field->type == EVLOG_FIELD_CHARS || field->type == EVLOG_FIELD_BYTES)
-        return;
-
-    uint64_t bits = size == 8   ? load64(bytes)
-                    : size == 4 ? load32(bytes)
-                    : size == 2 ? (uint64_t)(bytes[0] | bytes[1] << 8)
-                                : bytes[0];
-    unsigned unused = 64 - 8 * (unsigned)size;
-
-    if (field->type == EVLOG_FIELD_SIGNED)
-        value->signed_value = (int64_t)(bits << unused) >> unused;
-    else if (field->type == EVLOG_FIELD_FLOAT)
-        value->float_value = float_of(bits, size);
-    else
-        value->unsigned_value = field->type == EVLOG_FIELD_BOOL ? bits != 0 : bits;
-}

@@ -1,6 +1,8 @@
 reader_sources = files(
   'context.c',
   'event.c',
+  'fields.c',
+  'name_fields.c',
   'names.c',
   'reader.c',
   'source_types.c',

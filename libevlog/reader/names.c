@@ -1,7 +1,7 @@
 #include "reader/names.h"
 
-#include "format/layout.h"
 #include "format/row.h"
+#include "reader/name_fields.h"
 #include "reader/source.h"
 
 #include <pthread.h>
@@ -12,40 +12,15 @@ struct name_table {
     uint32_t text_count;
 };
 
-/* The fields, the text, the layout and the fields' names follow it in memory. */
+/* The fields, the text and the layout follow it in memory. */
 struct name_entry {
     struct evlog_name name;
     struct span layout;
-    uint32_t most_size; /* of a payload that fits the layout */
 };
 
 static bool same_bytes(struct span a, struct span b)
 {
     return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
-}
-
-static enum evlog_field_type public_type(enum field_type type)
-{
-    switch (type) {
-    case FIELD_I8:
-    case FIELD_I16:
-    case FIELD_I32:
-    case FIELD_I64:
-        return EVLOG_FIELD_SIGNED;
-    case FIELD_F32:
-    case FIELD_F64:
-        return EVLOG_FIELD_FLOAT;
-    case FIELD_BOOL:
-        return EVLOG_FIELD_BOOL;
-    case FIELD_PTR:
-        return EVLOG_FIELD_POINTER;
-    case FIELD_CHARS:
-        return EVLOG_FIELD_CHARS;
-    case FIELD_BYTES:
-        return EVLOG_FIELD_BYTES;
-    default:
-        return EVLOG_FIELD_UNSIGNED;
-    }
 }
 
 /* The memory is zeroed, so stepping over one more byte ends the string. */
@@ -60,34 +35,21 @@ static const char *place_text(uint8_t **at, struct span text)
 static struct name_entry *new_entry(struct context *context, struct span text, struct span spelling)
 {
     struct layout layout;
-    char error[LAYOUT_ERROR_SIZE];
-    bool described = spelling.size && evlog_layout_parse(&layout, spelling, error);
-    uint32_t count = described ? layout.field_count : 0;
+    bool described = spelling.size && evlog_layout_read(&layout, spelling);
+    size_t fields_size = described ? evlog_name_fields_size(&layout) : 0;
     struct name_entry *entry =
-        evlog_allocate(context, sizeof *entry + count * (sizeof(struct evlog_field) + 1) +
-                                    text.size + 2 * spelling.size + 2);
+        evlog_allocate(context, sizeof *entry + fields_size + text.size + spelling.size + 2);
 
     if (!entry)
         return NULL;
 
-    struct evlog_field *fields = (struct evlog_field *)(entry + 1);
-    uint8_t *at = (uint8_t *)(fields + count);
-
+    uint8_t *at = (uint8_t *)(entry + 1) + fields_size;
     entry->name.text = place_text(&at, text);
     entry->name.length = (uint32_t)text.size;
     entry->layout = (struct span){(const uint8_t *)place_text(&at, spelling), spelling.size};
-    entry->name.layout = count ? (const char *)entry->layout.data : "";
-    if (!count)
-        return entry;
-    for (uint32_t i = 0; i < count; i++) {
-        const struct layout_field *field = &layout.fields[i];
-
-        fields[i] = (struct evlog_field){place_text(&at, field->name), public_type(field->type),
-                                         field->offset, field->size};
-    }
-    entry->name.fields = fields;
-    entry->name.field_count = count;
-    entry->most_size = layout.open_ended ? UINT32_MAX : layout.padded_size;
+    entry->name.layout = described ? (const char *)entry->layout.data : "";
+    if (described)
+        evlog_name_fields_make(&entry->name, &layout, entry + 1);
     return entry;
 }
 
@@ -231,18 +193,4 @@ void evlog_names_free(struct names *names)
         evlog_release(names->context, entry->pointer);
     evlog_release_map(names->context, &table->entries);
     evlog_release(names->context, table);
-}
-
-bool evlog_event_has_fields(const struct evlog_event *event)
-{
-    if (!event->name->field_count || (event->kind != EVLOG_MESSAGE && event->kind != EVLOG_BEGIN))
-        return false;
-
-    const struct evlog_field *last = &event->name->fields[event->name->field_count - 1];
-    const struct name_entry *entry = (const struct name_entry *)event->name;
-
-    /* A plain begin of a described name has no payload, not an empty field. */
-    if (event->kind == EVLOG_BEGIN && !event->size)
-        return false;
-    return event->size >= last->offset + last->size && event->size <= entry->most_size;
 }

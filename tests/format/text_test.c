@@ -1,29 +1,28 @@
-/* Layouts, sizes and durations, as people type them. */
+/* Layouts as traces store them, and sizes and durations as people type them. */
 #include "suites.h"
 
 #include "base/quantity.h"
 #include "format/layout.h"
 
 static const struct {
-    const char *typed;
     const char *spelled;
     uint32_t size;
     uint32_t padded_size;
 } layouts[] = {
-    {"u64 bytes, u32 fd, u32 flags", "u64 bytes,u32 fd,u32 flags", 16, 16},
-    {"  uint32_t fd;\r\n  DOUBLE Load; ", "u32 fd,f64 Load", 16, 16},
-    {"u64 a, u8 b,", "u64 a,u8 b", 9, 16},
-    {"Packed u8 a, u64 b", "packed u8 a,u64 b", 9, 9},
-    {"unsigned long n, const char *s, bool ok", "u64 n,ptr s,bool ok", 17, 24},
-    {"char tag[3], u16 n, u8 rest [ ]", "char tag[3],u16 n,u8 rest[]", 6, 6},
+    {"u64 bytes,u32 fd,u32 flags", 16, 16},
+    {"u64 a,u8 b", 9, 16},
+    {"packed u8 a,u64 b", 9, 9},
+    {"char tag[3],u16 n,u8 rest[]", 6, 6},
+    {"u8 a,str s,u32 b,str t", 8, 8},
+    {"u32 op{0=GET|4=SET},u32 next{#0},f32 m[2][3],i32 p[1].x@40,u64 f:9@44.7;64", 46, 64},
 };
 
 START_TEST(layouts_parse)
 {
-    char error[LAYOUT_ERROR_SIZE], spelled[MAX_LAYOUT_SIZE];
+    char spelled[MAX_LAYOUT_SIZE];
     struct layout layout;
 
-    ck_assert(evlog_layout_parse(&layout, span_of(layouts[_i].typed), error));
+    ck_assert(evlog_layout_read(&layout, span_of(layouts[_i].spelled)));
     ck_assert_uint_eq(evlog_layout_spell(&layout, spelled), strlen(layouts[_i].spelled));
     ck_assert_str_eq(spelled, layouts[_i].spelled);
     ck_assert_uint_eq(layout.size, layouts[_i].size);
@@ -31,26 +30,39 @@ START_TEST(layouts_parse)
 }
 END_TEST
 
-static const char *const bad_layouts[][2] = {
-    {"", "no field"},
-    {"u32", "'u32' needs a type and a name"},
-    {"u33 x", "'u33 x' has no known type"},
-    {"u32 a u32 b", "has no known type"},
-    {"u32 a, u8 a", "'u8 a' repeats"},
-    {"char s[], u8 n", "'u8 n' follows a field with []"},
-    {"u32 a[4]", "only char and u8"},
-    {"char s[0]", "a number above 0"},
-    {"char s[70000]", "largest payload"},
-    {"fd: u32", "not of the form"},
+static const char *const bad_layouts[] = {
+    "",           "u32",           "int x",        "u32 a,",
+    "u32 a,u8 a", "char s[],u8 n", "str s,u8 n[]", "char c",
+    "u8 a[2][]",  "u64 a[9000]",   "u8 a:9",       "f32 a:1",
+    "u8 a@65536", "u32 a;3",       "u8 a{#0}",     "u64 a,u8 b[]@0",
 };
 
-START_TEST(a_bad_layout_is_named)
+START_TEST(a_misspelled_layout_is_none)
 {
-    char error[LAYOUT_ERROR_SIZE];
     struct layout layout;
 
-    ck_assert(!evlog_layout_parse(&layout, span_of(bad_layouts[_i][0]), error));
-    ck_assert_msg(strstr(error, bad_layouts[_i][1]), "%s", error);
+    ck_assert(!evlog_layout_read(&layout, span_of(bad_layouts[_i])));
+}
+END_TEST
+
+START_TEST(only_what_no_field_shows_is_zeroed)
+{
+    const char *spelled = "u8 a,u16 bits:3@2.1,char two[2][3],char shared[6],u8 other[3]@9;17";
+    uint8_t payload[] = "A#\xff"
+                        "b\0#cde"
+                        "\0xyz##"
+                        "##";
+    struct layout_blank blanks[MAX_BLANKS];
+    struct layout layout;
+
+    ck_assert(evlog_layout_read(&layout, span_of(spelled)));
+    evlog_layout_scrub(blanks, evlog_layout_blanks(&layout, blanks), payload, 16);
+    ck_assert_mem_eq(payload,
+                     "A\0\x0e"
+                     "b\0\0cde"
+                     "\0xy\0\0\0"
+                     "\0#",
+                     sizeof payload);
 }
 END_TEST
 
@@ -91,6 +103,8 @@ END_TEST
 void add_text_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, layouts_parse, 0, sizeof layouts / sizeof *layouts);
-    tcase_add_loop_test(tests, a_bad_layout_is_named, 0, sizeof bad_layouts / sizeof *bad_layouts);
+    tcase_add_test(tests, only_what_no_field_shows_is_zeroed);
+    tcase_add_loop_test(tests, a_misspelled_layout_is_none, 0,
+                        sizeof bad_layouts / sizeof *bad_layouts);
     tcase_add_test(tests, quantities_parse);
 }

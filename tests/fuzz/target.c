@@ -92,6 +92,8 @@ static size_t inspect(const struct evlog_event *event, bool formats)
         require(value.bytes + value.size <= event->payload + event->size,
                 "a field lies within its payload");
     }
+    if (evlog_event_find(event, "arg2", &value) && value.size)
+        put_bytes((uint8_t *)text, value.bytes, value.size);
     return event->kind == EVLOG_TEXT && formats ? evlog_event_text(event, text) : 0;
 }
 

@@ -107,10 +107,10 @@ class Threads(EventlogTest):
             [(event["time_ns"], event["name"], event.get("fields")) for event in events[1:]],
             [(10, "mutator", {"thread": 7}),
              (25, "stop: blocked on black hole", {"thread": 7, "detail": 9}),
-             (25, "mutator", None),
+             (25, "mutator", {"thread": 7}),
              (30, "mutator", {"thread": 8}),
              (40, "stop", {"thread": 8, "detail": 0, "status": 99}),
-             (40, "mutator", None)])
+             (40, "mutator", {"thread": 8})])
 
     def test_phases_left_open_stop_in_one_order_also_once_converted(self):
         log = Log()

@@ -11,6 +11,20 @@ from evlog_test import tool_path
 TABLE = re.findall(r"^\| `(.+?)` \| (\w+) \| (\d) \|", (SAMPLES / "README.md").read_text(), re.M)
 
 
+def with_inherited_fields(events):
+    """The samples of version 1 list a phase's fields only at its begin. Its end has them too."""
+    begins = {}
+    for event in events:
+        thread = begins.setdefault((event["pid"], event["tid"]), {})
+        if event["kind"] == "lost":
+            thread.clear()
+        elif event["kind"] == "begin":
+            thread[event["depth"]] = event.get("fields")
+        elif event["kind"] == "end" and (fields := thread.pop(event["depth"], None)):
+            event.setdefault("fields", fields)
+    return events
+
+
 class Samples(AgreementTest):
     def check(self, *command):
         for name, status, exit_status in TABLE:
@@ -18,7 +32,7 @@ class Samples(AgreementTest):
                 result = self.run_program(*command, SAMPLES / f"{name}.evl",
                                           status=int(exit_status))
                 expected = parse_lines((SAMPLES / f"{name}.jsonl").read_text(encoding="utf-8"))
-                self.assert_same_events(parse_lines(result.stdout), expected)
+                self.assert_same_events(parse_lines(result.stdout), with_inherited_fields(expected))
                 self.assertEqual(self.agree(SAMPLES / f"{name}.evl")[1], [status])
 
     def test_the_table_has_every_sample(self):

@@ -13,6 +13,7 @@ static struct detail *add_number(struct detail *to, const char *key, enum evlog_
     to->value.unsigned_value = value;
     to->value.signed_value = (int64_t)value;
     to->value.size = 0;
+    to->value.is_single = false;
     to->unknown = false;
     return to + 1;
 }
@@ -56,7 +57,7 @@ struct detail text_detail(const char *key, const char *text)
 
 struct span event_text(const struct evlog_event *event)
 {
-    static char text[EVLOG_MAX_TEXT];
+    static _Thread_local char text[EVLOG_MAX_TEXT];
 
     return (struct span){(const uint8_t *)text, evlog_event_text(event, text)};
 }
@@ -153,14 +154,31 @@ static size_t payload_text_size(const struct evlog_event *event)
     return is_printable(event->payload, size) ? size : 0;
 }
 
+size_t field_details(const struct evlog_event *event, struct detail details[EVLOG_MAX_FIELDS])
+{
+    struct evlog_value values[EVLOG_MAX_FIELDS];
+    size_t count = evlog_event_fields(event, values);
+
+    for (size_t i = 0; i < count; i++)
+        details[i] = value_detail(&values[i]);
+    return count;
+}
+
+bool element_detail(const struct detail *array, size_t index, struct detail *element)
+{
+    if (!evlog_value_element(&array->value, index, &element->value))
+        return false;
+    complete_detail(element);
+    return true;
+}
+
 size_t shown_details(const struct evlog_event *event, struct detail details[MAX_SHOWN_DETAILS])
 {
     struct detail own[MAX_DETAILS];
-    size_t fields = field_count(event);
+    size_t fields =
+        field_count(event) || inherits_fields(event) ? field_details(event, details) : 0;
     size_t count = fields;
 
-    for (size_t i = 0; i < fields; i++)
-        field_detail(event, i, &details[i]);
     for (size_t i = 0, own_count = event_details(event, own); i < own_count; i++) {
         bool is_payload = own[i].type == EVLOG_FIELD_BYTES;
         size_t text_size = is_payload && !fields ? payload_text_size(event) : 0;
@@ -174,6 +192,16 @@ size_t shown_details(const struct evlog_event *event, struct detail details[MAX_
     return count;
 }
 
+static char *put_array(char *to, const struct detail *array, bool as_json)
+{
+    struct detail element;
+
+    *to++ = '[';
+    for (size_t i = 0; element_detail(array, i, &element); i++)
+        to = (as_json ? put_json_detail : put_quoted_detail)(put_text(to, i ? "," : ""), &element);
+    return put_text(to, "]");
+}
+
 char *put_detail(char *to, const struct detail *detail, enum escape escape)
 {
     const struct evlog_value *value = &detail->value;
@@ -184,8 +212,8 @@ char *put_detail(char *to, const struct detail *detail, enum escape escape)
     case EVLOG_FIELD_SIGNED:
         return put_integer(to, value->signed_value);
     case EVLOG_FIELD_FLOAT:
-        return detail->single ? put_float(to, (float)value->float_value)
-                              : put_double(to, value->float_value);
+        return value->is_single ? put_float(to, (float)value->float_value)
+                                : put_double(to, value->float_value);
     case EVLOG_FIELD_BOOL:
         return put_text(to, value->unsigned_value ? "true" : "false");
     case EVLOG_FIELD_POINTER:
@@ -194,19 +222,32 @@ char *put_detail(char *to, const struct detail *detail, enum escape escape)
         return put_escaped(to, escape, value->bytes, value->size);
     case EVLOG_FIELD_BYTES:
         return put_hex_bytes(to, value->bytes, value->size);
+    case EVLOG_FIELD_ARRAY:
+        return put_array(to, detail, escape >= ESCAPE_UTF8);
     }
     return to;
 }
 
-/* As text or as JSON. */
-static size_t detail_room(const struct detail *detail)
+static size_t value_room(const struct detail *detail)
 {
-    return NUMBER_ROOM + ESCAPED_SIZE(detail->value.size);
+    size_t room = NUMBER_ROOM;
+    struct detail element;
+
+    if (detail->type != EVLOG_FIELD_ARRAY)
+        return room + ESCAPED_SIZE(detail->value.size);
+    for (size_t i = 0; element_detail(detail, i, &element); i++)
+        room += value_room(&element);
+    return room;
+}
+
+size_t detail_room(const struct detail *detail)
+{
+    return ESCAPED_SIZE(strlen(detail->key)) + value_room(detail);
 }
 
 void append_detail(struct buffer *buffer, const struct detail *detail, enum escape escape)
 {
-    char *to = buffer_reserve(buffer, detail_room(detail));
+    char *to = buffer_reserve(buffer, value_room(detail));
 
     if (to)
         buffer_advance(buffer, put_detail(to, detail, escape));
@@ -226,10 +267,10 @@ char *put_quoted_detail(char *to, const struct detail *detail)
     return put_detail(to, detail, ESCAPE_QUOTED);
 }
 
-/* Keys are identifiers, or else the layout would have been refused. */
 char *put_pair(char *to, const struct detail *detail)
 {
-    return put_quoted_detail(put_text(put_text(to, detail->key), "="), detail);
+    to = put_escaped(to, ESCAPE_TERMINAL, detail->key, strlen(detail->key));
+    return put_quoted_detail(put_text(to, "="), detail);
 }
 
 char *put_bytes_or_text(char *to, const struct evlog_event *event)
@@ -242,28 +283,16 @@ char *put_bytes_or_text(char *to, const struct evlog_event *event)
     return put_text(to, size < event->size ? "\\0\"" : "\"");
 }
 
-static char *put_payload(char *to, const struct evlog_event *event)
-{
-    size_t count = field_count(event);
-
-    if (!count)
-        return put_bytes_or_text(to, event);
-    for (size_t i = 0; i < count; i++) {
-        struct detail field;
-
-        field_detail(event, i, &field);
-        to = put_text(put_pair(to, &field), " ");
-    }
-    return to - 1;
-}
-
 void append_payload(struct buffer *buffer, const struct evlog_event *event)
 {
-    char *to = buffer_reserve(buffer, ESCAPED_SIZE(event->size) + MAX_LAYOUT_SIZE +
-                                          MAX_FIELDS * NUMBER_ROOM);
+    struct detail fields[EVLOG_MAX_FIELDS];
+    size_t count = field_details(event, fields);
+    char *to;
 
-    if (to)
-        buffer_advance(buffer, put_payload(to, event));
+    if (!count && (to = buffer_reserve(buffer, ESCAPED_SIZE(event->size))))
+        buffer_advance(buffer, put_bytes_or_text(to, event));
+    for (size_t i = 0; i < count && (to = buffer_reserve(buffer, detail_room(&fields[i]))); i++)
+        buffer_advance(buffer, put_pair(put_text(to, i ? " " : ""), &fields[i]));
 }
 
 char *put_json_detail(char *to, const struct detail *detail)
@@ -287,7 +316,7 @@ void json_detail(struct json *json, const char *key, const struct detail *detail
 {
     json_member(json, key);
 
-    char *to = buffer_reserve(json->buffer, detail_room(detail));
+    char *to = buffer_reserve(json->buffer, value_room(detail));
     if (to)
         buffer_advance(json->buffer, put_json_detail(to, detail));
 }

@@ -110,8 +110,19 @@ static void begin_span(struct otlp *otlp, struct open_span *open, const struct o
     span->start_date_ns = span->end_date_ns;
 
     otlp_add_thread(span, event->thread);
+    /* A phase gets its fields at its end, which may add to them or replace them. */
+    if (event->kind == EVLOG_BEGIN && field_count(event))
+        return;
     for (size_t i = 0, count = shown_details(event, details); i < count; i++)
         otlp_add_attribute(span, &details[i]);
+}
+
+static void add_fields(struct open_span *phase, const struct evlog_event *end)
+{
+    struct detail fields[EVLOG_MAX_FIELDS];
+
+    for (size_t i = 0, count = field_details(end, fields); i < count; i++)
+        otlp_add_attribute(&phase->span, &fields[i]);
 }
 
 static void end_span(struct otlp *otlp, struct open_span *open)
@@ -150,6 +161,7 @@ static void end_phase(struct otlp *otlp, struct buffer *phases, const struct evl
 
     if (!phase || event->flags & EVLOG_UNMATCHED)
         return;
+    add_fields(phase, event);
     if (phase->is_clipped || event->flags & EVLOG_CLIPPED)
         add_flag(phase, "evlog.clipped");
     if (!is_shown(event))

@@ -12,6 +12,23 @@ static void write_decimal(struct json *json, const char *key, uint64_t value)
     json_text(json, key, text, (size_t)(put_unsigned(text, value) - text));
 }
 
+static void write_value(struct json *json, const struct detail *detail);
+
+static void write_elements(struct json *json, const struct detail *array)
+{
+    struct detail element;
+
+    json_begin_object(json, "arrayValue");
+    json_begin_array(json, "values");
+    for (size_t i = 0; element_detail(array, i, &element); i++) {
+        json_begin_object(json, NULL);
+        write_value(json, &element);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
 static void write_value(struct json *json, const struct detail *detail)
 {
     bool is_integer = detail->type == EVLOG_FIELD_SIGNED || detail->type == EVLOG_FIELD_UNSIGNED;
@@ -21,6 +38,8 @@ static void write_value(struct json *json, const struct detail *detail)
     if (is_integer)
         json_text(json, fits ? "intValue" : "stringValue", text,
                   (size_t)(put_detail(text, detail, ESCAPE_JSON) - text));
+    else if (detail->type == EVLOG_FIELD_ARRAY)
+        write_elements(json, detail);
     else if (detail->type == EVLOG_FIELD_FLOAT)
         json_detail(json, "doubleValue", detail);
     else

@@ -48,6 +48,7 @@ enum {
     ANNOTATION_SIGNED = 4,
     ANNOTATION_DOUBLE = 5,
     ANNOTATION_STRING = 6,
+    ANNOTATION_ELEMENT = 12,
     ANNOTATION_POINTER = 7,
     ANNOTATION_NAME = 10
 };
@@ -143,13 +144,18 @@ static uint64_t intern(struct perfetto *perfetto, unsigned field, uint64_t key, 
     return entry->number;
 }
 
-static void write_annotation(struct buffer *buffer, const struct detail *detail)
+static void write_annotation(struct buffer *buffer, const struct detail *detail, bool is_element)
 {
     const struct evlog_value *value = &detail->value;
-    size_t annotation = protobuf_begin(buffer, EVENT_ANNOTATION);
+    size_t annotation = protobuf_begin(buffer, is_element ? ANNOTATION_ELEMENT : EVENT_ANNOTATION);
+    struct detail element;
 
-    write_text(buffer, ANNOTATION_NAME, detail->key);
-    if (detail->type == EVLOG_FIELD_UNSIGNED) {
+    if (!is_element)
+        write_text(buffer, ANNOTATION_NAME, detail->key);
+    if (detail->type == EVLOG_FIELD_ARRAY && value->count) {
+        for (size_t i = 0; element_detail(detail, i, &element); i++)
+            write_annotation(buffer, &element, true);
+    } else if (detail->type == EVLOG_FIELD_UNSIGNED) {
         protobuf_number(buffer, ANNOTATION_UNSIGNED, value->unsigned_value);
     } else if (detail->type == EVLOG_FIELD_SIGNED) {
         protobuf_number(buffer, ANNOTATION_SIGNED, (uint64_t)value->signed_value);
@@ -199,7 +205,7 @@ static void write_mark(void *state, const struct mark *mark)
         protobuf_fixed64(buffer, mark->flow_ends ? EVENT_TERMINATING_FLOW_ID : EVENT_FLOW_ID,
                          mark->flow_id);
     for (size_t i = 0; i < mark->detail_count; i++)
-        write_annotation(buffer, &mark->details[i]);
+        write_annotation(buffer, &mark->details[i], false);
     protobuf_end(buffer, event);
     protobuf_end(buffer, packet);
 }

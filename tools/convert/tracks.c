@@ -152,6 +152,9 @@ static void write_phase(struct tracks *tracks, const struct thread_tracks *threa
     } else if (event->flags & EVLOG_IMPLIED) {
         add_flag(mark, event->flags & EVLOG_CLIPPED ? "clipped" : "unclosed");
     }
+    /* A viewer adds the arguments of an end to those of its begin. */
+    for (size_t i = 0, count = kind == MARK_END ? field_count(event) : 0; i < count; i++)
+        field_detail(event, i, &mark->details[mark->detail_count++]);
     tracks->format->write(tracks, mark);
 }
 

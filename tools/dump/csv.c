@@ -46,10 +46,10 @@ static void label_name(struct buffer *text, const struct evlog_name *name)
     append_text_cell(text, name->text);
 }
 
-/* Keys are identifiers, or else the layout would have been refused. */
-static void label_field(struct buffer *text, const char *key, bool is_first)
+static char *put_key(char *to, const char *key, bool is_first)
 {
-    evlog_buffer_printf(text, "%s\"\"%s\"\":", is_first ? "\"{" : ",", key);
+    to = put_text(to, is_first ? "\"{\"\"" : ",\"\"");
+    return put_text(double_quotes(to, put_escaped(to, ESCAPE_JSON, key, strlen(key))), "\"\":");
 }
 
 static char *put_field(char *to, const struct detail *field)
@@ -117,8 +117,8 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
     to = put_text(put_thread(to, line.thread), evlog_kind_name(event->kind));
     to = put_text(put_small(put_label(to, line.name->own), event->depth), ",");
     to = put_details(to, event);
-    if (field_count(event))
-        to = put_text(put_fields(to, line, put_field), "}\"");
+    if (has_fields(line))
+        to = put_text(put_fields(to, line, put_key, put_field), "}\"");
     return put_text(to, "\n");
 }
 
@@ -128,7 +128,7 @@ static void write_events(struct dump *dump, const struct evlog_event *events, si
 }
 
 const struct dump_format csv_format = {
-    .labels = {label_thread, label_name, label_field},
+    .labels = {label_thread, label_name, put_key},
     .start = write_header,
     .write_events = write_events,
 };

@@ -19,6 +19,7 @@ struct dump {
     bool with_date;
     struct clock_text clock;
     struct labels labels;
+    struct detail fields[EVLOG_MAX_FIELDS];
 };
 
 struct dump_format {
@@ -35,14 +36,26 @@ struct line {
     const struct evlog_event *event;
     const struct thread_label *thread;
     const struct name_label *name;
+    /* Fields that the name's labels do not cover, all decoded beforehand; otherwise none. */
+    const struct detail *fields;
+    size_t field_count;
 };
 
-/* A payload may be there twice: escaped in its fields, and as hex. */
-static inline size_t line_room(struct line line)
+/* Returns the room for the line. A payload may be there twice: in its fields, and as hex. */
+static inline size_t prepare_line(struct dump *dump, struct line *line)
 {
-    size_t size = line.event->kind == EVLOG_TEXT ? EVLOG_MAX_TEXT : line.event->size;
+    const struct evlog_event *event = line->event;
+    size_t size = event->kind == EVLOG_TEXT ? EVLOG_MAX_TEXT : event->size;
+    size_t room =
+        LINE_ROOM + line->thread->text.size + line->name->room + ESCAPED_SIZE(size) + 2 * size;
 
-    return LINE_ROOM + line.thread->text.size + line.name->room + ESCAPED_SIZE(size) + 2 * size;
+    if (inherits_fields(event) || (!line->name->is_simple && field_count(event))) {
+        line->fields = dump->fields;
+        line->field_count = field_details(event, dump->fields);
+        for (size_t i = 0; i < line->field_count; i++)
+            room += detail_room(&line->fields[i]);
+    }
+    return room;
 }
 
 static ALWAYS_INLINE void write_lines(struct dump *dump, const struct evlog_event *events,
@@ -61,8 +74,9 @@ static ALWAYS_INLINE void write_lines(struct dump *dump, const struct evlog_even
         }
 
         struct line line = {event, thread_label(&dump->labels, event->thread),
-                            name_label(&dump->labels, event->name)};
-        char *to = line.thread && line.name ? buffer_reserve(buffer, line_room(line)) : NULL;
+                            name_label(&dump->labels, event->name), NULL, 0};
+        char *to =
+            line.thread && line.name ? buffer_reserve(buffer, prepare_line(dump, &line)) : NULL;
         if (!to) {
             output_fail(&dump->output, ENOMEM);
             return;
@@ -73,12 +87,25 @@ static ALWAYS_INLINE void write_lines(struct dump *dump, const struct evlog_even
     }
 }
 
-/* Integers are the same in every format; `put_other` takes the rest. The event has fields. */
+static inline bool has_fields(struct line line)
+{
+    return line.field_count || field_count(line.event);
+}
+
+/*
+ * Integers are the same in every format; `put_other` takes the rest. `put_key` writes what comes
+ * before a value. The line has fields.
+ */
 static ALWAYS_INLINE char *put_fields(char *to, struct line line,
+                                      char *(*put_key)(char *, const char *, bool),
                                       char *(*put_other)(char *, const struct detail *))
 {
     const struct evlog_field *fields = line.event->name->fields;
 
+    for (size_t i = 0; i < line.field_count; i++)
+        to = put_other(put_key(to, line.fields[i].key, i == 0), &line.fields[i]);
+    if (line.field_count)
+        return to;
     for (size_t i = 0, count = line.event->name->field_count; i < count; i++) {
         struct detail field;
 

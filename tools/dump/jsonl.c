@@ -18,10 +18,10 @@ static void label_name(struct buffer *text, const struct evlog_name *name)
               name->length);
 }
 
-static void label_field(struct buffer *text, const char *key, bool is_first)
+static char *put_key(char *to, const char *key, bool is_first)
 {
-    append_text(text, is_first ? ",\"fields\":{" : ",");
-    json_key(&(struct json){.buffer = text}, key);
+    to = put_text(to, is_first ? ",\"fields\":{\"" : ",\"");
+    return put_text(put_escaped(to, ESCAPE_JSON, key, strlen(key)), "\":");
 }
 
 static char *put_date_member(char *to, struct dump *dump, const struct evlog_event *event)
@@ -45,8 +45,8 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
     to = put_small(put_text(put_label(to, line.name->own), ",\"depth\":"), event->depth);
     for (size_t i = 0, count = event_details(event, details); i < count; i++)
         to = put_json_member(put_text(to, ","), &details[i]);
-    if (field_count(event))
-        to = put_text(put_fields(to, line, put_json_detail), "}");
+    if (has_fields(line))
+        to = put_text(put_fields(to, line, put_key, put_json_detail), "}");
     return put_text(to, "}\n");
 }
 
@@ -56,6 +56,6 @@ static void write_events(struct dump *dump, const struct evlog_event *events, si
 }
 
 const struct dump_format jsonl_format = {
-    .labels = {label_thread, label_name, label_field},
+    .labels = {label_thread, label_name, put_key},
     .write_events = write_events,
 };

@@ -1,5 +1,6 @@
 #include "dump/labels.h"
 
+#include "common/escape.h"
 #include "common/number.h"
 #include "format/layout.h"
 
@@ -60,12 +61,21 @@ static struct name_label *make_name_label(struct labels *labels, const struct ev
     struct buffer *scratch = &labels->scratch;
     size_t count = name->field_count;
     size_t ends[MAX_FIELDS + 1];
+    bool is_simple = true;
+    uint32_t end = 0;
 
     scratch->size = 0;
     labels->format->name(scratch, name);
     ends[0] = scratch->size;
     for (size_t i = 0; i < count; i++) {
-        labels->format->field(scratch, name->fields[i].name, i == 0);
+        const struct evlog_field *field = &name->fields[i];
+        char *to = buffer_reserve(scratch, LABEL_PIECE + ESCAPED_SIZE(strlen(field->name)));
+
+        if (to)
+            buffer_advance(scratch, labels->format->field(to, field->name, i == 0));
+        is_simple &= !field->dimension_count && !field->label_count &&
+                     (field->string_number || field->offset >= end);
+        end = field->string_number ? end : field->offset + field->size;
         ends[i + 1] = scratch->size;
     }
     if (!evlog_buffer_extend(scratch, LABEL_PIECE) || scratch->failed)
@@ -77,6 +87,7 @@ static struct name_label *make_name_label(struct labels *labels, const struct ev
 
     const char *text = memcpy(label->fields + count, scratch->data, scratch->size);
     label->name = name;
+    label->is_simple = is_simple;
     label->own = (struct label){text, ends[0]};
     label->room = scratch->size + count * NUMBER_ROOM;
     for (size_t i = 0; i < count; i++)

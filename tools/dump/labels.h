@@ -25,6 +25,7 @@ struct thread_label {
 struct name_label {
     const struct evlog_name *name;
     struct label own;
+    bool is_simple;        /* no field is an array or an enum, or shares bytes with another */
     size_t room;           /* for all its labels, and a number after each */
     struct label fields[]; /* what comes before each field's value */
 };
@@ -45,7 +46,7 @@ struct labels {
 struct label_format {
     void (*thread)(struct buffer *text, const struct evlog_thread *thread, struct labels *labels);
     void (*name)(struct buffer *text, const struct evlog_name *name);
-    void (*field)(struct buffer *text, const char *key, bool is_first);
+    char *(*field)(char *to, const char *key, bool is_first); /* the caller has made room */
 };
 
 void labels_init(struct labels *labels, const struct label_format *format, bool with_pid);

@@ -33,9 +33,10 @@ static void label_name(struct buffer *text, const struct evlog_name *name)
     append_escaped(text, ESCAPE_TERMINAL, name->text, name->length);
 }
 
-static void label_field(struct buffer *text, const char *key, bool is_first)
+static char *put_key(char *to, const char *key, bool is_first)
 {
-    evlog_buffer_printf(text, "%s%s=", is_first ? "  " : " ", key);
+    to = put_text(to, is_first ? "  " : " ");
+    return put_text(put_escaped(to, ESCAPE_TERMINAL, key, strlen(key)), "=");
 }
 
 static char *put_padded(char *to, const char *text, size_t width)
@@ -116,6 +117,18 @@ static char *put_details(char *to, const struct evlog_event *event, bool after_n
     return to;
 }
 
+/* The fields of an end's begin are on the begin's line. */
+static inline char *put_own_fields(char *to, const struct evlog_event *end)
+{
+    struct detail field;
+
+    for (size_t i = 0, count = field_count(end); i < count; i++) {
+        field_detail(end, i, &field);
+        to = put_quoted_detail(put_key(to, field.key, i == 0), &field);
+    }
+    return to;
+}
+
 static ALWAYS_INLINE char *put_rest(char *to, struct line line)
 {
     const struct evlog_event *event = line.event;
@@ -123,11 +136,11 @@ static ALWAYS_INLINE char *put_rest(char *to, struct line line)
     switch (event->kind) {
     case EVLOG_MESSAGE:
     case EVLOG_BEGIN:
-        if (field_count(event))
-            return put_fields(to, line, put_quoted_detail);
+        if (has_fields(line))
+            return put_fields(to, line, put_key, put_quoted_detail);
         return event->size ? put_bytes_or_text(put_text(to, "  "), event) : to;
     case EVLOG_END:
-        return put_ending(to, event);
+        return put_own_fields(put_ending(to, event), event);
     case EVLOG_COUNTER:
         return put_integer(put_text(to, "  "), event->value);
     case EVLOG_LOST:
@@ -176,7 +189,7 @@ static void write_events(struct dump *dump, const struct evlog_event *events, si
 }
 
 const struct dump_format text_format = {
-    .labels = {label_thread, label_name, label_field},
+    .labels = {label_thread, label_name, put_key},
     .start = start,
     .write_events = write_events,
 };

@@ -112,14 +112,36 @@ enum evlog_field_type {
     EVLOG_FIELD_BOOL,
     EVLOG_FIELD_POINTER,
     EVLOG_FIELD_CHARS, /* text up to the first NUL */
-    EVLOG_FIELD_BYTES
+    EVLOG_FIELD_BYTES,
+    EVLOG_FIELD_ARRAY
+};
+
+#define EVLOG_MAX_DIMENSIONS 4
+
+/* A constant of an enum. A negative one has the value that a cast from int64_t gives. */
+struct evlog_enumerator {
+    uint64_t value;
+    const char *name;
 };
 
 struct evlog_field {
-    const char *name;
+    const char *name; /* a nested member is like "pos.x" or "points[2].x" */
     enum evlog_field_type type;
     uint32_t offset;
-    uint32_t size; /* 0 for a last field that takes the rest of the payload */
+    uint32_t size; /* 0 for a string, and for a last field that takes the rest of the payload */
+
+    /* What an array holds. Of any other field, its own type and size. */
+    enum evlog_field_type element_type;
+    uint32_t element_size;
+    uint32_t dimensions[EVLOG_MAX_DIMENSIONS]; /* the first is 0 if the array takes the rest */
+    uint8_t dimension_count;
+
+    uint8_t bit_offset;     /* of a bit-field, within the byte at `offset` */
+    uint8_t bit_count;      /* 0 unless it is a bit-field */
+    uint16_t string_number; /* from 1, among the strings that start at `offset`; otherwise 0 */
+
+    const struct evlog_enumerator *labels; /* in the order of their values */
+    uint32_t label_count;
 };
 
 /* Lives as long as the reader. One text has one of these for each layout and place. */
@@ -129,10 +151,12 @@ struct evlog_name {
     uint32_t index; /* the same for the same text; counts up from 0, which is the empty name */
     const struct evlog_field *fields;
     uint32_t field_count;
-    const char *layout; /* as the trace spells it; empty if there are no fields */
-    const char *file;   /* the source file of the call, or empty */
-    uint32_t line;      /* 0 if not known */
-    uint32_t level;     /* of a log line, from 1 for debug to 4 for error; otherwise 0 */
+    const char *layout;  /* as the trace spells it; empty if there are no fields */
+    const char *file;    /* the source file of the call, or empty */
+    uint32_t line;       /* 0 if not known */
+    uint32_t level;      /* of a log line, from 1 for debug to 4 for error; otherwise 0 */
+    uint32_t least_size; /* of a payload that fits the layout */
+    uint32_t most_size;
 };
 
 /* From best to worst. */
@@ -295,18 +319,42 @@ int64_t evlog_event_duration(const struct evlog_event *event);
 /* The payload's 64-bit word of that index, or 0 if it is too short. */
 uint64_t evlog_event_word(const struct evlog_event *event, size_t index);
 
-/* Whether the event is a message or a begin whose payload fits the layout of its name. */
-bool evlog_event_has_fields(const struct evlog_event *event);
-
+/* A field of one event. It lives as long as the event. */
 struct evlog_value {
     uint64_t unsigned_value; /* also of a bool or a pointer */
     int64_t signed_value;
     double float_value;
     const uint8_t *bytes; /* also of chars, which need not end in a NUL */
     size_t size;
+
+    const char *name;
+    const char *label;               /* an enum's name for the number, or NULL */
+    const struct evlog_field *field; /* NULL for an argument of a text */
+    enum evlog_field_type type;      /* which says which member above holds the value */
+    uint32_t count;                  /* of an array's elements */
+    uint8_t level;                   /* how many indexes have led to it from its field */
+    bool is_single;                  /* a float that has 32 bits */
 };
 
-/* Decodes a field of an event that has fields, into the member that its type calls for. */
+/*
+ * Finds a field by its name, in any case, or an element as in "pos[1]". An end has its own fields
+ * and those of its begin. A text has its arguments, as "arg1", "arg2" and so on.
+ */
+bool evlog_event_find(const struct evlog_event *event, const char *name, struct evlog_value *value);
+
+#define EVLOG_MAX_FIELDS 512
+
+/* Gives all those fields, up to EVLOG_MAX_FIELDS, and returns how many. */
+size_t evlog_event_fields(const struct evlog_event *event, struct evlog_value *values);
+
+/* Returns false if the value is not an array, or has no such element. */
+bool evlog_value_element(const struct evlog_value *array, size_t index,
+                         struct evlog_value *element);
+
+/* Whether the event is a message, a begin or an end whose payload fits the layout of its name. */
+bool evlog_event_has_fields(const struct evlog_event *event);
+
+/* Decodes the field `event->name->fields[index]` of such a payload. */
 void evlog_event_field(const struct evlog_event *event, size_t index, struct evlog_value *value);
 
 /* The most text that an event gives; widths and precisions are cut to stay within it. */
