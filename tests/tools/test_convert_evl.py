@@ -16,14 +16,14 @@ def by_thread(events):
 
 class Evl(ToolTest):
     def reading(self, *arguments, status):
-        """All that the tools say, but for the processes, whose paths and spans are the file's."""
+        """All that the tools say, but for what describes the file or the command's filters."""
         lines = self.tool("dump", *arguments, status=status).stdout.splitlines()
         events = self.events("--date", *arguments, status=status)
         summary = self.summary(*arguments, status=status)
         # That no event passes the filters is a finding about the command.
         summary["findings"] = [item for item in summary["findings"] if item["kind"] != "empty"]
         summary["threads"].sort(key=lambda thread: (thread["pid"], thread["tid"]))
-        return [sorted(lines), by_thread(events), {**summary, "processes": None}]
+        return [sorted(lines), by_thread(events), {**summary, "processes": None, "part": None}]
 
     def assert_reads_the_same(self, *arguments):
         status = self.tool("convert", *arguments, "-o", "out.evl", status=None).returncode

@@ -3,6 +3,7 @@
 #define EVLOG_TOOLS_DETAILS_H
 
 #include "common/json.h"
+#include "format/kinds.h"
 
 #include <evlog/reader.h>
 
@@ -19,20 +20,9 @@ struct detail {
 /* Whether the event stands for something that happened, as opposed to the reader's bookkeeping. */
 static inline bool is_shown(const struct evlog_event *event)
 {
-    if (event->kind > EVLOG_MEMORY)
+    if (!kind_is_emitted(event->kind))
         return event->kind == EVLOG_LOST;
     return !(event->flags & EVLOG_IMPLIED) || event->flags & EVLOG_CLIPPED;
-}
-
-static inline bool is_task(const struct evlog_event *event)
-{
-    return event->kind >= EVLOG_TASK_BEGIN && event->kind <= EVLOG_TASK_END;
-}
-
-/* With its id, this tells a task from every other. */
-static inline uint64_t task_key(const struct evlog_event *event)
-{
-    return (uint64_t)event->thread->process->index << 32 | event->name->index;
 }
 
 struct detail number_detail(const char *key, enum evlog_field_type type, uint64_t value);

@@ -175,11 +175,22 @@ void builder_flush(struct builder *builder, struct built_stream *stream)
     }
 }
 
-static void close_phase(struct buffer *phases, uint32_t name)
+static bool have_one_text(const struct built_trace *trace, uint32_t first, uint32_t second)
+{
+    const struct block_name *names = BUFFER_ITEMS(&trace->names, struct block_name);
+
+    if (first == second || !first)
+        return first == second;
+
+    struct span a = names[first - 1].text, b = names[second - 1].text;
+    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
+}
+
+static void close_phase(const struct built_trace *trace, struct buffer *phases, uint32_t name)
 {
     for (size_t at = phases->size; at;) {
         at -= OPEN_PHASE_SIZE;
-        if (!name || load32(phases->data + at + sizeof(uint64_t)) == name) {
+        if (!name || have_one_text(trace, load32(phases->data + at + sizeof(uint64_t)), name)) {
             phases->size = at;
             return;
         }
@@ -192,8 +203,9 @@ static void forget_begins(struct buffer *phases)
         store64(phases->data + at, UNKNOWN_TICK);
 }
 
-static void apply_row(struct stream_state *state, uint32_t tag, struct span payload)
+static void apply_row(struct built_stream *stream, uint32_t tag, struct span payload)
 {
+    struct stream_state *state = &stream->after;
     const uint64_t phase[] = {(uint64_t)state->time_ns, head_name(tag)};
 
     switch (head_kind(tag)) {
@@ -201,7 +213,7 @@ static void apply_row(struct stream_state *state, uint32_t tag, struct span payl
         buffer_append(&state->open_phases, phase, OPEN_PHASE_SIZE);
         break;
     case ROW_END:
-        close_phase(&state->open_phases, head_name(tag));
+        close_phase(stream->trace, &state->open_phases, head_name(tag));
         break;
     case ROW_LOSS:
         state->losses[load64(payload.data)] = load64(payload.data + sizeof(uint64_t));
@@ -261,7 +273,7 @@ void builder_add_row(struct builder *builder, struct built_stream *stream, int64
                    (struct span){(const uint8_t *)&delta, sizeof delta});
     append_row(builder, stream, tag, row_delta, payload);
     state->time_ns += (int64_t)delta;
-    apply_row(state, tag, payload);
+    apply_row(stream, tag, payload);
 }
 
 void builder_add_loss(struct builder *builder, struct built_stream *stream, int64_t time_ns,

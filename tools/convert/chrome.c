@@ -1,18 +1,13 @@
 /* The JSON of Chrome's trace viewer, which Perfetto, Speedscope and others read too. */
 #include "convert/tracks.h"
 
+/* For all that put_members() writes, apart from the name. */
+#define MEMBERS_ROOM 512
+
 struct chrome {
     struct tracks tracks;
     struct json json;
 };
-
-static void begin_event(struct json *json, const char *phase, const struct track *track)
-{
-    json_begin_object(json, NULL);
-    json_string(json, "ph", phase);
-    json_unsigned(json, "pid", track->pid);
-    json_unsigned(json, "tid", track->kind == TRACK_PROCESS ? track->pid : track->tid);
-}
 
 static void declare(void *state, const struct track *track, const char *name)
 {
@@ -20,7 +15,10 @@ static void declare(void *state, const struct track *track, const char *name)
 
     if (track->kind != TRACK_PROCESS && track->kind != TRACK_THREAD)
         return;
-    begin_event(json, "M", track);
+    json_begin_object(json, NULL);
+    json_string(json, "ph", "M");
+    json_unsigned(json, "pid", track->pid);
+    json_unsigned(json, "tid", track->kind == TRACK_PROCESS ? track->pid : track->tid);
     json_string(json, "name", track->kind == TRACK_PROCESS ? "process_name" : "thread_name");
     json_begin_object(json, "args");
     json_string(json, "name", name);
@@ -28,40 +26,28 @@ static void declare(void *state, const struct track *track, const char *name)
     json_end_object(json);
 }
 
-/* The unit is a microsecond. */
-static void write_time(struct json *json, int64_t time_ns)
+static char phase_of(const struct mark *mark)
 {
-    char text[2 * NUMBER_ROOM];
-    char *end = put_text(put_integer(text, time_ns / 1000), ".");
-
-    end = put_digits(end, (uint32_t)(time_ns % 1000), 3);
-    json_raw(json, "ts", text, (size_t)(end - text));
-}
-
-static const char *phase_of(const struct mark *mark)
-{
-    bool is_wait = mark->track->kind == TRACK_WAITS;
+    bool is_beside = mark->track->kind == TRACK_BESIDE;
 
     switch (mark->kind) {
     case MARK_BEGIN:
-        return is_wait ? "b" : "B";
+        return is_beside ? 'b' : 'B';
     case MARK_END:
-        return is_wait ? "e" : "E";
+        return is_beside ? 'e' : 'E';
     case MARK_INSTANT:
         /* An arrow can only hold on to a slice. */
-        return mark->flow_id ? "X" : "i";
+        return mark->flow_id ? 'X' : 'i';
     default:
-        return "C";
+        return 'C';
     }
 }
 
 static void write_arguments(struct json *json, const struct mark *mark)
 {
-    if (!mark->detail_count && mark->kind != MARK_READING)
-        return;
     json_begin_object(json, "args");
     if (mark->kind == MARK_READING)
-        json_integer(json, "value", mark->reading);
+        json_detail(json, "value", &mark->reading);
     for (size_t i = 0; i < mark->detail_count; i++) {
         json_key(json, mark->details[i].key);
         json_detail(json, NULL, &mark->details[i]);
@@ -69,28 +55,40 @@ static void write_arguments(struct json *json, const struct mark *mark)
     json_end_object(json);
 }
 
+/* Writes what every mark has, after the opening brace. The time's unit is a microsecond. */
+static char *put_members(char *to, const struct mark *mark)
+{
+    const struct track *track = mark->track;
+
+    to = put_text(to, "\"ph\":\"");
+    *to++ = phase_of(mark);
+    to = put_unsigned(put_text(to, "\",\"pid\":"), track->pid);
+    to = put_unsigned(put_text(to, ",\"tid\":"), track->tid);
+    to = put_integer(put_text(to, ",\"ts\":"), mark->time_ns / 1000);
+    to = put_digits(put_text(to, "."), (uint32_t)(mark->time_ns % 1000), 3);
+    to = put_text(put_text(put_text(to, ",\"cat\":\""), mark->category), "\",\"name\":\"");
+    to = put_text(put_escaped(to, ESCAPE_JSON, mark->name->text, mark->name->length), "\"");
+    if (track->kind == TRACK_BESIDE)
+        return put_text(put_hex(put_text(to, ",\"id2\":{\"local\":\""), track->id), "\"}");
+    if (!mark->flow_id)
+        return mark->kind == MARK_INSTANT ? put_text(to, ",\"s\":\"t\"") : to;
+    to = put_hex(put_text(to, ",\"dur\":0,\"bind_id\":\""), mark->flow_id);
+    to = put_text(put_text(to, "\",\"flow_in\":"), mark->flow_starts ? "false" : "true");
+    return put_text(put_text(to, ",\"flow_out\":"), mark->flow_ends ? "false" : "true");
+}
+
+/* A declaration always comes first, so a mark follows a comma. */
 static void write_mark(void *state, const struct mark *mark)
 {
-    struct json *json = &((struct chrome *)state)->json;
+    struct buffer *buffer = ((struct chrome *)state)->json.buffer;
+    char *to = buffer_reserve(buffer, MEMBERS_ROOM + ESCAPED_SIZE(mark->name->length));
 
-    begin_event(json, phase_of(mark), mark->track);
-    write_time(json, mark->time_ns);
-    json_string(json, "cat", mark->category);
-    json_text(json, "name", mark->name->text, mark->name->length);
-    if (mark->track->kind == TRACK_WAITS) {
-        json_begin_object(json, "id2");
-        json_hex(json, "local", mark->track->id);
-        json_end_object(json);
-    } else if (mark->flow_id) {
-        json_unsigned(json, "dur", 0);
-        json_hex(json, "bind_id", mark->flow_id);
-        json_bool(json, "flow_in", !mark->flow_starts);
-        json_bool(json, "flow_out", !mark->flow_ends);
-    } else if (mark->kind == MARK_INSTANT) {
-        json_string(json, "s", "t");
-    }
-    write_arguments(json, mark);
-    json_end_object(json);
+    if (!to)
+        return;
+    buffer_advance(buffer, put_members(put_text(to, ",\n    {"), mark));
+    if (mark->detail_count || mark->kind == MARK_READING)
+        write_arguments(&(struct json){.buffer = buffer, .after_value = true}, mark);
+    append_char(buffer, '}');
 }
 
 static void start(void *state, const struct job *job)
@@ -118,6 +116,7 @@ const struct exporter chrome_exporter = {
     .name = "chrome",
     .help = "Chrome's trace JSON (.json)",
     .extensions = {".json"},
+    .read_flags = TRACKS_READ_FLAGS,
     .state_size = sizeof(struct chrome),
     .start = start,
     .add = tracks_add,

@@ -14,12 +14,16 @@
 /* Higher than the writer's, since no program waits for it. */
 #define ZSTD_LEVEL 6
 
+/* The flags of an event that a mark row can hold. */
+#define MARK_FLAGS 0xff
+
 struct evl {
     struct job job;
     struct builder builder;
     struct built_trace *traces; /* by the process's index; one with no id is left out */
     size_t trace_count;
     struct map name_ids; /* by a name's address and a trace's id */
+    struct buffer payload;
 };
 
 static int64_t or_minus_one(int64_t figure)
@@ -105,9 +109,10 @@ static uint32_t name_id(struct evl *evl, struct built_trace *trace, const struct
         output_fail(evl->job.output, ENOMEM);
         return 0;
     }
-    entry->number = builder_add_name(
-        &evl->builder, trace,
-        (struct block_name){.text = span_of(name->text), .layout = span_of(name->layout)});
+    entry->number = builder_add_name(&evl->builder, trace,
+                                     (struct block_name){span_of(name->text), span_of(name->layout),
+                                                         span_of(name->file), name->line,
+                                                         (uint8_t)name->level});
     return (uint32_t)entry->number;
 }
 
@@ -122,19 +127,45 @@ static void add_word(struct evl *evl, const struct evlog_event *event, uint32_t 
                     (struct span){(const uint8_t *)&word, sizeof word});
 }
 
+/* Stream 0 stands for the begin's, since the copy of that has already been set aside. */
+static void add_late_end(struct evl *evl, const struct evlog_event *event, uint32_t name)
+{
+    const int64_t words[] = {or_minus_one(event->value), 0};
+    struct buffer *payload = &evl->payload;
+
+    payload->size = 0;
+    buffer_append(payload, words, sizeof words);
+    buffer_append(payload, event->payload, event->size);
+    if (payload->failed)
+        output_fail(evl->job.output, ENOMEM);
+    else
+        builder_add_row(&evl->builder, event->thread->user, time_of(event),
+                        row_tag(ROW_LATE_END, name),
+                        (struct span){(const uint8_t *)payload->data, payload->size});
+}
+
 static void add_program_event(struct evl *evl, const struct evlog_event *event)
 {
     struct built_stream *stream = event->thread->user;
     enum row_kind kind = (enum row_kind)event->kind;
-    uint32_t name = kind == ROW_MEMORY ? 0 : name_id(evl, stream->trace, event->name);
-    struct span payload = {event->payload, kind == ROW_END ? 0 : event->size};
+    bool is_late = (event->opener ? event->opener : event)->flags & EVLOG_CROSSED &&
+                   kind_of(kind)->group == GROUP_PHASE;
+    /* An end of the innermost phase needs a name only for a place or a layout of its own. */
+    bool is_bare = kind == ROW_END && !is_late && event->opener &&
+                   event->name == event->opener->name && !event->size;
+    uint32_t name = is_bare ? 0 : name_id(evl, stream->trace, event->name);
 
-    if (event->flags & EVLOG_IMPLIED)
-        add_word(evl, event, row_tag(ROW_MARK, 0), event->flags);
-    if (payload.size < row_least_size(kind))
+    if (is_late && kind == ROW_BEGIN)
+        return;
+    if (event->flags & (EVLOG_IMPLIED | EVLOG_CLIPPED))
+        add_word(evl, event, row_tag(ROW_MARK, 0), event->flags & MARK_FLAGS);
+    if (is_late)
+        add_late_end(evl, event, name);
+    else if (event->size < row_least_size(kind))
         add_word(evl, event, row_tag(kind, name), event->value);
     else
-        builder_add_row(&evl->builder, stream, time_of(event), row_tag(kind, name), payload);
+        builder_add_row(&evl->builder, stream, time_of(event), row_tag(kind, name),
+                        (struct span){event->payload, event->size});
 }
 
 static void add_loss(struct evl *evl, const struct evlog_event *event)
@@ -155,7 +186,7 @@ static void add_event(struct evl *evl, const struct evlog_event *event)
 {
     struct built_stream *stream = event->thread->user;
 
-    if (event->kind <= EVLOG_MEMORY) {
+    if (kind_is_emitted(event->kind)) {
         add_program_event(evl, event);
     } else if (event->kind == EVLOG_CPU) {
         stream->trace->info.flags |= TRACE_CPU_TIME;
@@ -235,6 +266,7 @@ static void release(void *state)
         evlog_buffer_free(&evl->traces[i].names);
     free(evl->traces);
     evlog_map_free(&evl->name_ids);
+    evlog_buffer_free(&evl->payload);
     builder_free(&evl->builder);
 }
 

@@ -12,38 +12,43 @@
 /* OpenTelemetry's own default limit on a span's events. */
 #define MAX_STEPS 128
 
-struct open_span {
-    struct otlp_span span;
+/* Once the open tasks hold this many steps in all, they keep only their begins and ends. */
+#define MAX_KEPT_STEPS 500000
+
+struct open_phase {
+    struct span_context context;
     uint64_t date_offset_ns; /* as at its start, so that a step of the date changes no duration */
-    uint64_t losses;         /* of a task's process, at its start */
-    uint32_t steps;
-    bool is_clipped; /* at its start */
+};
+
+/* There may be very many, so it keeps no more than its span needs. */
+struct open_task {
+    const struct evlog_process *process;
+    const struct evlog_name *name;
+    uint64_t id;
+    uint64_t seed; /* of its context */
+    uint64_t date_offset_ns;
+    uint64_t last_date_ns;
+    uint32_t dropped_steps;
+    uint32_t step_count;
+    struct otlp_step steps[];
 };
 
 struct otlp {
     struct output *output;
     struct otlp_writer writer;
     struct per_thread threads; /* of struct buffer, which holds the open phases */
-    struct map tasks;          /* the open ones */
-    struct map losses;         /* how many each process has had */
+    struct buffer tasks;       /* of struct open_task *, by slot */
+    size_t kept_steps;
+    struct map thread_names;             /* copies for the steps, by the hash of their text */
+    const struct evlog_process *process; /* of the last span */
+    uint64_t process_seed;
     uint64_t span_count;
     bool warned_of_date;
 };
 
-static void free_span(struct open_span *open)
-{
-    evlog_buffer_free(&open->span.attributes);
-    evlog_buffer_free(&open->span.events);
-    evlog_buffer_free(&open->span.links);
-}
-
 static void release_phases(void *state)
 {
-    struct buffer *phases = state;
-
-    for (size_t i = 0; i < BUFFER_COUNT(phases, struct open_span); i++)
-        free_span(&BUFFER_ITEMS(phases, struct open_span)[i]);
-    evlog_buffer_free(phases);
+    evlog_buffer_free(state);
 }
 
 static void start(void *state, const struct job *job)
@@ -58,15 +63,22 @@ static void start(void *state, const struct job *job)
 }
 
 /* Ids look random, as collectors expect, but one conversion always gives the same ones. */
-static struct span_context new_context(struct otlp *otlp, const struct evlog_event *event)
+static uint64_t new_seed(struct otlp *otlp, const struct evlog_event *event)
 {
     const struct evlog_process *process = event->thread->process;
-    uint64_t origin = hash_pair(hash_bytes(process->boot_id, sizeof process->boot_id),
-                                hash_pair(process->pid, (uint64_t)process->start_date_ns));
-    uint64_t own = hash_pair(hash_pair((uint64_t)event->time_ns, ++otlp->span_count), origin);
-    uint64_t span_id = hash_pair(own, otlp->span_count);
 
-    return (struct span_context){{own, hash_pair(origin, own)}, span_id ? span_id : 1};
+    if (process != otlp->process)
+        otlp->process_seed = hash_pair(hash_bytes(process->boot_id, sizeof process->boot_id),
+                                       hash_pair(process->pid, (uint64_t)process->start_date_ns));
+    otlp->process = process;
+    return hash_pair(hash_pair((uint64_t)event->time_ns, ++otlp->span_count), otlp->process_seed);
+}
+
+static struct span_context context_of(uint64_t seed)
+{
+    uint64_t span_id = hash_pair(seed, 1);
+
+    return (struct span_context){{seed, hash_pair(seed, 2)}, span_id ? span_id : 1};
 }
 
 static uint64_t date_offset(struct otlp *otlp, const struct evlog_thread *thread)
@@ -79,174 +91,174 @@ static uint64_t date_offset(struct otlp *otlp, const struct evlog_thread *thread
     return 0;
 }
 
-static void reach(struct open_span *open, const struct evlog_event *event)
-{
-    open->span.end_date_ns = open->date_offset_ns + (uint64_t)event->time_ns;
-}
-
-static void add_flag(struct open_span *open, const char *key)
+static void add_flag(struct otlp *otlp, const char *key)
 {
     const struct detail flag = flag_detail(key);
 
-    otlp_add_attribute(&open->span, &flag);
+    otlp_add_attribute(&otlp->writer, &flag);
 }
 
-static void begin_span(struct otlp *otlp, struct open_span *open, const struct open_span *parent,
-                       const struct evlog_event *event)
+static struct open_phase *innermost(const struct buffer *phases)
 {
-    struct otlp_span *span = &open->span;
-    struct detail details[MAX_SHOWN_DETAILS];
+    size_t count = BUFFER_COUNT(phases, struct open_phase);
 
-    span->process = event->thread->process;
-    span->name = event->name;
-    span->context = new_context(otlp, event);
-    if (parent) {
-        memcpy(span->context.trace_id, parent->span.context.trace_id,
-               sizeof span->context.trace_id);
-        span->parent_id = parent->span.context.span_id;
-    }
-    open->date_offset_ns = parent ? parent->date_offset_ns : date_offset(otlp, event->thread);
-    reach(open, event);
-    span->start_date_ns = span->end_date_ns;
-
-    otlp_add_thread(span, event->thread);
-    /* A phase gets its fields at its end, which may add to them or replace them. */
-    if (event->kind == EVLOG_BEGIN && field_count(event))
-        return;
-    for (size_t i = 0, count = shown_details(event, details); i < count; i++)
-        otlp_add_attribute(span, &details[i]);
+    return count ? &BUFFER_ITEMS(phases, struct open_phase)[count - 1] : NULL;
 }
 
-static void add_fields(struct open_span *phase, const struct evlog_event *end)
-{
-    struct detail fields[EVLOG_MAX_FIELDS];
-
-    for (size_t i = 0, count = field_details(end, fields); i < count; i++)
-        otlp_add_attribute(&phase->span, &fields[i]);
-}
-
-static void end_span(struct otlp *otlp, struct open_span *open)
-{
-    otlp_write_span(&otlp->writer, &open->span);
-    free_span(open);
-}
-
-static struct open_span *innermost(const struct buffer *phases)
-{
-    size_t count = BUFFER_COUNT(phases, struct open_span);
-
-    return count ? &BUFFER_ITEMS(phases, struct open_span)[count - 1] : NULL;
-}
-
+/* A scope that did not nest belongs to no phase that is open at its end. */
 static void begin_phase(struct otlp *otlp, struct buffer *phases, const struct evlog_event *event)
 {
-    bool has_parent = phases->size > 0;
-    struct open_span *phase = BUFFER_PUSH(phases, struct open_span);
-    struct evlog_event unmarked = *event;
+    const struct open_phase *parent = event->flags & EVLOG_CROSSED ? NULL : innermost(phases);
+    struct open_phase phase = {context_of(new_seed(otlp, event)),
+                               parent ? parent->date_offset_ns : date_offset(otlp, event->thread)};
 
-    if (!phase) {
+    if (parent)
+        memcpy(phase.context.trace_id, parent->context.trace_id, sizeof phase.context.trace_id);
+    buffer_append(phases, &phase, sizeof phase);
+    if (phases->failed)
         output_fail(otlp->output, ENOMEM);
-        return;
+}
+
+/* The fields of the begin and the end, or else the begin's payload. */
+static void add_payload(struct otlp *otlp, const struct evlog_event *end)
+{
+    struct detail details[MAX_SHOWN_DETAILS];
+    struct evlog_event begin = *end->opener;
+
+    begin.flags = 0;
+    for (size_t i = 0, count = field_count(&begin) ? 0 : shown_details(&begin, details); i < count;
+         i++)
+        otlp_add_attribute(&otlp->writer, &details[i]);
+    for (size_t i = 0, count = field_details(end, details); i < count; i++)
+        otlp_add_attribute(&otlp->writer, &details[i]);
+}
+
+static void end_phase(struct otlp *otlp, struct buffer *phases, const struct evlog_event *end)
+{
+    const struct evlog_event *begin = end->opener;
+    const struct open_phase phase = *innermost(phases);
+    bool is_late = begin->flags & EVLOG_CROSSED;
+    int64_t begin_ns = is_late && end->value > 0 ? end->time_ns - end->value : begin->time_ns;
+
+    phases->size -= sizeof phase;
+
+    const struct open_phase *parent = is_late ? NULL : innermost(phases);
+    otlp_begin_span(&otlp->writer, &(struct otlp_span){
+                                       .process = end->thread->process,
+                                       .name = begin->name,
+                                       .context = phase.context,
+                                       .parent_id = parent ? parent->context.span_id : 0,
+                                       .start_date_ns = phase.date_offset_ns + (uint64_t)begin_ns,
+                                       .end_date_ns = phase.date_offset_ns + (uint64_t)end->time_ns,
+                                       .tid = end->thread->tid,
+                                       .thread_name = end->thread->name,
+                                   });
+    if (begin->size || end->size)
+        add_payload(otlp, end);
+    if (begin->flags & EVLOG_RESUMED)
+        add_flag(otlp, "evlog.resumed");
+    if ((begin->flags | end->flags) & EVLOG_CLIPPED)
+        add_flag(otlp, "evlog.clipped");
+    if (!is_shown(end))
+        add_flag(otlp, end->flags & EVLOG_CROSSED ? "evlog.crossed" : "evlog.unclosed");
+    otlp_end_span(&otlp->writer, NULL, 0, 0);
+}
+
+/* Returns NULL if there is no memory. */
+static const char *keep_thread_name(struct otlp *otlp, const char *name)
+{
+    uint64_t hash = hash_bytes(name, strlen(name));
+
+    for (uint64_t place = 0;; place++) {
+        struct map_entry *entry = evlog_map_put(&otlp->thread_names, hash, place);
+
+        if (entry && !entry->pointer)
+            entry->pointer = strdup(name);
+        if (!entry || !entry->pointer || strcmp(entry->pointer, name) == 0)
+            return entry ? entry->pointer : NULL;
     }
-    unmarked.flags = 0;
-    begin_span(otlp, phase, has_parent ? phase - 1 : NULL, &unmarked);
-    phase->is_clipped = event->flags & EVLOG_CLIPPED;
-    if (event->flags & EVLOG_RESUMED)
-        add_flag(phase, "evlog.resumed");
 }
 
-static void end_phase(struct otlp *otlp, struct buffer *phases, const struct evlog_event *event)
+/* Returns NULL if there is no memory. */
+static struct open_task **task_in(struct otlp *otlp, uint32_t slot)
 {
-    struct open_span *phase = innermost(phases);
+    struct buffer *tasks = &otlp->tasks;
+    size_t size = (slot + (size_t)1) * sizeof(struct open_task *);
 
-    if (!phase || event->flags & EVLOG_UNMATCHED)
-        return;
-    add_fields(phase, event);
-    if (phase->is_clipped || event->flags & EVLOG_CLIPPED)
-        add_flag(phase, "evlog.clipped");
-    if (!is_shown(event))
-        add_flag(phase, "evlog.unclosed");
-    reach(phase, event);
-    end_span(otlp, phase);
-    phases->size -= sizeof *phase;
-}
-
-static uint64_t losses_of(const struct otlp *otlp, const struct evlog_event *event)
-{
-    const struct map_entry *entry = map_find(&otlp->losses, event->thread->process->index, 0);
-
-    return entry ? entry->number : 0;
-}
-
-static void count_loss(struct otlp *otlp, const struct evlog_event *event)
-{
-    struct map_entry *entry = evlog_map_put(&otlp->losses, event->thread->process->index, 0);
-
-    if (entry)
-        entry->number++;
-    else
-        output_fail(otlp->output, ENOMEM);
+    if (size > tasks->size && !evlog_buffer_extend(tasks, size - tasks->size))
+        return NULL;
+    return &BUFFER_ITEMS(tasks, struct open_task *)[slot];
 }
 
 /* A task with no end of its own stops at its last step. */
-static void end_task(struct otlp *otlp, struct open_span *task, bool closed)
+static void end_task(struct otlp *otlp, struct open_task **place, bool is_closed)
 {
-    if (!closed)
-        add_flag(task, "evlog.unclosed");
-    end_span(otlp, task);
+    struct open_task *task = *place;
+    const struct detail id = number_detail("id", EVLOG_FIELD_POINTER, task->id);
+
+    otlp_begin_span(&otlp->writer, &(struct otlp_span){
+                                       .process = task->process,
+                                       .name = task->name,
+                                       .context = context_of(task->seed),
+                                       .start_date_ns = task->steps[0].date_ns,
+                                       .end_date_ns = task->last_date_ns,
+                                       .tid = task->steps[0].tid,
+                                       .thread_name = task->steps[0].thread_name,
+                                   });
+    otlp_add_attribute(&otlp->writer, &id);
+    if (!is_closed)
+        add_flag(otlp, "evlog.unclosed");
+    otlp_end_span(&otlp->writer, task->steps, task->step_count, task->dropped_steps);
+    otlp->kept_steps -= task->step_count - 1;
     free(task);
+    *place = NULL;
 }
 
-static struct map_entry *begin_task(struct otlp *otlp, const struct evlog_event *event)
-{
-    struct open_span *task = calloc(1, sizeof *task);
-    struct map_entry *entry =
-        task ? evlog_map_put(&otlp->tasks, task_key(event), (uint64_t)event->value) : NULL;
-
-    if (!entry) {
-        free(task);
-        output_fail(otlp->output, ENOMEM);
-        return NULL;
-    }
-    begin_span(otlp, task, NULL, event);
-    task->losses = losses_of(otlp, event);
-    entry->pointer = task;
-    return entry;
-}
-
-static void add_step(struct open_span *task, const struct open_span *phase,
+/* A begin makes the task. Returns false if there is no memory. */
+static bool add_step(struct otlp *otlp, struct open_task **place, const struct open_phase *phase,
                      const struct evlog_event *event)
 {
-    reach(task, event);
-    if (++task->steps >= MAX_STEPS && event->kind != EVLOG_TASK_END) {
-        task->span.dropped_events++;
-        return;
-    }
-    otlp_add_event(&task->span, event, task->span.end_date_ns);
-    if (phase)
-        otlp_add_link(&task->span, &phase->span.context);
+    struct open_task *task = *place;
+    uint32_t count = task ? task->step_count : 0;
+    const char *thread_name = keep_thread_name(otlp, event->thread->name);
+    bool is_kept = event->kind != EVLOG_TASK_STEP ||
+                   (count + 1 < MAX_STEPS && otlp->kept_steps < MAX_KEPT_STEPS);
+
+    if (thread_name && is_kept)
+        task = realloc(task, sizeof *task + (count + 1) * sizeof *task->steps);
+    if (!thread_name || !task)
+        return false;
+    *place = task;
+    if (!count)
+        *task = (struct open_task){.process = event->thread->process,
+                                   .name = event->name,
+                                   .id = (uint64_t)event->value,
+                                   .seed = new_seed(otlp, event),
+                                   .date_offset_ns = date_offset(otlp, event->thread)};
+    task->last_date_ns = task->date_offset_ns + (uint64_t)event->time_ns;
+    task->dropped_steps += !is_kept;
+    otlp->kept_steps += is_kept && count;
+    if (is_kept)
+        task->steps[task->step_count++] =
+            (struct otlp_step){task->last_date_ns, thread_name, event->thread->tid, event->kind,
+                               phase ? phase->context : (struct span_context){.span_id = 0}};
+    return true;
 }
 
-static void add_to_task(struct otlp *otlp, const struct open_span *phase,
-                        const struct evlog_event *event)
+/* `begin` is that of the event's task. No span reaches across lost events. */
+static void add_to_task(struct otlp *otlp, const struct open_phase *phase,
+                        const struct evlog_event *event, const struct evlog_event *begin)
 {
-    struct map_entry *entry = map_find(&otlp->tasks, task_key(event), (uint64_t)event->value);
-    struct open_span *task = entry ? entry->pointer : NULL;
+    struct open_task **place = task_in(otlp, begin->slot);
 
-    if (task && (event->kind == EVLOG_TASK_BEGIN || task->losses != losses_of(otlp, event))) {
-        end_task(otlp, task, false);
-        evlog_map_remove(&otlp->tasks, entry);
-        task = NULL;
-    }
-    if (event->kind == EVLOG_TASK_BEGIN && (entry = begin_task(otlp, event)))
-        task = entry->pointer;
-    if (!task)
+    if (place && !*place && event != begin)
         return;
-    add_step(task, phase, event);
-    if (event->kind == EVLOG_TASK_END) {
-        end_task(otlp, task, true);
-        evlog_map_remove(&otlp->tasks, entry);
-    }
+    if (place && (event->kind == EVLOG_UNFINISHED || event->flags & EVLOG_RESUMED) && *place)
+        end_task(otlp, place, false);
+    else if (!place || !add_step(otlp, place, phase, event))
+        output_fail(otlp->output, ENOMEM);
+    else if (event->kind == EVLOG_TASK_END)
+        end_task(otlp, place, true);
 }
 
 static void add(void *state, const struct evlog_event *events, size_t count)
@@ -255,18 +267,17 @@ static void add(void *state, const struct evlog_event *events, size_t count)
 
     for (size_t i = 0; i < count && output_drain(otlp->output); i++) {
         const struct evlog_event *event = &events[i];
+        const struct evlog_event *first = event->opener ? event->opener : event;
         struct buffer *phases = per_thread_get(&otlp->threads, event->thread);
 
         if (!phases)
             output_fail(otlp->output, ENOMEM);
         else if (event->kind == EVLOG_BEGIN)
             begin_phase(otlp, phases, event);
-        else if (event->kind == EVLOG_END)
+        else if (first->kind == EVLOG_BEGIN)
             end_phase(otlp, phases, event);
-        else if (is_task(event))
-            add_to_task(otlp, innermost(phases), event);
-        else if (event->kind == EVLOG_LOST)
-            count_loss(otlp, event);
+        else if (first->kind == EVLOG_TASK_BEGIN)
+            add_to_task(otlp, innermost(phases), event, first);
         else if (event->kind == EVLOG_THREAD_END)
             per_thread_remove(&otlp->threads, event->thread);
     }
@@ -275,12 +286,11 @@ static void add(void *state, const struct evlog_event *events, size_t count)
 static void finish(void *state)
 {
     struct otlp *otlp = state;
+    struct open_task **tasks = BUFFER_ITEMS(&otlp->tasks, struct open_task *);
 
-    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&otlp->tasks, entry));) {
-        end_task(otlp, entry->pointer, false);
-        output_drain(otlp->output);
-    }
-    evlog_map_free(&otlp->tasks);
+    for (size_t i = 0; i < BUFFER_COUNT(&otlp->tasks, struct open_task *); i++)
+        if (tasks[i] && output_drain(otlp->output))
+            end_task(otlp, &tasks[i], false);
     otlp_finish(&otlp->writer);
     if (!otlp->span_count)
         report("there are no spans, since what was read has no phases or tasks");
@@ -290,12 +300,12 @@ static void release(void *state)
 {
     struct otlp *otlp = state;
 
-    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&otlp->tasks, entry));) {
-        free_span(entry->pointer);
+    for (size_t i = 0; i < BUFFER_COUNT(&otlp->tasks, struct open_task *); i++)
+        free(BUFFER_ITEMS(&otlp->tasks, struct open_task *)[i]);
+    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&otlp->thread_names, entry));)
         free(entry->pointer);
-    }
-    evlog_map_free(&otlp->tasks);
-    evlog_map_free(&otlp->losses);
+    evlog_buffer_free(&otlp->tasks);
+    evlog_map_free(&otlp->thread_names);
     per_thread_free(&otlp->threads);
 }
 
@@ -303,6 +313,7 @@ const struct exporter otlp_exporter = {
     .name = "otlp",
     .help = "OpenTelemetry spans, as JSON (.otlp.json)",
     .extensions = {".otlp.json", ".otlp.jsonl", ".otlp"},
+    .read_flags = EVLOG_READ_UNFINISHED,
     .state_size = sizeof(struct otlp),
     .start = start,
     .add = add,

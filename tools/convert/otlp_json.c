@@ -1,16 +1,11 @@
 #include "convert/otlp_json.h"
 
+#include "format/row.h"
+
 #include <evlog.h>
 
-#define SPAN_KIND_INTERNAL 1
-
-/* The encoding has 64-bit integers as strings. */
-static void write_decimal(struct json *json, const char *key, uint64_t value)
-{
-    char text[NUMBER_ROOM];
-
-    json_text(json, key, text, (size_t)(put_unsigned(text, value) - text));
-}
+/* For a span apart from its name, or for a step with its link. */
+#define ITEM_ROOM (512 + ESCAPED_SIZE(MAX_THREAD_NAME_SIZE))
 
 static void write_value(struct json *json, const struct detail *detail);
 
@@ -56,57 +51,25 @@ static void write_attribute(struct json *json, struct detail detail)
     json_end_object(json);
 }
 
-static void write_thread(struct json *json, const struct evlog_thread *thread)
+static char *put_thread(char *to, uint32_t tid, const char *name)
 {
-    write_attribute(json, number_detail("thread.id", EVLOG_FIELD_UNSIGNED, thread->tid));
-    write_attribute(json, text_detail("thread.name", thread->name));
+    to = put_text(to, "\"attributes\":[{\"key\":\"thread.id\",\"value\":{\"intValue\":\"");
+    to = put_text(put_unsigned(to, tid),
+                  "\"}},{\"key\":\"thread.name\",\"value\":{\"stringValue\":\"");
+    return put_text(put_escaped(to, ESCAPE_JSON, name, strlen(name)), "\"}}");
 }
 
-static void write_context(struct json *json, const struct span_context *context)
+static char *put_context(char *to, const struct span_context *context)
 {
-    json_hex_bytes(json, "traceId", context->trace_id, sizeof context->trace_id);
-    json_hex_bytes(json, "spanId", &context->span_id, sizeof context->span_id);
+    to = put_hex_bytes(put_text(to, "\"traceId\":\""), context->trace_id, sizeof context->trace_id);
+    to =
+        put_hex_bytes(put_text(to, "\",\"spanId\":\""), &context->span_id, sizeof context->span_id);
+    return put_text(to, "\"");
 }
 
-static struct json continue_array(struct buffer *members)
+void otlp_add_attribute(struct otlp_writer *writer, const struct detail *detail)
 {
-    return (struct json){.buffer = members, .after_value = members->size > 0};
-}
-
-void otlp_add_attribute(struct otlp_span *span, const struct detail *detail)
-{
-    struct json json = continue_array(&span->attributes);
-
-    write_attribute(&json, *detail);
-}
-
-void otlp_add_thread(struct otlp_span *span, const struct evlog_thread *thread)
-{
-    struct json json = continue_array(&span->attributes);
-
-    write_thread(&json, thread);
-}
-
-void otlp_add_event(struct otlp_span *span, const struct evlog_event *event, uint64_t date_ns)
-{
-    struct json json = continue_array(&span->events);
-
-    json_begin_object(&json, NULL);
-    write_decimal(&json, "timeUnixNano", date_ns);
-    json_string(&json, "name", evlog_kind_name(event->kind));
-    json_begin_array(&json, "attributes");
-    write_thread(&json, event->thread);
-    json_end_array(&json);
-    json_end_object(&json);
-}
-
-void otlp_add_link(struct otlp_span *span, const struct span_context *context)
-{
-    struct json json = continue_array(&span->links);
-
-    json_begin_object(&json, NULL);
-    write_context(&json, context);
-    json_end_object(&json);
+    write_attribute(&(struct json){.buffer = writer->json.buffer, .after_value = true}, *detail);
 }
 
 static void begin_request(struct json *json)
@@ -156,17 +119,25 @@ static void end_request(struct otlp_writer *writer)
     writer->wrote = true;
 }
 
-static void write_array(struct json *json, const char *key, const struct buffer *members)
+/* The encoding has 64-bit integers as strings, and 1 is the kind of an internal span. */
+static char *put_span(char *to, const struct otlp_span *span)
 {
-    json->buffer->failed |= members->failed;
-    if (!members->size)
-        return;
-    json_begin_array(json, key);
-    json_raw(json, NULL, members->data, members->size);
-    json_end_array(json);
+    struct span name = span->name->length
+                           ? (struct span){(const uint8_t *)span->name->text, span->name->length}
+                           : span_of("(no name)");
+
+    to = put_context(put_text(to, "{"), &span->context);
+    if (span->parent_id) {
+        to = put_text(to, ",\"parentSpanId\":\"");
+        to = put_text(put_hex_bytes(to, &span->parent_id, sizeof span->parent_id), "\"");
+    }
+    to = put_escaped(put_text(to, ",\"name\":\""), ESCAPE_JSON, name.data, name.size);
+    to = put_unsigned(put_text(to, "\",\"kind\":1,\"startTimeUnixNano\":\""), span->start_date_ns);
+    to = put_unsigned(put_text(to, "\",\"endTimeUnixNano\":\""), span->end_date_ns);
+    return put_thread(put_text(to, "\","), span->tid, span->thread_name);
 }
 
-void otlp_write_span(struct otlp_writer *writer, const struct otlp_span *span)
+void otlp_begin_span(struct otlp_writer *writer, const struct otlp_span *span)
 {
     struct json *json = &writer->json;
 
@@ -177,22 +148,46 @@ void otlp_write_span(struct otlp_writer *writer, const struct otlp_span *span)
     if (writer->process != span->process)
         begin_resource(json, span->process);
     writer->process = span->process;
+    json_member(json, NULL);
 
-    json_begin_object(json, NULL);
-    write_context(json, &span->context);
-    if (span->parent_id)
-        json_hex_bytes(json, "parentSpanId", &span->parent_id, sizeof span->parent_id);
-    json_string(json, "name", span->name->length ? span->name->text : "(no name)");
-    json_unsigned(json, "kind", SPAN_KIND_INTERNAL);
-    write_decimal(json, "startTimeUnixNano", span->start_date_ns);
-    write_decimal(json, "endTimeUnixNano", span->end_date_ns);
-    write_array(json, "attributes", &span->attributes);
-    write_array(json, "events", &span->events);
-    if (span->dropped_events)
-        json_unsigned(json, "droppedEventsCount", span->dropped_events);
-    write_array(json, "links", &span->links);
-    json_end_object(json);
+    char *to = buffer_reserve(json->buffer, ITEM_ROOM + ESCAPED_SIZE(span->name->length));
+    if (to)
+        buffer_advance(json->buffer, put_span(to, span));
+}
 
+static char *put_steps(char *to, const struct otlp_step *steps, size_t count, uint32_t dropped)
+{
+    bool has_links = false;
+
+    for (size_t i = 0; i < count; i++) {
+        to = put_text(put_text(to, i ? "," : ",\"events\":["), "{\"timeUnixNano\":\"");
+        to = put_text(put_unsigned(to, steps[i].date_ns), "\",\"name\":\"");
+        to = put_text(put_text(to, evlog_kind_name(steps[i].kind)), "\",");
+        to = put_text(put_thread(to, steps[i].tid, steps[i].thread_name), "]}");
+    }
+    to = put_text(to, "]");
+    if (dropped)
+        to = put_unsigned(put_text(to, ",\"droppedEventsCount\":"), dropped);
+    for (size_t i = 0; i < count; i++) {
+        if (steps[i].phase.span_id) {
+            to = put_context(put_text(to, has_links ? ",{" : ",\"links\":[{"), &steps[i].phase);
+            to = put_text(to, "}");
+            has_links = true;
+        }
+    }
+    return has_links ? put_text(to, "]") : to;
+}
+
+void otlp_end_span(struct otlp_writer *writer, const struct otlp_step *steps, size_t count,
+                   uint32_t dropped_steps)
+{
+    struct buffer *buffer = writer->json.buffer;
+    char *to = buffer_reserve(buffer, (count + 1) * ITEM_ROOM);
+
+    if (!to)
+        return;
+    to = put_text(to, "]");
+    buffer_advance(buffer, put_text(count ? put_steps(to, steps, count, dropped_steps) : to, "}"));
     if (++writer->spans == writer->batch)
         end_request(writer);
 }

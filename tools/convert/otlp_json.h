@@ -9,7 +9,6 @@ struct span_context {
     uint64_t span_id; /* 0 if there is no span */
 };
 
-/* Its attributes, events and links are the members of JSON arrays, made by the calls below. */
 struct otlp_span {
     const struct evlog_process *process;
     const struct evlog_name *name;
@@ -17,10 +16,17 @@ struct otlp_span {
     uint64_t parent_id; /* or 0 */
     uint64_t start_date_ns;
     uint64_t end_date_ns;
-    struct buffer attributes;
-    struct buffer events;
-    struct buffer links;
-    uint32_t dropped_events;
+    uint32_t tid;
+    const char *thread_name;
+};
+
+/* A task's begin, step or end. */
+struct otlp_step {
+    uint64_t date_ns;
+    const char *thread_name;
+    uint32_t tid;
+    uint8_t kind;
+    struct span_context phase; /* that it happened in */
 };
 
 struct otlp_writer {
@@ -32,12 +38,12 @@ struct otlp_writer {
     bool wrote;
 };
 
-void otlp_add_attribute(struct otlp_span *span, const struct detail *detail);
-void otlp_add_thread(struct otlp_span *span, const struct evlog_thread *thread);
-void otlp_add_event(struct otlp_span *span, const struct evlog_event *event, uint64_t date_ns);
-void otlp_add_link(struct otlp_span *span, const struct span_context *context);
+/* A span is written as its begin, any attributes of its own, and its end. */
+void otlp_begin_span(struct otlp_writer *writer, const struct otlp_span *span);
+void otlp_add_attribute(struct otlp_writer *writer, const struct detail *detail);
+void otlp_end_span(struct otlp_writer *writer, const struct otlp_step *steps, size_t count,
+                   uint32_t dropped_steps);
 
-void otlp_write_span(struct otlp_writer *writer, const struct otlp_span *span);
 void otlp_finish(struct otlp_writer *writer);
 
 #endif

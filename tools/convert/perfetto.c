@@ -40,6 +40,7 @@ enum {
     EVENT_NAME_ID = 10,
     EVENT_TRACK_UUID = 11,
     EVENT_COUNTER_VALUE = 30,
+    EVENT_DOUBLE_COUNTER_VALUE = 44,
     EVENT_FLOW_ID = 47,
     EVENT_TERMINATING_FLOW_ID = 48,
 
@@ -199,8 +200,10 @@ static void write_mark(void *state, const struct mark *mark)
         protobuf_number(buffer, EVENT_NAME_ID, name);
         protobuf_number(buffer, EVENT_CATEGORY_ID, category);
     }
-    if (mark->kind == MARK_READING)
-        protobuf_number(buffer, EVENT_COUNTER_VALUE, (uint64_t)mark->reading);
+    if (mark->kind == MARK_READING && mark->reading.type == EVLOG_FIELD_FLOAT)
+        protobuf_double(buffer, EVENT_DOUBLE_COUNTER_VALUE, mark->reading.value.float_value);
+    else if (mark->kind == MARK_READING)
+        protobuf_number(buffer, EVENT_COUNTER_VALUE, (uint64_t)mark->reading.value.signed_value);
     if (mark->flow_id)
         protobuf_fixed64(buffer, mark->flow_ends ? EVENT_TERMINATING_FLOW_ID : EVENT_FLOW_ID,
                          mark->flow_id);
@@ -232,6 +235,7 @@ const struct exporter perfetto_exporter = {
     .help = "for ui.perfetto.dev (.pftrace)",
     .extensions = {".pftrace", ".perfetto-trace", ".perfetto", ".pb"},
     .is_binary = true,
+    .read_flags = TRACKS_READ_FLAGS,
     .state_size = sizeof(struct perfetto),
     .start = start,
     .add = tracks_add,

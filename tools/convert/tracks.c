@@ -6,17 +6,12 @@
 /* Above every id that Linux gives out. */
 #define FIRST_SPARE_ID 10000000
 
-struct wait {
-    const struct evlog_name *name;
-    uint64_t lock; /* its address */
-    bool is_call;
-};
-
+/* The tracks beside a thread's own have no id until they are needed. */
 struct thread_tracks {
     struct track own;
-    struct track waits; /* has no id until it is needed */
+    struct track calls;
+    struct track lock_waits;
     struct buffer name;
-    struct buffer open_waits;
 };
 
 /* Names for what has none in the trace. Their indexes are beyond any of the reader's. */
@@ -32,10 +27,7 @@ static const struct evlog_name memory_names[] = {
 
 static void release_thread(void *state)
 {
-    struct thread_tracks *thread = state;
-
-    evlog_buffer_free(&thread->name);
-    evlog_buffer_free(&thread->open_waits);
+    evlog_buffer_free(&((struct thread_tracks *)state)->name);
 }
 
 void tracks_start(struct tracks *tracks, const struct job *job, const struct track_format *format)
@@ -135,22 +127,60 @@ static void add_details(struct mark *mark, const struct evlog_event *event)
     mark->detail_count = shown_details(event, mark->details);
 }
 
+static const struct track *beside(struct tracks *tracks, const struct thread_tracks *thread,
+                                  struct track *track, const char *name)
+{
+    if (!track->id) {
+        *track = thread->own;
+        track->kind = TRACK_BESIDE;
+        track->parent_id = thread->own.id;
+        track->id = ++tracks->last_id;
+        tracks->format->declare(tracks, track, name);
+    }
+    return track;
+}
+
+/* Scopes that did not nest may overlap in any way, so each has a track to itself. */
+static void write_crossed_scope(struct tracks *tracks, const struct thread_tracks *thread,
+                                const struct evlog_event *end)
+{
+    struct track track = {0};
+    struct mark *mark =
+        start_mark(tracks, MARK_BEGIN, beside(tracks, thread, &track, "crossed scopes"), end);
+
+    mark->category = "crossed";
+    mark->time_ns -= end->value > 0 && end->value <= end->time_ns ? end->value : 0;
+    add_details(mark, end);
+    tracks->format->write(tracks, mark);
+    start_mark(tracks, MARK_END, &track, end)->category = "crossed";
+    tracks->format->write(tracks, mark);
+}
+
 static void write_phase(struct tracks *tracks, const struct thread_tracks *thread,
                         const struct evlog_event *event)
 {
     enum mark_kind kind = event->kind == EVLOG_BEGIN ? MARK_BEGIN : MARK_END;
-    struct mark *mark = start_mark(tracks, kind, &thread->own, event);
 
+    if ((event->opener ? event->opener : event)->flags & EVLOG_CROSSED) {
+        if (kind == MARK_END)
+            write_crossed_scope(tracks, thread, event);
+        return;
+    }
+
+    struct mark *mark = start_mark(tracks, kind, &thread->own, event);
     mark->category = "phase";
     if (event->flags & EVLOG_UNMATCHED) {
         mark->kind = MARK_INSTANT;
         mark->category = "unmatched";
     } else if (kind == MARK_BEGIN) {
-        add_details(mark, event);
+        if (event->size || event->flags)
+            add_details(mark, event);
         if (event->flags & EVLOG_RESUMED)
             add_flag(mark, "resumed");
     } else if (event->flags & EVLOG_IMPLIED) {
-        add_flag(mark, event->flags & EVLOG_CLIPPED ? "clipped" : "unclosed");
+        add_flag(mark, event->flags & EVLOG_CLIPPED   ? "clipped"
+                       : event->flags & EVLOG_CROSSED ? "crossed"
+                                                      : "unclosed");
     }
     /* A viewer adds the arguments of an end to those of its begin. */
     for (size_t i = 0, count = kind == MARK_END ? field_count(event) : 0; i < count; i++)
@@ -160,7 +190,7 @@ static void write_phase(struct tracks *tracks, const struct thread_tracks *threa
 
 static void write_reading(struct tracks *tracks, const struct thread_tracks *thread,
                           const struct evlog_event *event, const struct evlog_name *name,
-                          int64_t reading)
+                          const struct detail *reading)
 {
     struct map_entry *entry = put(tracks, &tracks->counters, thread->own.parent_id, name->index);
     struct track track = thread->own;
@@ -176,34 +206,47 @@ static void write_reading(struct tracks *tracks, const struct thread_tracks *thr
 
     struct mark *mark = start_mark(tracks, MARK_READING, &track, event);
     mark->name = name;
-    mark->reading = reading;
+    mark->reading = *reading;
     tracks->format->write(tracks, mark);
+}
+
+static void write_counter(struct tracks *tracks, const struct thread_tracks *thread,
+                          const struct evlog_event *event)
+{
+    struct detail details[MAX_DETAILS];
+
+    event_details(event, details);
+    write_reading(tracks, thread, event, event->name, &details[0]);
 }
 
 static void write_memory(struct tracks *tracks, const struct thread_tracks *thread,
                          const struct evlog_event *event)
 {
-    const int64_t readings[] = {event->value, (int64_t)evlog_event_word(event, 1)};
+    const uint64_t readings[] = {(uint64_t)event->value, evlog_event_word(event, 1)};
 
-    for (size_t i = 0; i < sizeof readings / sizeof *readings; i++)
+    for (size_t i = 0; i < sizeof readings / sizeof *readings; i++) {
+        const struct detail reading = number_detail("value", EVLOG_FIELD_SIGNED, readings[i]);
+
         if (readings[i])
-            write_reading(tracks, thread, event, &memory_names[i], readings[i]);
+            write_reading(tracks, thread, event, &memory_names[i], &reading);
+    }
 }
 
+/* A step or an end whose task has no begin joins nothing. */
 static void join_flow(struct tracks *tracks, struct mark *mark, const struct evlog_event *event)
 {
-    struct map_entry *flow = put(tracks, &tracks->flows, task_key(event), (uint64_t)event->value);
+    struct buffer *flows = &tracks->flows;
+    size_t size = (event->slot + (size_t)1) * sizeof(uint64_t);
 
-    if (!flow)
-        return;
-    mark->flow_starts = !flow->number || event->kind == EVLOG_TASK_BEGIN;
+    mark->flow_starts = event->kind == EVLOG_TASK_BEGIN;
     mark->flow_ends = event->kind == EVLOG_TASK_END;
-    if (mark->flow_starts)
-        flow->number = ++tracks->last_id;
-    if (!mark->flow_starts || !mark->flow_ends)
-        mark->flow_id = flow->number;
-    if (mark->flow_ends)
-        evlog_map_remove(&tracks->flows, flow);
+    if (event->opener)
+        mark->flow_id = BUFFER_ITEMS(flows, uint64_t)[event->opener->slot];
+    else if (mark->flow_starts && size > flows->size &&
+             !evlog_buffer_extend(flows, size - flows->size))
+        output_fail(tracks->output, ENOMEM);
+    else if (mark->flow_starts)
+        mark->flow_id = BUFFER_ITEMS(flows, uint64_t)[event->slot] = ++tracks->last_id;
 }
 
 static void write_instant(struct tracks *tracks, const struct thread_tracks *thread,
@@ -212,7 +255,7 @@ static void write_instant(struct tracks *tracks, const struct thread_tracks *thr
     struct mark *mark = start_mark(tracks, MARK_INSTANT, &thread->own, event);
 
     add_details(mark, event);
-    if (is_task(event))
+    if (kind_of(event->kind)->group == GROUP_TASK)
         join_flow(tracks, mark, event);
     if (event->kind == EVLOG_LOST) {
         mark->name = &lost_name;
@@ -221,63 +264,22 @@ static void write_instant(struct tracks *tracks, const struct thread_tracks *thr
     tracks->format->write(tracks, mark);
 }
 
-static void begin_wait(struct tracks *tracks, struct thread_tracks *thread,
-                       const struct evlog_event *event)
+/* Writes the begin or the end of a call or of a wait for a lock. */
+static void write_wait(struct tracks *tracks, struct thread_tracks *thread,
+                       const struct evlog_event *event, const struct evlog_event *opener)
 {
-    const struct wait wait = {event->name, (uint64_t)event->value, event->kind == EVLOG_CALL_BEGIN};
+    bool is_call = opener->kind == EVLOG_CALL_BEGIN;
+    const struct track *track = is_call ? beside(tracks, thread, &thread->calls, "calls")
+                                        : beside(tracks, thread, &thread->lock_waits, "lock waits");
+    struct mark *mark = start_mark(tracks, event == opener ? MARK_BEGIN : MARK_END, track, event);
 
-    if (!thread->waits.id) {
-        thread->waits = thread->own;
-        thread->waits.kind = TRACK_WAITS;
-        thread->waits.parent_id = thread->own.id;
-        thread->waits.id = ++tracks->last_id;
-        tracks->format->declare(tracks, &thread->waits, "calls and lock waits");
-    }
-    buffer_append(&thread->open_waits, &wait, sizeof wait);
-    if (thread->open_waits.failed)
-        output_fail(tracks->output, ENOMEM);
-
-    struct mark *mark = start_mark(tracks, MARK_BEGIN, &thread->waits, event);
-    mark->category = wait.is_call ? "call" : "lock-wait";
-    add_details(mark, event);
+    mark->name = opener->name;
+    mark->category = is_call ? "call" : "lock-wait";
+    if (event->kind == EVLOG_UNFINISHED)
+        add_flag(mark, event->flags & EVLOG_CLIPPED ? "clipped" : "unclosed");
+    else if (event == opener || is_call)
+        add_details(mark, event);
     tracks->format->write(tracks, mark);
-}
-
-/* Ends the open waits from the innermost to the one at `index`. */
-static void end_waits(struct tracks *tracks, struct thread_tracks *thread,
-                      const struct evlog_event *event, size_t index)
-{
-    for (size_t i = BUFFER_COUNT(&thread->open_waits, struct wait); i-- > index;) {
-        const struct wait *wait = &BUFFER_ITEMS(&thread->open_waits, struct wait)[i];
-        struct mark *mark = start_mark(tracks, MARK_END, &thread->waits, event);
-
-        mark->name = wait->name;
-        mark->category = wait->is_call ? "call" : "lock-wait";
-        if (i > index || event->kind >= EVLOG_LOST)
-            add_flag(mark, "unclosed");
-        else if (wait->is_call)
-            add_details(mark, event);
-        tracks->format->write(tracks, mark);
-    }
-    thread->open_waits.size = index * sizeof(struct wait);
-}
-
-/* Only the innermost few are searched, as each lock that is taken comes here. */
-static void end_wait(struct tracks *tracks, struct thread_tracks *thread,
-                     const struct evlog_event *event)
-{
-    const size_t searched = 64;
-    size_t count = BUFFER_COUNT(&thread->open_waits, struct wait);
-    bool is_call = event->kind == EVLOG_CALL_END;
-
-    for (size_t i = count; i-- > 0 && count - i <= searched;) {
-        const struct wait *wait = &BUFFER_ITEMS(&thread->open_waits, struct wait)[i];
-
-        if (wait->is_call == is_call && (is_call || wait->lock == (uint64_t)event->value)) {
-            end_waits(tracks, thread, event, i);
-            return;
-        }
-    }
 }
 
 static void end_thread(struct tracks *tracks, struct thread_tracks *thread,
@@ -285,7 +287,6 @@ static void end_thread(struct tracks *tracks, struct thread_tracks *thread,
 {
     struct map_entry *id = map_find(&tracks->ids_in_use, thread->own.pid, thread->own.tid);
 
-    end_waits(tracks, thread, event, 0);
     if (id)
         evlog_map_remove(&tracks->ids_in_use, id);
     per_thread_remove(&tracks->threads, event->thread);
@@ -294,52 +295,33 @@ static void end_thread(struct tracks *tracks, struct thread_tracks *thread,
 static void add_event(struct tracks *tracks, struct thread_tracks *thread,
                       const struct evlog_event *event)
 {
-    switch (event->kind) {
-    case EVLOG_BEGIN:
-    case EVLOG_END:
+    const struct evlog_event *first = event->opener ? event->opener : event;
+    enum kind_group group = kind_of(event->kind)->group;
+
+    if (group == GROUP_PHASE)
         write_phase(tracks, thread, event);
-        break;
-    case EVLOG_MESSAGE:
-    case EVLOG_TEXT:
-    case EVLOG_TASK_BEGIN:
-    case EVLOG_TASK_STEP:
-    case EVLOG_TASK_END:
+    else if (first->kind == EVLOG_CALL_BEGIN || first->kind == EVLOG_LOCK_WAIT)
+        write_wait(tracks, thread, event, first);
+    else if (group == GROUP_MESSAGE || group == GROUP_TEXT || group == GROUP_TASK ||
+             event->kind == EVLOG_LOST)
         write_instant(tracks, thread, event);
-        break;
-    case EVLOG_COUNTER:
-        write_reading(tracks, thread, event, event->name, event->value);
-        break;
-    case EVLOG_MEMORY:
+    else if (group == GROUP_COUNTER)
+        write_counter(tracks, thread, event);
+    else if (event->kind == EVLOG_MEMORY)
         write_memory(tracks, thread, event);
-        break;
-    case EVLOG_CALL_BEGIN:
-    case EVLOG_LOCK_WAIT:
-        begin_wait(tracks, thread, event);
-        break;
-    case EVLOG_CALL_END:
-    case EVLOG_LOCK_ACQUIRED:
-    case EVLOG_LOCK_FAILED:
-        end_wait(tracks, thread, event);
-        break;
-    case EVLOG_LOST:
-        end_waits(tracks, thread, event, 0);
-        write_instant(tracks, thread, event);
-        break;
-    case EVLOG_THREAD_END:
+    else if (event->kind == EVLOG_THREAD_END)
         end_thread(tracks, thread, event);
-        break;
-    default:
-        break;
-    }
 }
 
 void tracks_add(void *state, const struct evlog_event *events, size_t count)
 {
     struct tracks *tracks = state;
+    struct thread_tracks *thread = NULL;
 
     for (size_t i = 0; i < count && output_drain(tracks->output); i++) {
-        struct thread_tracks *thread = find_thread(tracks, events[i].thread);
-
+        /* A thread keeps its name throughout a batch. */
+        if (!i || events[i].thread != events[i - 1].thread)
+            thread = find_thread(tracks, events[i].thread);
         if (thread)
             add_event(tracks, thread, &events[i]);
         else
@@ -357,5 +339,5 @@ void tracks_release(void *state)
     evlog_map_free(&tracks->processes);
     evlog_map_free(&tracks->counters);
     evlog_map_free(&tracks->ids_in_use);
-    evlog_map_free(&tracks->flows);
+    evlog_buffer_free(&tracks->flows);
 }

@@ -12,7 +12,7 @@
 enum track_kind {
     TRACK_PROCESS,
     TRACK_THREAD,
-    TRACK_WAITS,  /* a thread's calls and waits for locks, which need not nest with its phases */
+    TRACK_BESIDE, /* slices of a thread that need not nest with its phases */
     TRACK_COUNTER /* of a process */
 };
 
@@ -37,14 +37,14 @@ struct mark {
     int64_t time_ns;
     const char *category;
     const struct evlog_name *name;
-    int64_t reading;
+    struct detail reading;
 
     /* An arrow joins the instants of one flow. */
     uint64_t flow_id; /* or 0 */
     bool flow_starts;
     bool flow_ends;
 
-    struct detail details[MAX_SHOWN_DETAILS + 1];
+    struct detail details[MAX_SHOWN_DETAILS + 2];
     size_t detail_count;
 };
 
@@ -62,11 +62,13 @@ struct tracks {
     struct map processes;  /* from a process's index to its track */
     struct map counters;   /* from a process's and a name's index to the track's id */
     struct map ids_in_use; /* each pid with 0, and with the tid of each thread that is alive */
-    struct map flows;      /* of the tasks that are open */
+    struct buffer flows;   /* the id of each open task's flow, by its slot */
     uint64_t last_id;
     uint32_t spare_ids; /* taken so far */
     struct mark mark;
 };
+
+#define TRACKS_READ_FLAGS EVLOG_READ_UNFINISHED
 
 void tracks_start(struct tracks *tracks, const struct job *job, const struct track_format *format);
 void tracks_add(void *state, const struct evlog_event *events, size_t count);

@@ -7,7 +7,7 @@
 #define MAX_INDENT 16
 
 /* By kind, padded with spaces to KIND_WIDTH. */
-static char kind_labels[EVLOG_LOST + 1][16];
+static char kind_labels[KIND_COUNT][16];
 
 static void label_thread(struct buffer *text, const struct evlog_thread *thread,
                          struct labels *labels)
@@ -49,14 +49,18 @@ static char *put_padded(char *to, const char *text, size_t width)
 static void start(struct dump *dump)
 {
     (void)dump;
-    for (enum evlog_kind kind = EVLOG_MESSAGE; kind <= EVLOG_LOST; kind++)
+    for (enum evlog_kind kind = 0; kind < KIND_COUNT; kind++)
         put_padded(kind_labels[kind], evlog_kind_name(kind), KIND_WIDTH);
 }
 
 static inline char *put_kind(char *to, const struct evlog_event *event)
 {
     if (!is_shown(event))
-        return put_padded(to, event->kind == EVLOG_BEGIN ? "resumed" : "unclosed", KIND_WIDTH);
+        return put_padded(to,
+                          event->kind == EVLOG_BEGIN     ? "resumed"
+                          : event->flags & EVLOG_CROSSED ? "set-aside"
+                                                         : "unclosed",
+                          KIND_WIDTH);
     memcpy(to, kind_labels[event->kind], sizeof *kind_labels);
     return to + KIND_WIDTH;
 }
@@ -164,8 +168,8 @@ static char *put_formatted(char *to, const struct evlog_event *event)
 /* A phase that several gaps interrupt is called unclosed at the first. */
 static inline bool has_line(const struct evlog_event *event)
 {
-    return is_shown(event) || event->kind == EVLOG_BEGIN ||
-           (event->kind == EVLOG_END && event->flags & EVLOG_UNCLOSED);
+    return is_shown(event) || (event->kind == EVLOG_BEGIN && !(event->flags & EVLOG_CROSSED)) ||
+           (event->kind == EVLOG_END && event->flags & (EVLOG_UNCLOSED | EVLOG_CROSSED));
 }
 
 static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line line)

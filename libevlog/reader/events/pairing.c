@@ -63,14 +63,29 @@ static uint32_t take_slot(struct batch *batch, const struct traced_thread *threa
     return thread->visible && evlog_slot_take(&batch->openers, event) ? event->slot : NO_SLOT;
 }
 
-/* The open activity that the event puts an end to without closing it, if there is one. */
-static struct activity *displaced_by(const struct traced_thread *thread, enum evlog_kind kind)
+static void give_up(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
+                    struct activity *activity)
 {
-    struct activity *wait = kind == EVLOG_LOCK_WAIT ? find(thread, EVLOG_LOCK_WAIT, NULL) : NULL;
+    leave_unfinished(batch, thread, time_ns, activity->slot, 0);
+    forget(thread, activity);
+}
 
-    return !wait && kind_of(kind)->opens && activity_count(thread) == MAX_ACTIVITIES
-               ? activity_at(thread, 0)
-               : wait;
+/* Calls always close from the innermost, so the oldest call takes all the others with it. */
+static void make_room(struct batch *batch, struct traced_thread *thread,
+                      const struct raw_event *raw)
+{
+    struct activity *old =
+        raw->kind == EVLOG_LOCK_WAIT ? find(thread, EVLOG_LOCK_WAIT, NULL) : NULL;
+
+    if (old)
+        give_up(batch, thread, raw->time_ns, old);
+    if (activity_count(thread) < MAX_ACTIVITIES)
+        return;
+    if (activity_at(thread, 0)->kind != EVLOG_CALL_BEGIN)
+        give_up(batch, thread, raw->time_ns, activity_at(thread, 0));
+    else
+        while ((old = find(thread, EVLOG_CALL_BEGIN, NULL)))
+            give_up(batch, thread, raw->time_ns, old);
 }
 
 /* A closer whose call has no text takes its opener's, and keeps its own place in the source. */
@@ -93,12 +108,9 @@ static struct evlog_event *pair_on_thread(struct batch *batch, struct traced_thr
     const struct kind *kind = kind_of(raw->kind);
     const int64_t *lock = kind->group == GROUP_LOCK ? &raw->value : NULL;
     struct activity *closed = kind->opener ? find(thread, kind->opener, lock) : NULL;
-    struct activity *displaced = closed ? NULL : displaced_by(thread, raw->kind);
 
-    if (displaced) {
-        leave_unfinished(batch, thread, raw->time_ns, displaced->slot, 0);
-        forget(thread, displaced);
-    }
+    if (kind->opens && !closed)
+        make_room(batch, thread, raw);
 
     struct evlog_event *event = batch_add_raw(batch, thread, raw);
     if (closed) {
