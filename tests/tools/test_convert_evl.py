@@ -20,8 +20,9 @@ class Evl(ToolTest):
         lines = self.tool("dump", *arguments, status=status).stdout.splitlines()
         events = self.events("--date", *arguments, status=status)
         summary = self.summary(*arguments, status=status)
-        # That no event passes the filters is a finding about the command.
-        summary["findings"] = [item for item in summary["findings"] if item["kind"] != "empty"]
+        # That the filters leave a part of the events, or none, is a finding about the command.
+        summary["findings"] = [item for item in summary["findings"]
+                               if item["kind"] not in ("empty", "part")]
         summary["threads"].sort(key=lambda thread: (thread["pid"], thread["tid"]))
         return [sorted(lines), by_thread(events), {**summary, "processes": None, "part": None}]
 
