@@ -39,7 +39,8 @@ enum trace_clock {
 enum trace_flag {
     TRACE_CPU_TIME = 1 << 0,  /* streams have CPU readings */
     TRACE_LIVE_FILE = 1 << 1, /* the writer had a live file */
-    TRACE_PARTS = 1 << 2      /* a flight recorder: earlier parts may have aged out */
+    TRACE_PARTS = 1 << 2,     /* a flight recorder: earlier parts may have aged out */
+    TRACE_AFTER_CUT = 1 << 3  /* another program shortened or took away the part before this one */
 };
 
 enum trace_ending {
@@ -117,6 +118,11 @@ struct record {
         struct alias_info alias;
     };
 };
+
+static inline uint64_t record_size(const struct record *record)
+{
+    return (uint64_t)record->header_size + record->body_size;
+}
 
 /* The series of the file that starts with this record. In version 1 a trace is its own series. */
 static inline uint64_t record_series_id(const struct record *record)

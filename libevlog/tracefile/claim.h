@@ -1,14 +1,10 @@
 /* Finds a trace its file without losing what is there: the rules of docs/files.md. */
-#ifndef EVLOG_WRITER_CLAIM_H
-#define EVLOG_WRITER_CLAIM_H
+#ifndef EVLOG_TRACEFILE_CLAIM_H
+#define EVLOG_TRACEFILE_CLAIM_H
 
 #include "base/failure.h"
 #include "format/record.h"
-
-#include <limits.h>
-
-/* Room for a file's name with any of the endings that the library adds. */
-#define LONG_NAME_SIZE (NAME_MAX + 64)
+#include "tracefile/folder.h"
 
 enum claim_mode {
     CLAIM_ASKED,       /* by evlog_open(), which waits for a FIFO's reader */
@@ -19,11 +15,18 @@ enum claim_mode {
 /* A file and its folder, which stays the same whatever the host's working directory. */
 struct place {
     int fd;
-    int folder;     /* -1 for a stream */
+    int folder;     /* -1 for a stream, or if the folder is out of reach */
+    int live_fd;    /* of an empty live file that was reserved with the trace, or -1 */
     bool is_stream; /* a FIFO or a device */
+    bool is_beside; /* it has a child's name */
+    bool is_shared; /* other processes write through the same descriptor */
     char name[LONG_NAME_SIZE];
-    char path[PATH_MAX + LONG_NAME_SIZE]; /* for messages */
+    char family[LONG_NAME_SIZE];          /* the name that was asked for, with any %p in it */
+    char path[PATH_MAX + LONG_NAME_SIZE]; /* of the file */
 };
+
+/* Stands for %p in a family's name. No name can hold it. */
+#define FAMILY_PID '/'
 
 /* CLOCK_MONOTONIC when this program started. An older trace of its pid is from before an exec. */
 extern int64_t evlog_image_loaded_ns;
@@ -32,23 +35,22 @@ extern int64_t evlog_image_loaded_ns;
 int evlog_claim(struct place *place, const char *pattern, enum claim_mode mode,
                 const struct trace_info *me, struct failure *failure);
 
-/* Creates an empty, locked file. Fails with -EEXIST if there is one. */
-int evlog_claim_new(int folder, const char *name);
+/* The first step of that: sets the names, and opens the folder. */
+int evlog_claim_locate(struct place *place, const char *pattern);
 
-/* Whether the name still leads to the open file. Someone may have removed or replaced it. */
-bool evlog_claim_is_named(int fd, int folder, const char *name);
+/* Opens the folder that the place's path has now. */
+int evlog_claim_open_folder(const struct place *place);
+
+/* Opens an empty, locked file with a child's name in the place's folder, and takes that name. */
+int evlog_claim_beside(struct place *place);
 
 /* Whether the path leads to something that can only be written to, such as a FIFO. */
 bool evlog_claim_is_stream(const char *path);
 
-/* The id of the series that a file is a part of, or 0. */
-uint64_t evlog_claim_series_id(int folder, const char *name);
+/* The extension of a name, with its dot, or the name's end. A child's pid goes before it. */
+const char *evlog_claim_extension(const char *name);
 
-/* Removes a file if it is empty or starts as a trace or a live file does. */
-void evlog_claim_remove_ours(int folder, const char *name);
-
-/* Writes `base` and then `ending`, with `number` after it unless that is 0. Returns `to`. */
-const char *evlog_claim_name(char to[LONG_NAME_SIZE], const char *base, const char *ending,
-                             uint64_t number);
+/* Closes the place's descriptors. */
+void evlog_claim_release(struct place *place);
 
 #endif

@@ -2,63 +2,129 @@
 
 #include "base/system.h"
 #include "format/live.h"
+#include "tracefile/fold.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/magic.h>
 #include <stdio.h>
+#include <sys/vfs.h>
 
-/* Gives the name that leads to the file from the folder that it returns. */
-static int locate(const struct live_file *live, char room[LONG_NAME_SIZE], const char **name)
+static int folder_of(const struct live_file *live)
 {
-    const struct place *place = &live->output->place;
-
-    *name = live->path[0] ? live->path : evlog_claim_name(room, place->name, LIVE_SUFFIX, 0);
-    return live->path[0] ? AT_FDCWD : place->folder;
+    return live->is_beside ? live->output->place.folder : AT_FDCWD;
 }
 
-static int create(const struct live_file *live)
+static int create_beside(struct live_file *live)
 {
-    char room[LONG_NAME_SIZE];
-    const char *name;
-    int folder = locate(live, room, &name);
-    int fd = evlog_claim_new(folder, name);
+    struct place *place = &live->output->place;
+    int fd = place->live_fd;
 
+    live->is_beside = true;
+    evlog_folder_name(live->name, place->name, LIVE_SUFFIX, 0);
+    place->live_fd = -1;
+    if (place->is_shared && fd < 0)
+        return -EACCES;
+    return fd >= 0 ? fd : evlog_folder_create(place->folder, live->name);
+}
+
+static int create_in(struct live_file *live, const char *folder)
+{
+    live->is_beside = false;
+    if (snprintf(live->name, PATH_MAX, "%s/evlog-%016" PRIx64 LIVE_SUFFIX, folder,
+                 live->trace->id) >= PATH_MAX)
+        return -ENAMETOOLONG;
+    return evlog_folder_create(AT_FDCWD, live->name);
+}
+
+static int create_in_memory(struct live_file *live)
+{
+    struct statfs status;
+
+    if (SYSTEM(statfs, MEMORY_FOLDER, &status) || status.f_type != TMPFS_MAGIC)
+        return -ENOENT;
+    return status.f_bavail || !status.f_blocks ? create_in(live, MEMORY_FOLDER) : -ENOSPC;
+}
+
+/* A reserved file that is not needed stays, empty, where it cannot be removed. */
+static void give_up_reserved(struct place *place)
+{
+    char name[LONG_NAME_SIZE];
+
+    if (place->live_fd >= 0)
+        SYSTEM(unlinkat, place->folder, evlog_folder_name(name, place->name, LIVE_SUFFIX, 0), 0);
+    evlog_system_close(&place->live_fd);
+}
+
+static int create(struct live_file *live, const struct options *options)
+{
+    int fd = -1;
+
+    if (options->buffer_dir[0])
+        fd = create_in(live, options->buffer_dir);
+    else if (options->drop)
+        fd = create_in_memory(live);
+    if (fd < 0)
+        fd = create_beside(live);
+    if (fd == -EACCES || fd == -EPERM || fd == -EROFS || fd == -EBADF)
+        fd = create_in_memory(live);
     return fd < 0 ? -1 : fd;
-}
-
-static void unlink_if_named(const struct live_file *live)
-{
-    char room[LONG_NAME_SIZE];
-    const char *name;
-    int folder = locate(live, room, &name);
-
-    if (evlog_claim_is_named(live->fd, folder, name))
-        SYSTEM(unlinkat, folder, name, 0);
 }
 
 bool evlog_live_file_create(struct live_file *live, struct output *output,
                             struct output_trace *trace, const struct options *options)
 {
     *live = (struct live_file){.fd = -1, .output = output, .trace = trace};
-    if (output->place.is_stream)
+    if (output->place.is_stream || (live->fd = create(live, options)) < 0)
         return false;
-    if (options->buffer_dir[0] && snprintf(live->path, PATH_MAX, "%s/evlog-%016" PRIx64 LIVE_SUFFIX,
-                                           options->buffer_dir, trace->id) >= PATH_MAX)
-        return false;
-    if ((live->fd = create(live)) < 0)
-        return false;
+    give_up_reserved(&output->place);
+    trace->live = live;
     trace->info.flags |= TRACE_LIVE_FILE;
-    trace->info.live_path = span_of(live->path);
+    trace->info.live_path = span_of(live->is_beside ? "" : live->name);
     return true;
+}
+
+void evlog_live_file_label(const struct live_file *live)
+{
+    const char *path = live->output->place.path;
+    struct stat status;
+
+    if (!live->is_beside && !SYSTEM(fstat, live->fd, &status) && status.st_size >= CHUNK_SMALL)
+        SYSTEM(pwrite64, live->fd, path, strlen(path) + 1, (off_t)LIVE_LABEL_OFFSET);
 }
 
 bool evlog_live_file_is_named(const struct live_file *live)
 {
-    char room[LONG_NAME_SIZE];
-    const char *name;
-    int folder = locate(live, room, &name);
+    const struct place *place = &live->output->place;
+    char name[LONG_NAME_SIZE];
+    struct stat status;
 
-    return evlog_claim_is_named(live->fd, folder, name);
+    /* A folder that is out of reach tells nothing. */
+    if (SYSTEM(faccessat, folder_of(live), live->is_beside ? "." : "/", X_OK) ||
+        !is_same_identity(live->output->root, evlog_folder_identify_root()))
+        return !SYSTEM(fstat, live->fd, &status) && status.st_nlink;
+    /* The trace may have had to take another name. */
+    return evlog_folder_is_named(
+        live->fd, folder_of(live),
+        live->is_beside ? evlog_folder_name(name, place->name, LIVE_SUFFIX, 0) : live->name);
+}
+
+static void unlink_if_named(const struct live_file *live)
+{
+    if (evlog_folder_is_named(live->fd, folder_of(live), live->name))
+        SYSTEM(unlinkat, folder_of(live), live->name, 0);
+}
+
+/* logrotate leaves an empty file in the place of one that it has renamed. */
+static int create_again(struct live_file *live)
+{
+    struct stat status;
+
+    if (live->is_beside)
+        evlog_folder_name(live->name, live->output->place.name, LIVE_SUFFIX, 0);
+    if (!SYSTEM(newfstatat, folder_of(live), live->name, &status, 0) && !status.st_size)
+        SYSTEM(unlinkat, folder_of(live), live->name, 0);
+    return evlog_folder_create(folder_of(live), live->name);
 }
 
 bool evlog_live_file_replace(struct live_file *live)
@@ -67,11 +133,11 @@ bool evlog_live_file_replace(struct live_file *live)
         return false;
     unlink_if_named(live);
 
-    int fd = create(live);
+    int fd = create_again(live);
     if (fd < 0 && evlog_live_file_is_named(live) && !SYSTEM(ftruncate, live->fd, 0L))
         return true;
     evlog_system_close(&live->fd);
-    live->fd = fd;
+    live->fd = fd < 0 ? -1 : fd;
     return fd >= 0;
 }
 

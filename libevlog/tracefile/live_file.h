@@ -10,7 +10,8 @@ struct live_file {
     /* The rest is private to this folder. */
     struct output *output;
     struct output_trace *trace;
-    char path[PATH_MAX]; /* empty if the file is beside the trace */
+    bool is_beside;      /* the trace, and not in a buffer-dir */
+    char name[PATH_MAX]; /* in the trace's folder, or else its whole path */
 };
 
 /*
@@ -29,6 +30,9 @@ bool evlog_live_file_replace(struct live_file *live);
 
 /* Whether the file's name still leads to it. If not, a crash would lose what it holds. */
 bool evlog_live_file_is_named(const struct live_file *live);
+
+/* Writes the trace's path into a live file that is elsewhere. The output calls this. */
+void evlog_live_file_label(const struct live_file *live);
 
 /* Both close the descriptor, and do nothing if it is -1. Call them before the output's close. */
 void evlog_live_file_remove(struct live_file *live);

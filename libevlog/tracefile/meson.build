@@ -1,7 +1,17 @@
 tracefile_sources = files(
+  'append.c',
   'claim.c',
+  'compact.c',
+  'fold.c',
+  'folder.c',
+  'inspect.c',
+  'live_blocks.c',
   'live_file.c',
+  'mend.c',
   'options.c',
   'output.c',
   'output_write.c',
+  'parts.c',
+  'reservation.c',
+  'sweep.c',
 )

@@ -29,7 +29,9 @@ struct output_trace {
     struct utsname system;
     char program[256];
 
-    struct output_trace *next; /* the output's */
+    /* These are the output's. */
+    struct output_trace *next;
+    struct live_file *live;
 };
 
 struct output {
@@ -45,22 +47,31 @@ struct output {
 
     /* The rest is private to this folder. */
     struct output_trace *traces; /* those that are open */
-    uint64_t size;
-    uint64_t allocated; /* on the disk, ahead of `size` */
-    int broken;         /* the error that left half a record which cannot be taken back */
-    bool repeating;
-    uint64_t head_size; /* of the part's start records and repeated ones */
     uint64_t series_id;
     uint32_t series_part;
+    struct file_identity root; /* of the file system, at the open */
+    char buffer_dir[PATH_MAX]; /* where dead processes may have left live files, or empty */
 
-    /* The flight recorder's finished parts, oldest first. */
+    /* The current file, as this writer left it. */
+    uint64_t size;
+    uint64_t allocated; /* on the disk, ahead of `size` */
+    uint8_t head[32];   /* its first bytes */
+    uint64_t head_size; /* of the part's start records and repeated ones */
+    int broken;         /* the error that left half a record which cannot be taken back */
+    bool lacks_starts;  /* someone has taken them away */
+    bool repeating;
+
+    /* The flight recorder. */
     uint64_t max_size;
+    unsigned writers; /* that share it, by the latest sweep */
+    int64_t next_sweep_ns;
     uint64_t last_number;
     size_t part_count;
-    struct {
+    struct finished_part {
+        int fd;
         uint64_t number;
         uint64_t size;
-    } parts[MAX_PARTS];
+    } parts[MAX_PARTS]; /* oldest first */
 };
 
 /*

@@ -1,7 +1,10 @@
 /* Opening, flushing and closing: by the calls, by the environment, in a child and at exit. */
 #include "base/pages.h"
+#include "tracefile/reservation.h"
 #include "writer/buffers/thread.h"
+#include "writer/children.h"
 #include "writer/error.h"
+#include "writer/image.h"
 
 #include <evlog.h>
 
@@ -72,8 +75,12 @@ void evlog_open_pending(struct guard *guard)
 {
     struct failure failure;
 
-    if (!evlog_session_open(guard, evlog_heritage.path, &evlog_heritage.options, CLAIM_BESIDE,
-                            &failure))
+    evlog_reservation_prepare();
+
+    int error = evlog_session_open(guard, evlog_heritage.path, &evlog_heritage.options,
+                                   CLAIM_BESIDE, &failure);
+    evlog_reservation_drop();
+    if (!error)
         return;
     if (evlog_process.state == STATE_PENDING || evlog_process.state == STATE_IDLE)
         become_idle();
@@ -119,6 +126,7 @@ static int open_from_environment(const char *path, struct failure *failure)
         error = 0;
     }
     heritage->adoptable = !error;
+    evlog_children_note_open();
     evlog_unlock(&guard);
     return error;
 }
@@ -138,6 +146,8 @@ void evlog_prepare(void)
 #endif
     evlog_process_prepare();
     evlog_thread_prepare();
+    evlog_children_prepare();
+    evlog_image_keep_loaded();
 
     const char *path = secure_getenv("EVLOG");
     if (path && path[0] && open_from_environment(path, &failure))
@@ -151,9 +161,17 @@ __attribute__((constructor(101))) static void prepare_at_start(void)
     evlog_prepare();
 }
 
+/* Such a child runs in its parent's memory, so the trace that it sees is not its own. */
+static bool is_child_of_vfork(void)
+{
+    return evlog_process.pid != getpid();
+}
+
 static int open_locked(struct guard *guard, const char *path, const struct options *options,
                        struct failure *failure)
 {
+    if (is_child_of_vfork())
+        return evlog_fail_with(failure, -EPERM, "a child of vfork() cannot open a trace");
     while (evlog_process.state == STATE_CLOSING) {
         if (evlog_process.session->exiting)
             return evlog_fail_with(failure, -ESHUTDOWN,
@@ -174,6 +192,10 @@ static int open_locked(struct guard *guard, const char *path, const struct optio
     /* A child that could not have the path it asked for still gets the trace that it was due. */
     if (error && state == STATE_PENDING && evlog_process.state == STATE_IDLE)
         become_pending();
+    if (!error) {
+        evlog_reservation_drop();
+        evlog_children_note_open();
+    }
     return error;
 }
 
@@ -224,33 +246,49 @@ int evlog_flush(void)
     return error;
 }
 
+static int close_locked(struct guard *guard, bool at_exit, struct failure *failure)
+{
+    if (is_child_of_vfork())
+        return 0;
+    evlog_heritage.adoptable = false;
+    if (has_trace())
+        return evlog_session_close(guard, at_exit, failure);
+    if (evlog_process.state == STATE_PENDING) {
+        evlog_reservation_drop();
+        become_idle();
+    }
+    return 0;
+}
+
 int evlog_close(void)
 {
     struct guard guard;
-    int error = 0;
 
     evlog_prepare();
     evlog_lock(&guard);
-    evlog_heritage.adoptable = false;
-    if (has_trace())
-        error = evlog_session_close(&guard, false, evlog_my_failure());
-    else if (evlog_process.state == STATE_PENDING)
-        become_idle();
+
+    int error = close_locked(&guard, false, evlog_my_failure());
     evlog_unlock(&guard);
     return error;
 }
 
-/* After atexit handlers and other destructors, so that their events are kept. */
-__attribute__((destructor(101))) static void close_at_exit(void)
+static void close_at_exit(void *unused)
 {
     struct failure failure;
     struct guard guard;
-    int error = 0;
 
+    (void)unused;
     evlog_lock(&guard);
-    if (has_trace() && evlog_process.pid == getpid())
-        error = evlog_session_close(&guard, true, &failure);
+
+    int error = close_locked(&guard, true, &failure);
     evlog_unlock(&guard);
     if (error)
         evlog_complain(&failure);
+}
+
+/* The events of atexit handlers and of destructors are kept, also of those that run after this. */
+__attribute__((destructor(101))) static void prepare_for_exit(void)
+{
+    if (!evlog_image_call_after_destructors(close_at_exit))
+        close_at_exit(NULL);
 }

@@ -113,6 +113,10 @@ struct session {
     uint64_t resident_answered;
     size_t resident_bytes;
 
+    void (*call)(struct output *, void *);
+    void *call_argument;
+    int64_t tended_ns;
+
     bool has_ticker;
     pthread_t ticker;
     struct condition tick;
@@ -159,6 +163,11 @@ int evlog_session_open(struct guard *guard, const char *path, const struct optio
 int evlog_session_close(struct guard *guard, bool at_exit, struct failure *failure);
 
 int evlog_session_flush(struct guard *guard, struct failure *failure);
+
+/* Has the thread that holds the open trace's descriptors call a function, and waits for that. */
+void evlog_session_call(struct guard *guard, void (*function)(struct output *, void *),
+                        void *argument);
+
 void evlog_session_release(struct session *session);
 
 /*

@@ -165,6 +165,39 @@ static void serve_next(struct session *session, struct block_encoder **encoder)
     evlog_deliver(stream, encoder);
 }
 
+void evlog_session_call(struct guard *guard, void (*function)(struct output *, void *),
+                        void *argument)
+{
+    struct session *session = evlog_process.session;
+
+    session->users++;
+    while (session->call && !session->finished)
+        evlog_wait(guard, &evlog_process.changed, FOREVER);
+    session->call = function;
+    session->call_argument = argument;
+    wake(&session->workers[0].called);
+    while (session->call && session->call_argument == argument && !session->finished)
+        evlog_wait(guard, &evlog_process.changed, FOREVER);
+    evlog_session_release(session);
+}
+
+static void attend(struct session *session)
+{
+    void (*call)(struct output *, void *) = session->call;
+
+    evlog_unlock(NULL);
+    evlog_mutex_lock(&session->output_mutex);
+    evlog_output_tend(&session->output);
+    if (call)
+        call(&session->output, session->call_argument);
+    evlog_mutex_unlock(&session->output_mutex);
+    evlog_lock(NULL);
+    session->tended_ns = clock_ns(CLOCK_MONOTONIC);
+    if (call)
+        session->call = NULL;
+    wake(&evlog_process.changed);
+}
+
 /* Returns when the trace is closing and only stream 0 is left. */
 static void work(struct worker *worker, struct block_encoder **encoder)
 {
@@ -182,6 +215,9 @@ static void work(struct worker *worker, struct block_encoder **encoder)
             evlog_pool_grow(&session->pool);
         } else if (session->resident_answered < session->resident_asked) {
             evlog_session_read_resident(session);
+        } else if (worker == session->workers &&
+                   (session->call || clock_ns(CLOCK_MONOTONIC) - session->tended_ns >= SECOND)) {
+            attend(session);
         } else if (serves && stands_by) {
             stands_by = false;
             add_standby(session);
@@ -189,7 +225,7 @@ static void work(struct worker *worker, struct block_encoder **encoder)
             serve_next(session, encoder);
         } else {
             worker->idle = true;
-            evlog_wait(NULL, &worker->called, FOREVER);
+            evlog_wait(NULL, &worker->called, worker == session->workers ? SECOND : FOREVER);
             worker->idle = false;
         }
     }
@@ -209,6 +245,7 @@ static void lead(struct worker *worker, struct block_encoder **encoder)
         add_standby(session);
     else
         session->failure = failure;
+    session->tended_ns = clock_ns(CLOCK_MONOTONIC);
     session->started = true;
     wake(&evlog_process.changed);
     if (began)

@@ -47,8 +47,7 @@ class Paths(FaultTest):
         (self.folder / TRACE).symlink_to("real/there.evl")
         for _ in range(2):
             self.tracing().kill()
-        self.assertEqual(self.files("real"), ["there.evl", "there.evl.crash-1",
-                                              "there.evl.crash-1.live", "there.evl.live"])
+        self.assertEqual(self.files("real"), ["there.evl", "there.evl.crash-1", "there.evl.live"])
         self.assert_whole(status="recovered")
 
     def test_failures_name_the_path_and_the_cause(self):
@@ -73,7 +72,7 @@ class Paths(FaultTest):
         subject.kill()
         self.assertEqual((self.files(), len(self.files(buffers))), ([TRACE], 1))
         self.tracing(f"buffer-dir={buffers}").finish()
-        self.assertEqual(len(self.files(buffers)), 1)
+        self.assertEqual(self.files(buffers), [])
         self.assert_whole("trace.evl.crash-1", "recovered")
         self.assertEqual(self.subject().attempt("open", TRACE, "buffer-dir=none")[0], errno.ENOENT)
 
@@ -115,8 +114,8 @@ class EarlierFiles(FaultTest):
         for name in names:
             (self.folder / name).write_text("precious")
         self.assertEqual(self.subject().attempt("open", "notes")[0], errno.EEXIST)
-        for _ in range(2):
-            self.leave("finish", "max-size=64K", 160000)
+        self.leave("finish", "", 160000)
+        self.leave("finish", "max-size=64K", 160000)
         self.assertEqual([(self.folder / name).read_text() for name in names], ["precious"] * 3)
         self.audit()
         self.audit("trace.evl.crash-1")
@@ -162,7 +161,7 @@ class EarlierFiles(FaultTest):
         subject.emit(800)
         subject.finish()
         audit = self.audit(status=None)
-        self.assertEqual((audit.status, audit.lanes[0].first, audit.read), ("damaged", 800, 800))
+        self.assertEqual((audit.status, audit.lanes[0].first, audit.read), ("truncated", 800, 800))
 
 
 class Variable(FaultTest):

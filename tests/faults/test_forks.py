@@ -33,7 +33,8 @@ class Forks(FaultTest):
         subject.begin("outer")
         subject.begin("inner")
         child = getattr(subject, step)()
-        self.assertEqual(self.files(), [TRACE, "trace.evl.live"])
+        self.assertEqual([name for name in self.files() if self.size(name)],
+                         [TRACE, "trace.evl.live"])
         subject.message("packet", 4)
         subject.end("inner")
         self.assertEqual(subject.attempt("_exit"), 0)

@@ -76,7 +76,8 @@ class FlightRecorder(FaultTest):
             path.unlink()
         subject.emit(160000)
         subject.kill()
-        audit = self.audit(status="recovered")
+        audit = self.audit(status=None)
+        self.assertEqual((audit.status, audit.missing), ("truncated", 1))
         self.assert_kept(audit, aged=True)
         self.assertGreater(audit.read, 0)
 

@@ -50,7 +50,7 @@ bool folder_make(struct folder *folder, const char *prefix, uint32_t groups)
         folder->switches_fd = openat(folder->fd, SWITCH_FILE, O_CREAT | O_RDWR | O_CLOEXEC, 0600);
     /* A process that finds the path in use takes one of its own, and only at its first event. */
     if (folder->switches_fd >= 0 && set_switches(folder, RECORDING | groups))
-        folder->claim_fd = evlog_claim_new(folder->fd, TRACE_NAME);
+        folder->claim_fd = evlog_folder_create(folder->fd, TRACE_NAME);
     if (folder->claim_fd >= 0)
         return true;
     report("cannot make the folder %s: %s", pattern, strerror(errno));

@@ -86,8 +86,10 @@ void evlog_trace_order(struct catalog *catalog, struct trace *trace)
 
             if (to)
                 memcpy(to, piece->regions.data, piece->regions.size);
-            if (!previous && !trace->placed)
-                trace->aged = piece->part > 1;
+            if (!previous && !trace->placed) {
+                trace->starts_after_cut = piece->follows_cut;
+                trace->aged = piece->part > 1 && !piece->follows_cut;
+            }
             trace->ending = piece->ending;
             trace->in_use |= piece->file->pipe >= 0;
             previous = piece;
@@ -172,7 +174,8 @@ static void add_flaws(struct flaws *flaws, const struct trace *trace, const stru
     if (piece->spoiled && (next || !trace->in_use))
         flaws->damaged_bytes += piece->file->size - piece->file->scanned;
     flaws->headless |= !piece->has_start;
-    flaws->cut |= (piece->torn && !may_be_torn) || (next && !piece->ending);
+    flaws->cut |= (piece->torn && !may_be_torn) || (next && !piece->ending && !next->follows_cut);
+    flaws->taken_away |= next && !piece->ending && next->follows_cut;
     flaws->part_missing |= next && next->part > piece->part + 1;
 }
 
@@ -188,6 +191,7 @@ static struct flaws find_flaws(const struct trace *trace)
         }
     }
     flaws.headless |= !next;
+    flaws.taken_away |= trace->starts_after_cut;
     return flaws;
 }
 
@@ -214,11 +218,11 @@ enum evlog_status evlog_trace_status(const struct trace *trace, struct block_fla
 {
     struct flaws flaws = find_flaws(trace);
     enum evlog_status status = status_of_ending(trace);
+    bool explains_gaps = flaws.cut || flaws.part_missing || flaws.taken_away;
 
-    if (flaws.cut || flaws.part_missing || found.gaps)
+    if (explains_gaps || found.gaps)
         worsen(&status, EVLOG_TRUNCATED);
-    if (flaws.damaged_bytes || flaws.headless || found.bad_blocks ||
-        (found.gaps && !flaws.cut && !flaws.part_missing))
+    if (flaws.damaged_bytes || flaws.headless || found.bad_blocks || (found.gaps && !explains_gaps))
         worsen(&status, EVLOG_DAMAGED);
     return status;
 }
@@ -268,6 +272,8 @@ static void explain_flaws(struct buffer *text, const struct trace *trace, struct
                             plural(found.bad_blocks));
     if (flaws.cut)
         evlog_buffer_printf(text, "; it is cut off within a record");
+    if (flaws.taken_away)
+        evlog_buffer_printf(text, "; another program shortened or moved it while it was written");
     if (flaws.part_missing)
         evlog_buffer_printf(text, "; a part of it is missing");
     if (found.gaps)

@@ -25,9 +25,10 @@ struct piece {
     uint64_t rank; /* the order in which pieces were found */
     enum trace_ending ending;
     bool has_start;
-    bool is_copy; /* another piece holds the same part, and no less of it */
-    bool torn;    /* the file ends within a record after it */
-    bool spoiled; /* the file ends in bytes that are no record */
+    bool follows_cut; /* another program shortened or took away the part before it */
+    bool is_copy;     /* another piece holds the same part, and no less of it */
+    bool torn;        /* the file ends within a record after it */
+    bool spoiled;     /* the file ends in bytes that are no record */
     uint64_t sound_bytes;
     uint64_t damaged_bytes;
 
@@ -41,6 +42,7 @@ struct flaws {
     bool headless;
     bool cut;
     bool part_missing;
+    bool taken_away; /* by another program, while the trace was written */
 };
 
 /* What only reading a trace's blocks shows. */
@@ -63,8 +65,9 @@ struct trace {
     struct buffer pieces;     /* of struct piece *, in the order of their parts once settled */
     struct buffer regions;    /* those that the last refresh found */
     enum trace_ending ending; /* of its last part */
-    bool aged;                /* its first parts are gone, as a flight recorder's are */
-    bool in_use;              /* its writer holds it, or its pipe is open */
+    bool starts_after_cut;
+    bool aged;   /* its first parts are gone, as a flight recorder's are */
+    bool in_use; /* its writer holds it, or its pipe is open */
     struct live *live;
     const char *live_problem; /* why the live file at hand is of no use */
     struct flaws past_flaws;  /* of the pieces that have been forgotten */
@@ -150,6 +153,9 @@ struct trace *evlog_catalog_trace(struct catalog *catalog, uint64_t id, const ch
 
 /* Takes in the records that the file has gained. */
 int evlog_catalog_scan(struct catalog *catalog, struct file *file);
+
+/* Has the next scan start over if what was scanned is not in the file any more. */
+void evlog_catalog_notice_rewrite(struct catalog *catalog, struct file *file);
 
 /* Puts the trace's new records in order, without copies, in place of those that have been read. */
 void evlog_trace_order(struct catalog *catalog, struct trace *trace);

@@ -26,6 +26,7 @@ struct file {
 
     /* How far the catalog has come. */
     uint64_t scanned;
+    uint32_t scanned_checksum; /* of the last few bytes before there */
     struct piece *piece;
     uint64_t last_series_id; /* of its last start record, whose writer is the one to hold it */
     uint64_t sound_from;     /* there is no damage from here to `scanned` */
@@ -74,10 +75,5 @@ int evlog_file_header(struct header_cache *cache, const struct file *file, uint6
 /* The offset of the first sound header that starts in a range, or NO_HEADER. */
 uint64_t evlog_file_find_header(struct header_cache *cache, const struct file *file, uint64_t from,
                                 uint64_t to);
-
-static inline uint64_t record_size(const struct record *record)
-{
-    return (uint64_t)record->header_size + record->body_size;
-}
 
 #endif

@@ -4,6 +4,8 @@
 #include "format/live.h"
 #include "reader/index/live_file.h"
 #include "reader/index/recognise.h"
+#include "tracefile/folder.h"
+#include "tracefile/inspect.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -150,8 +152,7 @@ static void open_finished_parts(struct inputs *inputs, struct input *input, stru
 static bool catch_up(struct inputs *inputs, struct input *input)
 {
     struct part_range range = {input->newest->part + 1, UINT32_MAX, UINT32_MAX};
-    struct file *newest =
-        input->path && input->has_parts ? open_part(inputs, input, input->path, range) : NULL;
+    struct file *newest = input->path ? open_part(inputs, input, input->path, range) : NULL;
 
     if (!newest)
         return false;
@@ -161,40 +162,44 @@ static bool catch_up(struct inputs *inputs, struct input *input)
     newest->uses++;
     /* The writer may have gone further still, which is for the next time. */
     range.last = range.last_locked = input->newest->part - 1;
-    open_finished_parts(inputs, input, range);
+    if (input->has_parts)
+        open_finished_parts(inputs, input, range);
     return true;
 }
 
-/* Such a part names the live file too, but the rows in that are not its own. */
+/* Such a part, or a copy that logrotate made, names the live file too, but its rows are later. */
 static bool is_finished_part(const struct input *input)
 {
-    const char *suffix = input->path && input->has_parts ? number_suffix(input->path) : NULL;
+    const char *suffix = input->path ? number_suffix(input->path) : NULL;
     char base[PATH_MAX];
+    struct header first;
+    struct stat status;
 
     if (!suffix)
         return false;
     snprintf(base, sizeof base, "%.*s", (int)(suffix - input->path), input->path);
-    return access(base, F_OK) == 0;
+
+    int fd = evlog_folder_open(AT_FDCWD, base, O_RDONLY, &status);
+    if (fd < 0)
+        return false;
+
+    bool goes_on =
+        evlog_inspect_header(fd, 0, &first) || record_series_id(&first.record) == input->series_id;
+    close(fd);
+    return goes_on;
 }
 
 static void find_live_file(struct context *context, struct input *input)
 {
     char beside[PATH_MAX + sizeof LIVE_SUFFIX];
 
-    if (!input->trace->live && input->path) {
+    if (input->path) {
         snprintf(beside, sizeof beside, "%s" LIVE_SUFFIX, input->path);
-        evlog_live_open(context, input->trace, beside);
+        if (evlog_live_open(context, input->trace, beside))
+            return;
     }
-    if (!input->trace->live && input->live_path && !is_finished_part(input))
+    if (input->live_path && !is_finished_part(input))
         evlog_live_open(context, input->trace, input->live_path);
-}
-
-static bool names_a_live_file(struct span path)
-{
-    size_t size = strlen(LIVE_SUFFIX);
-
-    return path.size > size && !memchr(path.data, 0, path.size) &&
-           memcmp(path.data + path.size - size, LIVE_SUFFIX, size) == 0;
 }
 
 static int open_trace(struct inputs *inputs, struct input *input, const struct record *first)
@@ -209,7 +214,7 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
     input->newest->part = has_start ? record_series_part(first) : 0;
     input->series_id = record_series_id(first);
     input->newest->series_id = input->newest->last_series_id = input->series_id;
-    if (has_start && names_a_live_file(first->trace.live_path))
+    if (has_start && evlog_live_is_name(first->trace.live_path))
         input->live_path =
             evlog_copy_text(context, first->trace.live_path.data, first->trace.live_path.size);
     /* A part gets its number before it is ended, and is the newest for as long as it is held. */
@@ -269,16 +274,36 @@ static struct input *new_input(struct inputs *inputs, const char *label, bool is
     return input->label ? input : NULL;
 }
 
+static bool is_empty_and_private(const char *path)
+{
+    struct stat status;
+
+    return !stat(path, &status) && status.st_mode == (S_IFREG | 0600) && !status.st_size;
+}
+
+/* A file that is reserved for a child, or a part that its writer could only empty. */
+static bool is_placeholder(const char *path)
+{
+    char live[PATH_MAX + sizeof LIVE_SUFFIX];
+
+    snprintf(live, sizeof live, "%s" LIVE_SUFFIX, path);
+    return is_empty_and_private(path) && strpbrk(basename(path), "0123456789") &&
+           (is_empty_and_private(live) || evlog_live_is_name(span_of(path)) || number_suffix(path));
+}
+
 int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_path)
 {
     struct catalog *catalog = inputs->catalog;
     /* A pattern like trace.evl* names the live file too. */
     bool is_known = evlog_live_is_in_catalog(catalog, fd);
-    struct input *input = is_known ? NULL : new_input(inputs, label, is_path);
+    bool is_unused = is_path && is_placeholder(label);
+    struct input *input = is_known || is_unused ? NULL : new_input(inputs, label, is_path);
     const struct source_type *type;
     struct record first;
     struct file opened;
 
+    if (is_unused && !inputs->unused)
+        inputs->unused = evlog_copy_text(catalog->context, label, strlen(label));
     if (!input) {
         close(fd);
         return catalog->context->failure;
@@ -342,6 +367,20 @@ static void check_writer(struct inputs *inputs, struct input *input)
         find_live_file(inputs->catalog->context, input);
 }
 
+/* A writer that holds a file is at work on every trace of the series that it has put there. */
+static void mark_traces_in_use(const struct inputs *inputs)
+{
+    const struct catalog *catalog = inputs->catalog;
+
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        const struct input *input = input_at(inputs, i);
+
+        for (size_t n = 0; input->in_use && n < trace_count(catalog); n++)
+            if (trace_at(catalog, n)->info.series_id == input->newest->last_series_id)
+                trace_at(catalog, n)->in_use = true;
+    }
+}
+
 static void copy_live_files(struct inputs *inputs)
 {
     struct catalog *catalog = inputs->catalog;
@@ -357,6 +396,7 @@ static void copy_live_files(struct inputs *inputs)
         if (!input->done)
             check_writer(inputs, input);
     }
+    mark_traces_in_use(inputs);
     for (size_t i = 0; i < trace_count(catalog); i++) {
         struct trace *trace = trace_at(catalog, i);
 
@@ -410,6 +450,7 @@ static void scan_files(struct inputs *inputs, bool follow)
 
         if (file_is_closed(file) || file->scanned == UINT64_MAX)
             continue;
+        evlog_catalog_notice_rewrite(catalog, file);
         evlog_file_measure(catalog->context, file, follow ? 0 : UINT64_MAX);
         evlog_catalog_scan(catalog, file);
     }
@@ -417,20 +458,6 @@ static void scan_files(struct inputs *inputs, bool follow)
         struct input *input = input_at(inputs, i);
 
         input->done |= !input->in_use && input->newest->pipe < 0;
-    }
-}
-
-/* A writer that holds a file is at work on every trace of the series that it has put there. */
-static void mark_traces_in_use(const struct inputs *inputs)
-{
-    const struct catalog *catalog = inputs->catalog;
-
-    for (size_t i = 0; i < input_count(inputs); i++) {
-        const struct input *input = input_at(inputs, i);
-
-        for (size_t n = 0; input->in_use && n < trace_count(catalog); n++)
-            if (trace_at(catalog, n)->info.series_id == input->newest->last_series_id)
-                trace_at(catalog, n)->in_use = true;
     }
 }
 
@@ -464,6 +491,8 @@ int evlog_inputs_refresh(struct inputs *inputs, bool follow)
 {
     bool is_first = !inputs->catalog->has_origin;
 
+    if (inputs->unused && !input_count(inputs))
+        return evlog_fail(inputs->catalog->context, -EBADMSG, "%s: is empty", inputs->unused);
     if (!is_first)
         let_go(inputs);
     copy_live_files(inputs);
@@ -519,6 +548,7 @@ void evlog_inputs_free(struct inputs *inputs)
         evlog_file_close(files_of(inputs)[i]);
         evlog_release(context, files_of(inputs)[i]);
     }
+    evlog_release(context, inputs->unused);
     evlog_buffer_free(&inputs->inputs);
     evlog_buffer_free(&inputs->files);
     evlog_map_free(&inputs->by_inode);

@@ -29,6 +29,7 @@ struct inputs {
     struct buffer inputs; /* of struct input * */
     struct buffer files;  /* of struct file *, each open once, in the order to scan them */
     struct map by_inode;
+    char *unused;    /* the label of the first input that was passed over as a placeholder */
     uint64_t opened; /* the count of files so far */
 };
 

@@ -8,7 +8,15 @@
 #include "reader/index/catalog.h"
 
 /* Gives the trace the live file at `path` if that is its own, or else may note a problem. */
-void evlog_live_open(struct context *context, struct trace *trace, const char *path);
+bool evlog_live_open(struct context *context, struct trace *trace, const char *path);
+
+/* Whether a path that a start record gives may be opened as a live file. */
+bool evlog_live_is_name(struct span path);
+
+/* Opens and copies the live file that a start record in `file` names, if it is there. */
+void evlog_live_open_named(struct context *context, struct trace *trace, struct span path,
+                           const struct file *file);
+
 void evlog_live_free(struct live *live);
 
 /* Replaces the blocks of the round before, which must have been read. */

@@ -110,6 +110,7 @@ static void note_start_or_end(struct context *context, struct piece *piece,
     trace->last_ns = later(trace->last_ns, bounded_time(info->end_ns));
     if (record->type == RECORD_START) {
         piece->has_start = true;
+        piece->follows_cut = info->flags & TRACE_AFTER_CUT && record->version > 1;
         piece->file->last_series_id = trace->info.series_id = record_series_id(record);
         trace->first_ns = earlier(trace->first_ns, bounded_time(info->end_ns));
         return;
@@ -208,6 +209,9 @@ static void add_record(struct catalog *catalog, struct file *file, uint64_t offs
         region->earliest_ns = earlier(region->earliest_ns, block_time(&walk.info));
         note_block(piece, offset, &walk.info);
     }
+    /* The first trace's live file is found with its input. The others share a parent's file. */
+    if (record->type == RECORD_START && offset && !piece->trace->described)
+        evlog_live_open_named(catalog->context, piece->trace, record->trace.live_path, file);
     if (record->type == RECORD_START || record->type == RECORD_END)
         note_start_or_end(catalog->context, piece, record);
     else if (record->type == RECORD_ALIAS)
@@ -251,6 +255,36 @@ static int refuse_version(struct context *context, const struct file *file,
                       file->label, record->type);
 }
 
+static uint32_t checksum_scanned_end(const struct file *file)
+{
+    uint8_t bytes[256];
+    size_t size = smaller(file->scanned, sizeof bytes);
+
+    return evlog_checksum(0, bytes, evlog_file_read(file, bytes, size, file->scanned - size));
+}
+
+/* The writer goes on in a new part, and positions keep what is scanned twice from showing twice. */
+void evlog_catalog_notice_rewrite(struct catalog *catalog, struct file *file)
+{
+    if (!file->is_regular || !file->scanned || checksum_scanned_end(file) == file->scanned_checksum)
+        return;
+    for (size_t i = 0; i < trace_count(catalog); i++) {
+        const struct buffer *pieces = &trace_at(catalog, i)->pieces;
+
+        for (size_t n = 0; n < BUFFER_COUNT(pieces, struct piece *); n++) {
+            struct piece *piece = BUFFER_ITEMS(pieces, struct piece *)[n];
+
+            if (piece->file != file)
+                continue;
+            piece->torn = piece->spoiled = false;
+            if (!piece->ending)
+                piece->ending = ENDING_CONTINUED;
+        }
+    }
+    file->scanned = file->sound_from = file->size_at_copy = 0;
+    file->piece = NULL;
+}
+
 int evlog_catalog_scan(struct catalog *catalog, struct file *file)
 {
     struct header_cache *cache = &catalog->cache;
@@ -277,6 +311,7 @@ int evlog_catalog_scan(struct catalog *catalog, struct file *file)
         }
         offset = next;
     }
+    file->scanned_checksum = checksum_scanned_end(file);
     if (file->piece && file->scanned < file->size) {
         file->piece->torn = torn;
         file->piece->spoiled = !torn;

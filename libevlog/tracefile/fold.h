@@ -1,0 +1,31 @@
+/*
+ * Folds the live file of a dead process into its trace, which then stands alone.
+ *
+ * Whoever holds the live file's lock may fold it. The blocks go first, then the end record, and
+ * only then is the live file removed. After a kill between any two steps a reader finds the same
+ * events, and the next fold goes on from the positions that the trace has reached.
+ */
+#ifndef EVLOG_TRACEFILE_FOLD_H
+#define EVLOG_TRACEFILE_FOLD_H
+
+#include "tracefile/claim.h"
+
+/* Where live files go that must not be on the trace's disk, or cannot be. */
+#define MEMORY_FOLDER "/dev/shm"
+
+/* A live file that is not beside its trace has the trace's path here, in its first chunk. */
+#define LIVE_LABEL_OFFSET 24576
+
+/*
+ * Folds and removes the live file beside the trace `name`, if its writer is dead. `held` is the
+ * trace's descriptor if the caller has its lock, and otherwise -1.
+ */
+void evlog_fold_beside(int folder, const char *name, int held);
+
+/*
+ * Does so for all the live files in a buffer-dir. Of those whose traces are gone, the newest few
+ * stay. `held` is NULL, or a file whose lock the caller has and that may hold dead traces.
+ */
+void evlog_fold_buffer_dir(const char *path, const struct place *held);
+
+#endif

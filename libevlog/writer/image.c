@@ -1,0 +1,58 @@
+#include "writer/image.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/auxv.h>
+
+/* A program that is linked statically has no plug-in with this code, and is spared the loader. */
+#pragma weak dlopen
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's form of atexit() */
+int __cxa_atexit(void (*function)(void *), void *argument, void *image);
+
+struct search {
+    const char *name; /* of the image; empty for the program's own */
+    bool sees_program;
+};
+
+static bool stays_until_exit;
+
+static int visit_image(struct dl_phdr_info *image, size_t size, void *context)
+{
+    struct search *search = context;
+    bool is_program = (uintptr_t)image->dlpi_phdr == getauxval(AT_PHDR);
+
+    (void)size;
+    search->sees_program |= is_program;
+    for (const ElfW(Phdr) *part = image->dlpi_phdr; part < image->dlpi_phdr + image->dlpi_phnum;
+         part++)
+        if (part->p_type == PT_LOAD &&
+            (uintptr_t)&stays_until_exit - image->dlpi_addr - part->p_vaddr < part->p_memsz)
+            search->name = is_program ? "" : image->dlpi_name;
+    return 0;
+}
+
+void evlog_image_keep_loaded(void)
+{
+    struct search search = {.name = ""};
+
+    dl_iterate_phdr(visit_image, &search);
+
+    bool stays =
+        !search.name[0] || (dlopen && dlopen(search.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE));
+    /* After dlmopen() there is a second C library, whose exit handlers nobody runs. */
+    stays_until_exit = stays && search.sees_program;
+}
+
+bool evlog_image_call_after_destructors(void (*function)(void *))
+{
+#ifdef __GLIBC__
+    /* glibc runs destructors from an exit handler, and then any handler that they have added. */
+    return stays_until_exit && !__cxa_atexit(function, NULL, NULL);
+#else
+    (void)function;
+    return false;
+#endif
+}
