@@ -135,7 +135,7 @@ class Stream:
         elif kind in ("lock-released", "call-end"):
             found = [i for i, held in enumerate(self.held) if held[0] == key]
             opener = self.held.pop(found[-1])[1] if found else b""
-            text = text if row.name else opener
+            text = text or opener
         if mark & CLIPPED or not mark & IMPLIED:
             self.show(kind, text, depth, details | ({"clipped": True} if mark & CLIPPED else {}))
 

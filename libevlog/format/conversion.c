@@ -2,6 +2,9 @@
 
 #include <limits.h>
 
+/* Added to the N of "wfN", to tell it from other lengths. */
+#define FAST_LENGTH 256
+
 static bool take_if(struct cursor *format, char wanted)
 {
     bool found = cursor_left(format) && *format->at == (uint8_t)wanted;
@@ -53,9 +56,31 @@ static unsigned take_flags(struct cursor *format)
     return flags;
 }
 
+/* The N of C23's "wN" and "wfN", as bits; or 0, having taken nothing, if neither is there. */
+static unsigned take_exact_length(struct cursor *format)
+{
+    struct cursor ahead = *format;
+
+    if (!take_if(&ahead, 'w'))
+        return 0;
+
+    bool is_fast = take_if(&ahead, 'f');
+    int bits = take_number(&ahead);
+    if (bits != 8 && bits != 16 && bits != 32 && bits != 64)
+        return 0;
+    if (!cursor_left(&ahead) || !*ahead.at || !strchr("diuoxXbBn", *ahead.at))
+        return 0;
+    *format = ahead;
+    return is_fast && bits != 8 ? FAST_LENGTH + (unsigned)bits : (unsigned)bits;
+}
+
 /* Gives 128 for what means a long long before an integer and a long double before a float. */
 static unsigned take_length(struct cursor *format)
 {
+    unsigned exact = take_exact_length(format);
+
+    if (exact)
+        return exact;
     if (take_if(format, 'h'))
         return take_if(format, 'h') ? 8 : 16;
     if (take_if(format, 'l'))
@@ -121,6 +146,11 @@ bool evlog_conversion_next(struct cursor *format, struct span *plain, struct con
             conversion->precision = 0;
     }
     conversion->bits = take_length(format);
+    if (conversion->bits > FAST_LENGTH) {
+        /* C libraries differ on the size of these types, so a row has all 64 bits. */
+        conversion->fast_bits = conversion->bits - FAST_LENGTH;
+        conversion->bits = 64;
+    }
     if (cursor_left(format))
         conversion->letter = (char)*format->at++;
     conversion->text = (struct span){percent, (size_t)(format->at - percent)};

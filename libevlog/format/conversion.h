@@ -43,8 +43,9 @@ struct conversion {
     enum conversion_store store;
     char letter; /* 0 if it is not one that printf knows */
     unsigned flags;
-    unsigned bits; /* of an integer: 8, 16, 32 or 64; 128 for a long double; 64 if wide */
-    int width;     /* a number, CONVERSION_ABSENT or CONVERSION_STAR */
+    unsigned bits;      /* of an integer: 8, 16, 32 or 64; 128 for a long double; 64 if wide */
+    unsigned fast_bits; /* the N of "wfN", if it is over 8; otherwise 0 */
+    int width;          /* a number, CONVERSION_ABSENT or CONVERSION_STAR */
     int precision;
     /* As in "%2$*1$d", counting from 1; 0 for the next argument. Only the writer needs these. */
     unsigned value_argument;

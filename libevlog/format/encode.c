@@ -59,7 +59,19 @@ void evlog_encoder_set_level(struct block_encoder *encoder, int level)
     evlog_body_set_level(encoder->zstd, level);
 }
 
-static void apply_row(struct stream_state *state, uint64_t head, const uint8_t *payload)
+static bool have_same_text(const struct block_input *input, uint32_t first_id, uint32_t second_id)
+{
+    struct block_name first = {0}, second = {0};
+
+    return first_id == second_id ||
+           (input->find_name(input->context, first_id, &first) &&
+            input->find_name(input->context, second_id, &second) &&
+            first.text.size == second.text.size &&
+            (!first.text.size || !memcmp(first.text.data, second.text.data, first.text.size)));
+}
+
+static void apply_row(struct stream_state *state, const struct block_input *input, uint64_t head,
+                      const uint8_t *payload)
 {
     uint32_t depth = state->depth;
 
@@ -72,7 +84,8 @@ static void apply_row(struct stream_state *state, uint64_t head, const uint8_t *
         }
         break;
     case ROW_END:
-        while (depth && head_name(head) && state->phases[depth - 1].name != head_name(head))
+        while (depth && head_name(head) &&
+               !have_same_text(input, state->phases[depth - 1].name, head_name(head)))
             depth--;
         state->depth = depth ? depth - 1 : state->depth;
         break;
@@ -113,7 +126,7 @@ static bool catch_up(struct stream_state *state, const struct block_input *input
         offset += row_length(head_size(head));
         if (offset > input->skip || head_size(head) < row_least_size(head_kind(head)))
             return false;
-        apply_row(state, head, row + ROW_HEAD_SIZE);
+        apply_row(state, input, head, row + ROW_HEAD_SIZE);
     }
     if (state->thread_name.size > MAX_THREAD_NAME_SIZE)
         state->thread_name.size = MAX_THREAD_NAME_SIZE;

@@ -13,7 +13,7 @@ enum row_kind {
     ROW_MESSAGE = 1,   /* any bytes */
     ROW_BEGIN,         /* any bytes */
     ROW_END,           /* any bytes; with name 0 it ends the innermost phase */
-    ROW_COUNTER,       /* value */
+    ROW_COUNTER,       /* value; if it is floating-point, the nearest integer and then an f64 */
     ROW_TEXT,          /* the arguments, as conversion.h lays them out */
     ROW_TASK_BEGIN,    /* id */
     ROW_TASK_STEP,     /* id */
@@ -35,8 +35,18 @@ enum row_kind {
     ROW_LOSS,         /* reason, the stream's total for that reason so far */
     ROW_THREAD_NAME,  /* the bytes of the thread's new name */
     ROW_THREAD_START, /* CPU time that the thread used between the start and this row */
-    ROW_MARK          /* the flags of the next event row, which a tool put there */
+    ROW_MARK          /* the flags of the next event row */
 };
+
+/* The flags of a ROW_MARK that the writer uses. They are those of <evlog/reader.h>. */
+enum row_mark {
+    MARK_IMPLIED = 1,
+    MARK_UNCLOSED = 2,
+    MARK_CROSSED = 128
+};
+
+/* The words with which a ROW_LATE_END begins. */
+#define LATE_END_SIZE 16
 
 enum loss_reason {
     LOSS_FULL,      /* on-full=drop, and no buffer was free */
@@ -57,7 +67,7 @@ enum loss_reason {
 #define MAX_NAME_SIZE 4096
 #define MAX_SOURCE_FILE_SIZE 1024
 #define MAX_LOG_LEVEL 4          /* 1 is debug, then come info, warn and error; 0 is no level */
-#define MAX_NAME_BYTES (8 << 20) /* all names and layouts of one process */
+#define MAX_NAME_BYTES (8 << 20) /* all names and layouts of one block */
 #define MAX_THREAD_NAME_SIZE 63
 #define MAX_DEPTH 4096
 

@@ -7,12 +7,14 @@
  *
  * Each event call is a macro over an exported function of the same name. The macro evaluates its
  * arguments at most once, and not at all while no trace is open. A name is any C string; a string
- * literal takes the fastest path.
+ * literal takes the fastest path. An event made by a macro knows its file and line.
  *
  * With -DEVLOG_DISABLE every call compiles to nothing and the program needs no library.
  */
 #ifndef EVLOG_H
 #define EVLOG_H
+
+#include <evlog/site.h>
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,6 +31,14 @@ enum evlog_wait {
     EVLOG_WAIT_IO = 1,
     EVLOG_WAIT_SLEEP = 2,
     EVLOG_WAIT_LOCK = 3
+};
+
+/* How much a text matters. */
+enum evlog_level {
+    EVLOG_DEBUG = 1,
+    EVLOG_INFO = 2,
+    EVLOG_WARN = 3,
+    EVLOG_ERROR = 4
 };
 
 #ifdef __cplusplus
@@ -66,10 +76,16 @@ void evlog_begin(const char *name);
 void evlog_begin_with(const char *name, const void *data, size_t size);
 void evlog_end(const char *name);
 
+/* A reading. The macro evlog_counter() takes either kind of value. */
 void evlog_counter(const char *name, int64_t value);
+void evlog_counter_real(const char *name, double value);
 
 /* Text. The arguments are stored and the reader formats them. The format is the event's name. */
 void evlog_printf(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Text with a level. Below the option log-level, the macro evaluates no argument but the level. */
+void evlog_log(enum evlog_level level, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* One piece of work that crosses threads, matched by name and id within the process. */
 void evlog_task_begin(const char *name, uint64_t id);
@@ -98,14 +114,23 @@ void evlog_call_begin(const char *name, enum evlog_wait wait);
 void evlog_call_end(int error);
 
 /*
- * The rest of this file serves the macros. Programs do not use it directly.
- *
- * The library knows a literal by its address together with the evlog_module_ of the executable or
- * shared object that holds it. Each has its own, zero when loaded, so a literal of a plug-in is
- * never taken for one that an unloaded plug-in had at the same address. A NULL module means that
- * the name is not a literal.
+ * The rest of this file serves the macros. Programs do not use it directly. Each `site` is as
+ * <evlog/site.h> describes.
  */
 extern int evlog_active_;
+extern int evlog_least_level_;
+
+/*
+ * What EVLOG_SCOPE keeps in its block. It is enough to give the phase its duration wherever the
+ * block is left, since a coroutine may be resumed on another thread.
+ */
+struct evlog_scope_ {
+    uint64_t serial_; /* 0 if nothing was begun, and then the rest is not set */
+    uint64_t tick_;
+    uint64_t stream_;
+    uint32_t name_;
+    uint32_t epoch_;
+};
 
 #if defined(__GNUC__) && !defined(__clang__)
 #define EVLOG_ENTRY_ __attribute__((noplt, nothrow))
@@ -113,35 +138,38 @@ extern int evlog_active_;
 #define EVLOG_ENTRY_ __attribute__((nothrow))
 #endif
 
-EVLOG_ENTRY_ void evlog_emit_(uint64_t *module, const char *name, const void *data, size_t size);
-EVLOG_ENTRY_ void evlog_begin_(uint64_t *module, const char *name);
-EVLOG_ENTRY_ void evlog_begin_with_(uint64_t *module, const char *name, const void *data,
+EVLOG_ENTRY_ void evlog_emit_(uintptr_t site, const char *name, const void *data, size_t size);
+EVLOG_ENTRY_ void evlog_begin_(uintptr_t site, const char *name);
+EVLOG_ENTRY_ void evlog_begin_with_(uintptr_t site, const char *name, const void *data,
                                     size_t size);
-EVLOG_ENTRY_ void evlog_end_(uint64_t *module, const char *name);
-EVLOG_ENTRY_ uint64_t evlog_scope_begin_(uint64_t *module, const char *name);
-EVLOG_ENTRY_ void evlog_scope_end_(uint64_t scope);
-EVLOG_ENTRY_ void evlog_counter_(uint64_t *module, const char *name, int64_t value);
-EVLOG_ENTRY_ void evlog_printf_(uint64_t *module, const char *format, ...)
+EVLOG_ENTRY_ void evlog_end_(uintptr_t site, const char *name);
+EVLOG_ENTRY_ void evlog_scope_begin_(uintptr_t site, const char *name, struct evlog_scope_ *scope);
+EVLOG_ENTRY_ void evlog_scope_end_(struct evlog_scope_ *scope);
+EVLOG_ENTRY_ void evlog_counter_(uintptr_t site, const char *name, int64_t value);
+EVLOG_ENTRY_ void evlog_counter_real_(uintptr_t site, const char *name, double value);
+EVLOG_ENTRY_ void evlog_log_(enum evlog_level level, uintptr_t site, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+EVLOG_ENTRY_ void evlog_printf_(uintptr_t site, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
-EVLOG_ENTRY_ void evlog_task_begin_(uint64_t *module, const char *name, uint64_t id);
-EVLOG_ENTRY_ void evlog_task_step_(uint64_t *module, const char *name, uint64_t id);
-EVLOG_ENTRY_ void evlog_task_end_(uint64_t *module, const char *name, uint64_t id);
-EVLOG_ENTRY_ void evlog_lock_wait_(uint64_t *module, const char *name, const void *lock);
-EVLOG_ENTRY_ void evlog_lock_acquired_(uint64_t *module, const char *name, const void *lock);
-EVLOG_ENTRY_ void evlog_lock_failed_(uint64_t *module, const char *name, const void *lock);
-EVLOG_ENTRY_ void evlog_alloc_(uint64_t *module, const char *name, const void *address,
+EVLOG_ENTRY_ void evlog_task_begin_(uintptr_t site, const char *name, uint64_t id);
+EVLOG_ENTRY_ void evlog_task_step_(uintptr_t site, const char *name, uint64_t id);
+EVLOG_ENTRY_ void evlog_task_end_(uintptr_t site, const char *name, uint64_t id);
+EVLOG_ENTRY_ void evlog_lock_wait_(uintptr_t site, const char *name, const void *lock);
+EVLOG_ENTRY_ void evlog_lock_acquired_(uintptr_t site, const char *name, const void *lock);
+EVLOG_ENTRY_ void evlog_lock_failed_(uintptr_t site, const char *name, const void *lock);
+EVLOG_ENTRY_ void evlog_alloc_(uintptr_t site, const char *name, const void *address,
                                size_t requested, size_t usable);
-EVLOG_ENTRY_ void evlog_free_(uint64_t *module, const char *name, const void *address);
-EVLOG_ENTRY_ void evlog_call_begin_(uint64_t *module, const char *name, enum evlog_wait wait);
+EVLOG_ENTRY_ void evlog_free_(uintptr_t site, const char *name, const void *address);
+EVLOG_ENTRY_ void evlog_call_begin_(uintptr_t site, const char *name, enum evlog_wait wait);
+EVLOG_ENTRY_ void evlog_call_end_(uintptr_t site, int error);
+EVLOG_ENTRY_ void evlog_lock_released_(uintptr_t site, const void *lock);
+EVLOG_ENTRY_ void evlog_memory_(uintptr_t site, size_t heap_bytes, size_t rss_bytes);
 
 /* For evlog-record, before an _exit() or exec: notes the time and each thread's CPU time. */
 void evlog_take_stock_(void);
 
 /* For evlog-record: the RSS in bytes, or 0 if it is not known. */
 size_t evlog_resident_size_(void);
-
-/* For evlog-record, as a signal handler jumps out: drops the event that it interrupted, if any. */
-void evlog_abandon_event_(void);
 
 #pragma GCC visibility pop
 
@@ -163,11 +191,13 @@ void evlog_abandon_event_(void);
 
 /* The branch that is never taken keeps the arguments checked and used. */
 #define EVLOG_ON_ 0
-#define EVLOG_MODULE_(...) EVLOG_NULL_
+#define EVLOG_WHERE_(...) EVLOG_NO_SITE_
 
 EVLOG_INLINE_ int evlog_disabled_(const char *first, const char *second)
 {
-    return first && second ? 0 : 0;
+    (void)first;
+    (void)second;
+    return 0;
 }
 
 #define evlog_open(path, options) evlog_disabled_(path, options)
@@ -178,29 +208,61 @@ EVLOG_INLINE_ int evlog_disabled_(const char *first, const char *second)
 #define evlog_enabled() false
 #define evlog_version() EVLOG_VERSION
 #define evlog_thread_name(...) (0 ? (evlog_thread_name)(__VA_ARGS__) : EVLOG_NOTHING_)
+#define evlog_log(level, ...) (0 ? (evlog_log)(level, __VA_ARGS__) : EVLOG_NOTHING_)
+
+#define EVLOG_SCOPE_AS_(scope, ...) \
+    const int EVLOG_JOIN_(scope, _unused) __attribute__((unused)) = 0 ? (__VA_ARGS__, 0) : 0
+#define EVLOG_SCOPE_ADDRESS_(scope) EVLOG_NULL_
 
 #else
 
-extern uint64_t evlog_module_ __attribute__((weak, visibility("hidden")));
-uint64_t evlog_module_; /* NOLINT(misc-definitions-in-headers): weak, one for each module */
-
 #define EVLOG_ON_ __builtin_expect(__atomic_load_n(&evlog_active_, __ATOMIC_RELAXED), 0)
-#define EVLOG_MODULE_(...) \
-    (__builtin_constant_p(EVLOG_FIRST_(__VA_ARGS__, 0)) ? &evlog_module_ : EVLOG_NULL_)
+#define EVLOG_WHERE_(...) EVLOG_SITE_(__VA_ARGS__)
 
 #define evlog_enabled() (EVLOG_ON_ != 0)
 
+#define evlog_log(level, ...) \
+    EVLOG_LOG_AS_(EVLOG_JOIN_(evlog_level_, __COUNTER__), level, __VA_ARGS__)
+#define EVLOG_LOG_AS_(variable, level, ...)                                                \
+    (EVLOG_ON_ ? __extension__({                                                           \
+        const enum evlog_level variable = (level);                                         \
+        if (evlog_keeps_level_(variable))                                                  \
+            evlog_log_(variable, EVLOG_WHERE_(EVLOG_FIRST_(__VA_ARGS__, 0)), __VA_ARGS__); \
+    })                                                                                     \
+               : EVLOG_NOTHING_)
+
+EVLOG_INLINE_ bool evlog_keeps_level_(enum evlog_level level)
+{
+    const long number = level;
+
+    return number >= __atomic_load_n(&evlog_least_level_, __ATOMIC_RELAXED);
+}
+
+EVLOG_INLINE_ void evlog_scope_leave_(struct evlog_scope_ *scope)
+{
+    if (scope->serial_ && EVLOG_ON_)
+        evlog_scope_end_(scope);
+}
+
+/* Declares the variable `scope`. The other argument is a call that begins a phase in it. */
+#define EVLOG_SCOPE_AS_(scope, ...) \
+    EVLOG_DECLARE_SCOPE_(scope) =   \
+        (scope.serial_ = 0, EVLOG_ON_ ? __VA_ARGS__ : EVLOG_NOTHING_, EVLOG_NULL_)
+#define EVLOG_SCOPE_ADDRESS_(scope) &scope
+
 #endif
 
+#define EVLOG_CALL_(call, site, ...) (EVLOG_ON_ ? call(site, __VA_ARGS__) : EVLOG_NOTHING_)
 #define EVLOG_NAMED_(call, ...) \
-    (EVLOG_ON_ ? call(EVLOG_MODULE_(__VA_ARGS__), __VA_ARGS__) : EVLOG_NOTHING_)
-#define EVLOG_UNNAMED_(call, ...) (EVLOG_ON_ ? (call)(__VA_ARGS__) : EVLOG_NOTHING_)
+    EVLOG_CALL_(call, EVLOG_WHERE_(EVLOG_FIRST_(__VA_ARGS__, 0)), __VA_ARGS__)
+#define EVLOG_UNNAMED_(call, ...) EVLOG_CALL_(call, EVLOG_WHERE_(""), __VA_ARGS__)
 
 #define evlog_emit(...) EVLOG_NAMED_(evlog_emit_, __VA_ARGS__)
-#define evlog_begin(...) EVLOG_NAMED_(evlog_begin_, __VA_ARGS__)
+#define evlog_begin(...) EVLOG_CALL_(evlog_begin_, EVLOG_WHERE_(__VA_ARGS__), __VA_ARGS__)
 #define evlog_begin_with(...) EVLOG_NAMED_(evlog_begin_with_, __VA_ARGS__)
-#define evlog_end(...) EVLOG_NAMED_(evlog_end_, __VA_ARGS__)
-#define evlog_counter(...) EVLOG_NAMED_(evlog_counter_, __VA_ARGS__)
+#define evlog_end(...) EVLOG_CALL_(evlog_end_, EVLOG_WHERE_(__VA_ARGS__), __VA_ARGS__)
+#define evlog_counter(name, ...) EVLOG_NAMED_(EVLOG_COUNTER_FOR_(__VA_ARGS__), name, __VA_ARGS__)
+#define evlog_counter_real(...) EVLOG_NAMED_(evlog_counter_real_, __VA_ARGS__)
 #define evlog_printf(...) EVLOG_NAMED_(evlog_printf_, __VA_ARGS__)
 #define evlog_task_begin(...) EVLOG_NAMED_(evlog_task_begin_, __VA_ARGS__)
 #define evlog_task_step(...) EVLOG_NAMED_(evlog_task_step_, __VA_ARGS__)
@@ -208,27 +270,60 @@ uint64_t evlog_module_; /* NOLINT(misc-definitions-in-headers): weak, one for ea
 #define evlog_lock_wait(...) EVLOG_NAMED_(evlog_lock_wait_, __VA_ARGS__)
 #define evlog_lock_acquired(...) EVLOG_NAMED_(evlog_lock_acquired_, __VA_ARGS__)
 #define evlog_lock_failed(...) EVLOG_NAMED_(evlog_lock_failed_, __VA_ARGS__)
-#define evlog_lock_released(...) EVLOG_UNNAMED_(evlog_lock_released, __VA_ARGS__)
+#define evlog_lock_released(...) EVLOG_UNNAMED_(evlog_lock_released_, __VA_ARGS__)
 #define evlog_alloc(...) EVLOG_NAMED_(evlog_alloc_, __VA_ARGS__)
 #define evlog_free(...) EVLOG_NAMED_(evlog_free_, __VA_ARGS__)
-#define evlog_memory(...) EVLOG_UNNAMED_(evlog_memory, __VA_ARGS__)
+#define evlog_memory(...) EVLOG_UNNAMED_(evlog_memory_, __VA_ARGS__)
 #define evlog_call_begin(...) EVLOG_NAMED_(evlog_call_begin_, __VA_ARGS__)
-#define evlog_call_end(...) EVLOG_UNNAMED_(evlog_call_end, __VA_ARGS__)
+#define evlog_call_end(...) EVLOG_UNNAMED_(evlog_call_end_, __VA_ARGS__)
 
-EVLOG_INLINE_ void evlog_scope_leave_(const uint64_t *scope)
-{
-    if (EVLOG_ON_ && *scope)
-        evlog_scope_end_(*scope);
-}
-
-/* A phase that ends when the enclosing block is left. Never goto past it. */
-#define EVLOG_SCOPE(...)                                       \
-    const uint64_t EVLOG_JOIN_(evlog_scope_, __COUNTER__)      \
-        __attribute__((cleanup(evlog_scope_leave_), unused)) = \
-            EVLOG_ON_ ? evlog_scope_begin_(EVLOG_MODULE_(__VA_ARGS__), __VA_ARGS__) : 0
+/* A phase that ends when the enclosing block is left. */
+#define EVLOG_SCOPE(...) EVLOG_SCOPE_IN_(EVLOG_JOIN_(evlog_scope_, __COUNTER__), __VA_ARGS__)
+#define EVLOG_SCOPE_IN_(scope, ...)                                                   \
+    EVLOG_SCOPE_AS_(scope, evlog_scope_begin_(EVLOG_WHERE_(__VA_ARGS__), __VA_ARGS__, \
+                                              EVLOG_SCOPE_ADDRESS_(scope)))
 
 #ifdef __cplusplus
 }
+
+/* Chooses a counter's function by the type that its value has in arithmetic. */
+extern "C++" {
+template <typename Number> struct evlog_if_real_ {
+};
+template <> struct evlog_if_real_<float> {
+    typedef void type;
+};
+template <> struct evlog_if_real_<double> {
+    typedef void type;
+};
+template <> struct evlog_if_real_<long double> {
+    typedef void type;
+};
+
+template <typename Value>
+__attribute__((always_inline)) inline auto evlog_counter_of_(uintptr_t site, const char *name,
+                                                             const Value &value) ->
+    typename evlog_if_real_<decltype(+value)>::type
+{
+    evlog_counter_real_(site, name, static_cast<double>(+value));
+}
+
+__attribute__((always_inline)) inline void evlog_counter_of_(uintptr_t site, const char *name,
+                                                             int64_t value)
+{
+    evlog_counter_(site, name, value);
+}
+}
+
+#define EVLOG_COUNTER_FOR_(...) evlog_counter_of_
+
+#else
+
+/* 8 is the class of every floating-point type. */
+#define EVLOG_COUNTER_FOR_(...)                                                           \
+    __builtin_choose_expr(__builtin_classify_type(__VA_ARGS__) == 8, evlog_counter_real_, \
+                          evlog_counter_)
+
 #endif
 
 #endif

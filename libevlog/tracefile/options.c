@@ -1,5 +1,6 @@
 #include "tracefile/options.h"
 
+#include "base/level.h"
 #include "base/quantity.h"
 #include "base/system.h"
 
@@ -77,6 +78,12 @@ static bool set_buffer_dir(struct options *options, struct span value)
     return true;
 }
 
+static bool set_log_level(struct options *options, struct span value)
+{
+    options->log_level = (int)parse_level(value);
+    return options->log_level != 0;
+}
+
 static const struct {
     const char *key;
     bool (*set)(struct options *options, struct span value);
@@ -85,6 +92,7 @@ static const struct {
     {"on-full", set_on_full, "wait or drop"},
     {"flush", set_flush, "a time of 1ms or more with its unit, like 200ms"},
     {"level", set_level, "a zstd level from -100 to 22"},
+    {"log-level", set_log_level, "debug, info, warn or error"},
     {"buffer", set_buffer, "a size from 4K to 1G, like 8M"},
     {"buffer-dir", set_buffer_dir, "the path of a folder"},
     {"cpu-time", set_cpu_time, "on or off"},
@@ -118,10 +126,11 @@ static int apply(struct options *options, struct span item, const char *origin,
                                value.size < 80 ? (int)value.size : 80, (const char *)value.data,
                                keys[i].key, origin, keys[i].takes);
     }
-    return evlog_fail_with(failure, -EINVAL,
-                           "unknown option '%.*s' in %s: write key=value with commas between, for "
-                           "on-full, flush, level, buffer, buffer-dir, cpu-time, clock or max-size",
-                           key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
+    return evlog_fail_with(
+        failure, -EINVAL,
+        "unknown option '%.*s' in %s: write key=value with commas between, for "
+        "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, clock or max-size",
+        key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
 }
 
 int evlog_options_parse(struct options *options, const char *text, const char *origin,

@@ -13,6 +13,7 @@ struct options {
     bool cpu_time;
     bool monotonic;
     int level;
+    int log_level; /* the least enum evlog_level that is kept, or 0 for all */
     int64_t flush_ns;
     uint64_t buffer;
     uint64_t max_size;         /* 0 for none */

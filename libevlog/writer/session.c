@@ -4,6 +4,8 @@
 #include "writer/buffers/thread.h"
 #include "writer/emit/names.h"
 
+#include <evlog.h>
+
 #include <sched.h>
 
 /* How long an exit waits for an output that takes nothing. */
@@ -216,6 +218,7 @@ int evlog_session_open(struct guard *guard, const char *path, const struct optio
     memcpy(session->path, path, strlen(path) + 1);
     session->users = 1;
     evlog_process.session = session;
+    __atomic_store_n(&evlog_least_level_, options->log_level, __ATOMIC_RELAXED);
     evlog_process_become(STATE_OPENING, mode == CLAIM_BESIDE);
     evlog_streams_reap(true);
 

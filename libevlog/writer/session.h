@@ -25,13 +25,6 @@
 #define NEXT_CHUNK_PATIENCE (100 * MILLISECOND)
 #define FIRST_CHUNK_PATIENCE (2 * SECOND)
 
-struct open_phase {
-    uint64_t key; /* of its literal; anything else matches no literal */
-    uint64_t raw; /* the raw clock at its begin */
-    uint32_t name;
-    uint32_t scope; /* tells one EVLOG_SCOPE from another; 0 for a plain begin */
-};
-
 struct stream {
     struct stream *next;
     struct stream *previous;
@@ -61,9 +54,6 @@ struct stream {
     uint64_t reported[LOSS_REASONS];
     uint64_t lost_writes;
     uint64_t write_loss_tick;
-
-    /* Its thread's alone. The first is a floor that no end matches. */
-    _Alignas(64) struct open_phase phases[MAX_DEPTH + 1];
 };
 
 struct worker {

@@ -181,14 +181,14 @@ class Signals(FaultTest):
         self.assertEqual(self.audit().losses, {REENTERED: 1})
         self.assertEqual(self.audit("next.evl").losses, {REENTERED: 1})
 
-    def test_after_a_longjmp_out_of_an_event_the_thread_counts_its_events(self):
+    def test_after_a_longjmp_out_of_an_event_the_thread_goes_on(self):
         subject = self.interrupted()
         subject.interrupt_event("longjmp")
         subject.emit(8)
         subject.churn(1, 8)
         subject.finish()
         audit = self.audit()
-        self.assertEqual((audit.read, audit.losses), (16, {REENTERED: 9}))
+        self.assertEqual((audit.read, audit.losses), (24, {REENTERED: 2}))
 
 
 class Process(FaultTest):

@@ -239,16 +239,16 @@ class Limits(LossTest):
         subject.emit(8)
         subject.kill()
         audit = self.assert_loses("too many names", status="recovered")
-        self.assertEqual(audit.others["distinct"], 262143 - 7)
+        self.assertEqual(audit.others["distinct"], 262143 - 8)
         self.assertEqual(audit.others["distinct"] + audit.losses["too many names"], 2 * count)
 
-    def test_phases_nested_too_deep(self):
+    def test_phases_past_the_deepest_are_kept(self):
         subject = self.tracing()
         for step in [subject.begin] * 4100 + [subject.end] * 4100:
             step("deep")
         subject.finish()
         audit = self.audit()
-        self.assertEqual((audit.others, audit.losses), ({"deep": 8192}, {"nested too deep": 8}))
+        self.assertEqual((audit.others, audit.losses), ({"deep": 8200}, {}))
 
 
 if __name__ == "__main__":

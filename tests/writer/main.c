@@ -56,7 +56,9 @@ static void transcribe(const struct evlog_event *event)
         evlog_buffer_printf(&text, "%s%s", event->kind == EVLOG_BEGIN ? "+" : "", name);
         transcribe_payload(event);
     } else if (event->kind == EVLOG_END) {
-        const char *sign = event->flags & EVLOG_IMPLIED ? "~" : "-";
+        const char *sign = !(event->flags & EVLOG_IMPLIED) ? "-"
+                           : event->flags & EVLOG_CROSSED  ? ">"
+                                                           : "~";
 
         evlog_buffer_printf(&text, "%s%s", event->flags & EVLOG_UNMATCHED ? "?" : sign, name);
     } else if (event->kind == EVLOG_TEXT) {
@@ -98,9 +100,11 @@ int main(void)
     tcase_set_timeout(tests, 120);
     tcase_add_checked_fixture(tests, enter_folder, leave_folder);
     add_call_tests(tests);
+    add_jump_tests(tests);
     add_name_tests(tests);
     add_option_tests(tests);
     add_phase_tests(tests);
+    add_scope_tests(tests);
     add_text_tests(tests);
     add_thread_tests(tests);
     suite_add_tcase(suite, tests);

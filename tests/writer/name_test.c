@@ -4,7 +4,9 @@
 #include "format/row.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static inline void count_in_a_wrapper(const char *name)
 {
@@ -79,19 +81,20 @@ START_TEST(a_name_past_the_limit_is_counted)
 }
 END_TEST
 
-/* It passes each text as the macros pass a literal. */
-START_TEST(literals_past_those_remembered_keep_their_names)
+/* It passes each text as the macros pass a literal. Inlining can give one site two of them. */
+START_TEST(literals_that_share_a_site_keep_their_names)
 {
     enum {
         COUNT = 10000
     };
     static char texts[COUNT][8], expected[2 * COUNT * 8];
+    static struct evlog_site_ sites[COUNT];
     char *at = expected;
 
     start(NULL);
     for (int i = 0; i < 2 * COUNT; i++) {
         sprintf(texts[i % COUNT], "%d", i % COUNT);
-        evlog_emit_(&evlog_module_, texts[i % COUNT], "", 0);
+        evlog_emit_((uintptr_t)&sites[i % COUNT / 2], texts[i % COUNT], "", 0);
         at += sprintf(at, "%d ", i % COUNT);
     }
     ck_assert(strcmp(transcript(), expected) == 0);
@@ -109,13 +112,76 @@ START_TEST(names_and_layouts_carry_over_to_the_next_trace)
 }
 END_TEST
 
+START_TEST(bytes_after_a_described_string_are_zeros)
+{
+    struct {
+        char user[8];
+        uint8_t id;
+    } login = {"1secret", 9};
+
+    start(NULL);
+    ck_assert_int_eq(evlog_describe("login", "char user[8]; u8 id"), 0);
+    strcpy(login.user, "ab");
+    for (int round = 0; round < 2; round++) {
+        evlog_emit("login", &login, sizeof login);
+        evlog_begin_with("login", &login, sizeof login);
+        evlog_end("login");
+    }
+
+    int count = 0;
+    for (const char *at = transcript(); (at = strstr(at, ":616200000000000009")); at++)
+        count++;
+    ck_assert_int_eq(count, 4);
+}
+END_TEST
+
+START_TEST(a_description_reaches_every_site_of_its_name)
+{
+    static const char *const layouts[] = {"u8 a", "i8 b"};
+
+    start(NULL);
+    for (int round = 0; round < 2; round++) {
+        ck_assert_int_eq(evlog_describe("m", layouts[round]), 0);
+        evlog_emit("m", "1", 1);
+        evlog_emit("m", "2", 1);
+        (evlog_emit)("m", "3", 1);
+    }
+    expect_events("m:31{u8 a} m:32{u8 a} m:33{u8 a} m:31{i8 b} m:32{i8 b} m:33{i8 b} ");
+}
+END_TEST
+
+static long address_space_kib(void)
+{
+    FILE *file = fopen("/proc/self/statm", "r");
+    char line[128];
+
+    ck_assert(file && fgets(line, sizeof line, file) && fclose(file) == 0);
+    return strtol(line, NULL, 10) * (sysconf(_SC_PAGESIZE) / 1024);
+}
+
+START_TEST(a_few_names_take_little_address_space)
+{
+    char name[16];
+    long before = (address_space_kib(), address_space_kib());
+
+    for (int i = 0; i < 1000; i++) {
+        sprintf(name, "name %d", i);
+        ck_assert_int_eq(evlog_describe(name, "u8 a"), 0);
+    }
+    ck_assert_int_lt(address_space_kib() - before, 1024);
+}
+END_TEST
+
 void add_name_tests(TCase *tests)
 {
+    tcase_add_test(tests, bytes_after_a_described_string_are_zeros);
+    tcase_add_test(tests, a_description_reaches_every_site_of_its_name);
+    tcase_add_test(tests, a_few_names_take_little_address_space);
     tcase_add_test(tests, a_buffer_is_read_at_each_call);
     tcase_add_test(tests, a_literal_and_its_copy_are_one_name);
     tcase_add_test(tests, empty_and_null_names_are_kept);
     tcase_add_test(tests, a_null_that_is_the_first_literal_is_not_taken_for_a_free_slot);
     tcase_add_test(tests, a_name_past_the_limit_is_counted);
-    tcase_add_test(tests, literals_past_those_remembered_keep_their_names);
+    tcase_add_test(tests, literals_that_share_a_site_keep_their_names);
     tcase_add_test(tests, names_and_layouts_carry_over_to_the_next_trace);
 }

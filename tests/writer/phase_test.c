@@ -112,23 +112,99 @@ static size_t occurrences(const char *text, const char *part)
     return count;
 }
 
-START_TEST(phases_past_the_deepest_are_counted_with_their_ends)
+START_TEST(phases_past_the_deepest_all_end)
 {
+    enum {
+        DEPTH = 2 * MAX_DEPTH + 3
+    };
+
     start(NULL);
+    evlog_begin("outer");
     if (_i) {
-        nest(MAX_DEPTH + 3);
+        nest(DEPTH);
     } else {
-        for (int i = 0; i < MAX_DEPTH + 3; i++)
+        for (int i = 0; i < DEPTH; i++)
             evlog_begin("n");
-        for (int i = 0; i < MAX_DEPTH + 3; i++)
+        for (int i = 0; i < DEPTH; i++)
             evlog_end("n");
     }
+    evlog_end("outer");
 
     const char *events = transcript();
-    ck_assert_uint_eq(occurrences(events, "+n"), MAX_DEPTH);
-    ck_assert_uint_eq(occurrences(events, "-n"), MAX_DEPTH);
-    ck_assert_uint_eq(occurrences(events, "lost(nested too deep)=6 "), 1);
-    ck_assert_uint_eq(occurrences(events, "?"), 0);
+    ck_assert_uint_eq(occurrences(events, "-n"), DEPTH);
+    ck_assert_uint_eq(occurrences(events, "outer"), 2);
+    ck_assert_uint_eq(occurrences(events, "-outer"), 1);
+    ck_assert_uint_eq(occurrences(events, "lost") + occurrences(events, "?"), 0);
+}
+END_TEST
+
+/* The number of phases around the leak decides which begin finds the stack full. */
+START_TEST(skipped_ends_lose_no_later_event)
+{
+    enum {
+        REQUESTS = 100000
+    };
+
+    start(NULL);
+    evlog_begin("main");
+    if (_i)
+        evlog_begin("loop");
+    for (int i = 0; i < REQUESTS; i++) {
+        evlog_begin("request");
+        if (i % 2 == _i)
+            continue;
+        evlog_begin("parse");
+        evlog_end("parse");
+        evlog_end("request");
+    }
+    evlog_begin("later");
+    evlog_end("later");
+    evlog_end("main");
+
+    const char *events = transcript();
+    ck_assert_uint_eq(occurrences(events, "-request"), REQUESTS / 2);
+    ck_assert_uint_eq(occurrences(events, "~request"), REQUESTS / 2);
+    ck_assert_uint_eq(occurrences(events, "+parse -parse"), REQUESTS / 2);
+    ck_assert_uint_eq(occurrences(events, "+later -later"), 1);
+    ck_assert_uint_eq(occurrences(events, "main"), 2);
+    ck_assert_uint_eq(occurrences(events, "-main"), 1);
+    ck_assert_uint_eq(occurrences(events, "lost") + occurrences(events, "?"), 0);
+}
+END_TEST
+
+START_TEST(the_end_of_a_dropped_begin_closes_nothing_else)
+{
+    static const char large[EVLOG_MAX_PAYLOAD + 1];
+
+    start(NULL);
+    evlog_begin("a");
+    evlog_begin_with("a", _i ? NULL : large, _i ? 1 : sizeof large);
+    evlog_begin("b");
+    evlog_end("b");
+    evlog_end("a");
+    evlog_counter("inside", 1);
+    evlog_end("a");
+
+    const char *events = transcript();
+    ck_assert_str_eq(strstr(events, "inside"), "inside=1 -a ");
+    ck_assert_uint_eq(occurrences(events, "-a"), 1);
+    ck_assert_uint_eq(occurrences(events, "lost(too large)=1"), 2);
+}
+END_TEST
+
+/* A block that starts in the middle of a buffer works out what is open from the rows before it. */
+START_TEST(phases_stay_right_across_a_flush)
+{
+    start(NULL);
+    evlog_begin("a");
+    evlog_begin("b");
+    evlog_end("b");
+    evlog_end("c");
+    evlog_flush();
+    evlog_counter("inside", 1);
+    evlog_end("a");
+    evlog_end("b");
+    expect_events("+a +b -b ?c inside=1 -a ?b ");
 }
 END_TEST
 
@@ -140,5 +216,8 @@ void add_phase_tests(TCase *tests)
     tcase_add_test(tests, a_scope_stops_what_was_left_open_inside_it);
     tcase_add_test(tests, a_scope_ends_only_in_the_trace_where_it_began);
     tcase_add_test(tests, a_dropped_scope_is_no_loss_to_the_next_trace);
-    tcase_add_loop_test(tests, phases_past_the_deepest_are_counted_with_their_ends, 0, 2);
+    tcase_add_loop_test(tests, phases_past_the_deepest_all_end, 0, 2);
+    tcase_add_loop_test(tests, skipped_ends_lose_no_later_event, 0, 2);
+    tcase_add_loop_test(tests, the_end_of_a_dropped_begin_closes_nothing_else, 0, 2);
+    tcase_add_test(tests, phases_stay_right_across_a_flush);
 }

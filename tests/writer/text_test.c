@@ -8,7 +8,12 @@
 #include <string.h>
 #include <wchar.h>
 
+#ifdef __GLIBC__
+#include <printf.h>
+#endif
+
 #pragma GCC diagnostic ignored "-Wformat"
+#pragma GCC diagnostic ignored "-Wformat-extra-args"
 #pragma GCC diagnostic ignored "-Wformat-zero-length"
 #ifndef __clang__
 #pragma GCC diagnostic ignored "-Wformat-overflow"
@@ -95,8 +100,83 @@ START_TEST(long_text_is_kept_whole_or_counted)
 }
 END_TEST
 
+/* Not compared with printf(), which has these only in recent C libraries. */
+START_TEST(lengths_of_c23)
+{
+    start(NULL);
+    for (int round = 0; round < 2; round++) {
+        evlog_printf("%w8d %w16u %w32d %w64x %s", 200, -1, INT32_MIN, UINT64_MAX, "end");
+        evlog_printf("%wf8u %wf16d %5wf32u %wf64d %s", (uint_fast8_t)255, (int_fast16_t)-2,
+                     (uint_fast32_t)UINT32_MAX, (int_fast64_t)INT64_MIN, "end");
+        end = stpcpy(end, "'-56 65535 -2147483648 ffffffffffffffff end' "
+                          "'255 -2 4294967295 -9223372036854775808 end' ");
+    }
+    expect_events(expected);
+}
+END_TEST
+
+START_TEST(an_unknown_conversion_takes_no_value_and_crashes_nothing)
+{
+    start(NULL);
+    evlog_printf("%y %d %s", 1, "meant");
+    evlog_printf("%y %s", 42, "shifted");
+    evlog_printf("%w7d %ls|%", 42, L"shifted");
+    expect_events("'%y 1 meant' '%y (null)' '%w7d (null)|%' ");
+}
+END_TEST
+
+#ifdef __GLIBC__
+static int print_yes(FILE *file, const struct printf_info *info, const void *const *arguments)
+{
+    (void)info;
+    return fprintf(file, "%s", *(const int *)arguments[0] ? "yes" : "no");
+}
+
+static int describe_yes(const struct printf_info *info, size_t count, int *types,
+                        int *sizes) /* NOLINT(readability-non-const-parameter) */
+{
+    (void)info, (void)sizes;
+    if (count)
+        types[0] = PA_INT;
+    return 1;
+}
+
+START_TEST(a_conversion_of_the_program_is_left_to_printf)
+{
+    static char wide[2000];
+
+    start(NULL);
+    ck_assert_int_eq(register_printf_specifier('Y', print_yes, describe_yes), 0);
+    memset(wide, 'w', sizeof wide - 1);
+    BOTH("%d %Y %s", 1, 0, "end");
+    BOTH("%Y %s", 1, wide);
+    expect_events(expected);
+}
+END_TEST
+#endif
+
+/* Enough of them to meet the end of a buffer with every length. */
+START_TEST(strings_of_each_length)
+{
+    static char text[400];
+
+    start(NULL);
+    for (int size = 0; size < 300; size++) {
+        text[size] = (char)('a' + size % 26);
+        BOTH("%s|%d|%.*s", text + size % 7 / 2, size, size / 3 - 1, text);
+    }
+    ck_assert(strcmp(transcript(), expected) == 0);
+}
+END_TEST
+
 void add_text_tests(TCase *tests)
 {
+    tcase_add_test(tests, lengths_of_c23);
+    tcase_add_test(tests, an_unknown_conversion_takes_no_value_and_crashes_nothing);
+#ifdef __GLIBC__
+    tcase_add_test(tests, a_conversion_of_the_program_is_left_to_printf);
+#endif
+    tcase_add_test(tests, strings_of_each_length);
     tcase_add_test(tests, numbers);
     tcase_add_test(tests, strings);
     tcase_add_test(tests, what_cannot_be_deferred);

@@ -28,17 +28,20 @@
 
 #ifdef EVLOG_DISABLE
 #define EVLOG_MUTEX_START_ 0
-#define EVLOG_MUTEX_MODULE_ EVLOG_NULL_
+#define EVLOG_MUTEX_SITE_                        \
+    {                                            \
+        EVLOG_NULL_, EVLOG_NULL_, EVLOG_NULL_, 0 \
+    }
 #else
 #define EVLOG_MUTEX_START_ EVLOG_MUTEX_MARK_
-#define EVLOG_MUTEX_MODULE_ &evlog_module_
+#define EVLOG_MUTEX_SITE_ EVLOG_SITE_INITIALIZER_
 #endif
 
 /* The members are private. */
 struct __attribute__((aligned(EVLOG_MUTEX_ALIGNMENT_))) evlog_mutex {
     uint64_t mark_;
     pthread_mutex_t mutex_;
-    uint64_t *module_;
+    struct evlog_site_ site_; /* its events have the file and line that initialized it */
     const char *name_;
 #ifdef __cplusplus
     inline void lock();
@@ -48,25 +51,39 @@ struct __attribute__((aligned(EVLOG_MUTEX_ALIGNMENT_))) evlog_mutex {
 };
 
 /* `name` is a string literal. */
-#define EVLOG_MUTEX_INITIALIZER(name)                                               \
-    {                                                                               \
-        EVLOG_MUTEX_START_, PTHREAD_MUTEX_INITIALIZER, EVLOG_MUTEX_MODULE_, "" name \
+#define EVLOG_MUTEX_INITIALIZER(name)                                             \
+    {                                                                             \
+        EVLOG_MUTEX_START_, PTHREAD_MUTEX_INITIALIZER, EVLOG_MUTEX_SITE_, "" name \
     }
 
 /*
- * `name` is any string that outlives the mutex. `attributes` may be NULL, and make it neither
- * robust nor shared between processes.
+ * `name` is any string that stays as it is while the mutex lives. `attributes` may be NULL, and
+ * make it neither robust nor shared between processes.
  */
-#define evlog_mutex_init(mutex, name, attributes) \
-    evlog_mutex_init_(mutex, EVLOG_MODULE_(name), name, attributes)
+#ifdef EVLOG_DISABLE
+#define evlog_mutex_init(...) evlog_mutex_init_(EVLOG_NULL_, 0, __VA_ARGS__)
+#else
+#define evlog_mutex_init(...) evlog_mutex_init_(__FILE__, __LINE__, __VA_ARGS__)
+#endif
 
-static inline int evlog_mutex_init_(struct evlog_mutex *mutex, uint64_t *module, const char *name,
-                                    const pthread_mutexattr_t *attributes)
+static inline int evlog_mutex_init_(const char *file, uint32_t line, struct evlog_mutex *mutex,
+                                    const char *name, const pthread_mutexattr_t *attributes)
 {
+    const struct evlog_site_ site = {EVLOG_NULL_, EVLOG_NULL_, file, line};
+
     mutex->mark_ = EVLOG_MUTEX_START_;
-    mutex->module_ = module;
+    mutex->site_ = site;
     mutex->name_ = name;
     return pthread_mutex_init(&mutex->mutex_, attributes);
+}
+
+static inline uintptr_t evlog_mutex_site_(struct evlog_mutex *mutex)
+{
+#ifdef __cplusplus
+    return reinterpret_cast<uintptr_t>(&mutex->site_);
+#else
+    return (uintptr_t)&mutex->site_;
+#endif
 }
 
 static inline int evlog_mutex_destroy(struct evlog_mutex *mutex)
@@ -82,9 +99,9 @@ static inline int evlog_mutex_destroy(struct evlog_mutex *mutex)
 static inline int evlog_mutex_result_(struct evlog_mutex *mutex, int error)
 {
     if (EVLOG_ON_ && error)
-        evlog_lock_failed_(mutex->module_, mutex->name_, mutex);
+        evlog_lock_failed_(evlog_mutex_site_(mutex), mutex->name_, mutex);
     else if (EVLOG_ON_)
-        evlog_lock_acquired_(mutex->module_, mutex->name_, mutex);
+        evlog_lock_acquired_(evlog_mutex_site_(mutex), mutex->name_, mutex);
     return error;
 }
 
@@ -95,7 +112,7 @@ static inline bool evlog_mutex_first_try_(struct evlog_mutex *mutex)
         return false;
     if (pthread_mutex_trylock(&mutex->mutex_) == 0)
         return true;
-    evlog_lock_wait_(mutex->module_, mutex->name_, mutex);
+    evlog_lock_wait_(evlog_mutex_site_(mutex), mutex->name_, mutex);
     return false;
 }
 
@@ -122,7 +139,8 @@ static inline int evlog_mutex_timedlock(struct evlog_mutex *mutex, const struct 
 
 static inline int evlog_mutex_unlock(struct evlog_mutex *mutex)
 {
-    evlog_lock_released(mutex);
+    if (EVLOG_ON_)
+        evlog_lock_released_(EVLOG_NO_SITE_, mutex);
     return pthread_mutex_unlock(&mutex->mutex_);
 }
 
@@ -140,7 +158,8 @@ static inline void evlog_cond_woken_(void *argument)
     const struct evlog_cond_wait_ *wait = argument;
 #endif
 
-    evlog_call_end(wait->error);
+    if (EVLOG_ON_)
+        evlog_call_end_(EVLOG_NO_SITE_, wait->error);
     if (wait->error != EPERM)
         evlog_mutex_result_(wait->mutex, 0);
 }
@@ -160,11 +179,9 @@ static inline int evlog_cond_timedwait(pthread_cond_t *condition, struct evlog_m
 
     if (!EVLOG_ON_)
         return evlog_cond_block_(condition, mutex, deadline);
-    evlog_lock_released(mutex);
-    if (deadline)
-        evlog_call_begin("pthread_cond_timedwait", EVLOG_WAIT_OTHER);
-    else
-        evlog_call_begin("pthread_cond_wait", EVLOG_WAIT_OTHER);
+    evlog_lock_released_(EVLOG_NO_SITE_, mutex);
+    evlog_call_begin_(EVLOG_NO_SITE_, deadline ? "pthread_cond_timedwait" : "pthread_cond_wait",
+                      EVLOG_WAIT_OTHER);
     pthread_cleanup_push(evlog_cond_woken_, &wait);
     wait.error = evlog_cond_block_(condition, mutex, deadline);
     pthread_cleanup_pop(1);

@@ -3,6 +3,7 @@
 #include "base/pages.h"
 #include "base/system.h"
 #include "writer/emit/names.h"
+#include "writer/process.h"
 
 #include <linux/fs.h>
 #include <sys/mman.h>

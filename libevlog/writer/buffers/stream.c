@@ -11,7 +11,6 @@ struct stream *evlog_stream_new(struct session *session, uint32_t tid)
     stream->session = session;
     stream->id = session->stream_serial++;
     stream->tid = tid;
-    stream->phases[0].key = UINT64_MAX;
     stream->next = evlog_process.streams;
     if (stream->next)
         stream->next->previous = stream;

@@ -44,7 +44,6 @@ static void forget_stream(void)
 
     self->stream = NULL;
     self->chunk = NULL;
-    self->top = NULL;
     self->capacity = self->limit = self->edge_limit = 0;
 }
 
@@ -68,7 +67,7 @@ static void let_go(void)
 void evlog_thread_let_go(void)
 {
     /* Unless this is a signal handler, and the event that it interrupted is still to finish. */
-    if (evlog_self.pass != PASS_BUSY)
+    if (!thread_is_busy())
         let_go();
 }
 
@@ -77,14 +76,8 @@ static void hold_chunk(struct chunk *chunk)
     struct thread *self = &evlog_self;
     struct stream *stream = self->stream;
     struct chunk_header *header = evlog_stream_extend(stream, chunk, (uint32_t)thread_depth());
-    uint8_t *at = (uint8_t *)header + CHUNK_HEADER_SIZE;
 
-    for (const struct open_phase *phase = stream->phases + 1; phase <= self->top; phase++) {
-        bool unknown = phase->raw == UNKNOWN_TICK || self->has_dropped;
-
-        at = put_fixed(at, unknown ? UNKNOWN_TICK : phase->raw + self->clock.offset, 8);
-        at = put_fixed(at, phase->name, 8);
-    }
+    evlog_phases_put((uint8_t *)header + CHUNK_HEADER_SIZE, self->clock.offset, self->has_dropped);
     header->tick = self->last + self->clock.offset;
     memcpy(header->thread_name, self->name, sizeof self->name);
     stream->named = self->named;
@@ -238,13 +231,11 @@ static void start_stream(struct stream *stream, struct chunk *chunk)
     struct session *session = stream->session;
 
     self->stream = stream;
-    self->top = stream->phases;
     self->epoch = session->epoch;
     self->generation = session->generation;
     self->cpu_time = session->options.cpu_time;
     self->cpu_due = self->waits = false;
     self->has_dropped = false;
-    self->excess_depth = 0;
     memset(self->announced, 0, sizeof self->announced);
     evlog_clock_update(&session->clock, evlog_clock_read(session->clock.view.counter));
     evlog_thread_follow_clock();
@@ -274,17 +265,6 @@ static bool join(struct session *session, struct guard *guard, int64_t *cpu_ns)
     if (session_is_open(session))
         evlog_stream_lose_strays(session, evlog_self.loss_reason, lost);
     return false;
-}
-
-/* A child begins again the phases that were open on the thread that forked. */
-static void reopen_phases(const struct open_phase *phase, const struct open_phase *top)
-{
-    for (struct row row; phase <= top; phase++) {
-        if (evlog_thread_row(&row, row_tag(ROW_BEGIN, phase->name), 0, NO_EDGE))
-            row_publish(&row);
-        *++evlog_self.top = *phase;
-        evlog_self.top->raw = evlog_self.last;
-    }
 }
 
 static void await_open(struct guard *guard)
@@ -320,8 +300,7 @@ static __attribute__((noinline)) bool attach(void)
     /* A stream that is left now is a copy of the one that the thread had in its parent. */
     struct session *session = evlog_process.session;
     struct stream *inherited = self->stream;
-    const struct open_phase *top =
-        inherited && self->epoch == session->parent_epoch ? self->top : NULL;
+    bool inherits = inherited && self->epoch == session->parent_epoch;
     forget_stream();
     session->users++;
 
@@ -338,8 +317,7 @@ static __attribute__((noinline)) bool attach(void)
         evlog_thread_note(ROW_THREAD_START, (uint64_t)cpu_ns);
         if (self->cpu_time)
             evlog_thread_note(ROW_CPU, 0);
-        if (top)
-            reopen_phases(inherited->phases + 1, top);
+        evlog_phases_start(inherits);
         if (self->early_drops)
             evlog_thread_drop(LOSS_REENTERED, atomic_exchange(&self->early_drops, 0));
     }
@@ -373,7 +351,7 @@ bool evlog_thread_enter(void)
 {
     struct thread *self = &evlog_self;
 
-    if (UNLIKELY(self->pass == PASS_BUSY)) {
+    if (UNLIKELY(thread_is_busy())) {
         drop_reentered();
         return false;
     }
@@ -400,7 +378,7 @@ void(evlog_thread_name)(const char *name)
     self->named = size > 0;
     ask_name();
     size = strlen(self->name);
-    if (self->pass == PASS_BUSY || !is_attached() || !size || !evlog_thread_enter())
+    if (thread_is_busy() || !is_attached() || !size || !evlog_thread_enter())
         return;
     if (self->stream->named != self->named) {
         evlog_lock(&guard);
@@ -427,6 +405,7 @@ static void on_thread_exit(void *unused)
         evlog_thread_note(self->cpu_time ? ROW_CPU : ROW_ADVANCE, 0);
         evlog_thread_leave();
     }
+    evlog_phases_release();
 
     evlog_lock(&guard);
     if (is_attached()) {
@@ -452,7 +431,7 @@ static void on_fork_in_child(void)
     int saved = errno;
 
     /* If a signal handler forked, the event that it interrupted goes on here, with no chunk. */
-    if (self->pass == PASS_BUSY && self->chunk) {
+    if (thread_is_busy() && self->chunk) {
         size_t before = (uintptr_t)self->chunk % LARGEST_PAGE;
 
         SYSTEM(mmap, (uint8_t *)self->chunk - before, before + self->chunk_size,

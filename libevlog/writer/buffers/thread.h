@@ -8,23 +8,29 @@
 #ifndef EVLOG_WRITER_THREAD_H
 #define EVLOG_WRITER_THREAD_H
 
+#include "writer/emit/phase_stack.h"
 #include "writer/session.h"
 
+/* During an event, `pass` is the complement of the event's stack frame, or else this. */
 #define PASS_BUSY UINT64_MAX
+
+/* The calling function's stack frame: the stack pointer from before it was called. */
+#define THIS_FRAME ((uintptr_t)__builtin_dwarf_cfa())
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 struct thread {
-    uint64_t pass; /* `epoch`, or PASS_BUSY during an event */
+    uint64_t pass; /* `epoch`, unless thread_is_busy() */
     struct chunk_header *chunk;
-    uint64_t used;          /* as published in the chunk */
-    uint64_t limit;         /* for `used` after a row on the fast path */
-    uint64_t edge_limit;    /* the same for an edge: where time starts or stops being charged */
-    uint64_t last;          /* the raw clock at the latest row */
-    uint64_t long_gap;      /* the ticks between rows in which it may have been off the CPU */
-    struct open_phase *top; /* the innermost */
+    uint64_t used;       /* as published in the chunk */
+    uint64_t limit;      /* for `used` after a row on the fast path */
+    uint64_t edge_limit; /* the same for an edge: where time starts or stops being charged */
+    uint64_t last;       /* the raw clock at the latest row */
+    uint64_t long_gap;   /* the ticks between rows in which it may have been off the CPU */
+    struct phase_stack phases;
+    const struct call_out *call_out; /* see emit/interruption.h */
 
     uint64_t epoch; /* of its stream's session */
     uint64_t generation;
@@ -38,8 +44,6 @@ struct thread {
     bool muted;
     bool named;
     uint64_t cpu_read_at;
-    uint64_t excess_depth; /* phases past the limit, whose begins were dropped */
-    uint32_t scopes;
     enum loss_reason loss_reason; /* of its latest dropped event */
     uint64_t loss_epoch;          /* of the trace that counted it */
 
@@ -58,13 +62,19 @@ enum edge {
     CLOSING_EDGE
 };
 
+/* Whether the thread is in the middle of an event. No epoch has the top bit. */
+static inline bool thread_is_busy(void)
+{
+    return evlog_self.pass >> 63;
+}
+
 /* Begins an event. Returns false, having done nothing, if that needs the slow path. */
 ALWAYS_INLINE bool thread_try_enter(uint64_t *pass)
 {
     *pass = atomic_load_explicit(&evlog_process.epoch, memory_order_relaxed);
     if (UNLIKELY(evlog_self.pass != *pass))
         return false;
-    evlog_self.pass = PASS_BUSY;
+    evlog_self.pass = ~THIS_FRAME;
     atomic_signal_fence(memory_order_seq_cst);
     return true;
 }
@@ -133,7 +143,7 @@ ALWAYS_INLINE void row_publish(const struct row *row)
 
 static inline size_t thread_depth(void)
 {
-    return (size_t)(evlog_self.top - evlog_self.stream->phases);
+    return evlog_phases_depth();
 }
 
 /* thread.c: a thread's place in the trace. */

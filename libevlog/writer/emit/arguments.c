@@ -1,11 +1,18 @@
 #include "writer/emit/arguments.h"
 
+#include "base/decimal_point.h"
+#include "base/figures.h"
 #include "format/conversion.h"
 #include "format/row.h"
+#include "writer/emit/probe.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <wchar.h>
+
+#ifdef __GLIBC__
+#include <printf.h>
+#endif
 
 #define MAX_ARGUMENTS 128
 
@@ -35,8 +42,19 @@ static bool takes_value(const struct conversion *conversion)
     return conversion->letter && conversion->letter != '%' && conversion->letter != 'm';
 }
 
+/* Whether it takes an int_fast16_t or an int_fast32_t, and this C library makes that an int. */
+static bool is_narrow_fast(const struct conversion *conversion)
+{
+    size_t size = conversion->fast_bits == 16 ? sizeof(int_fast16_t) : sizeof(int_fast32_t);
+
+    return conversion->fast_bits && conversion->fast_bits < 64 && size < sizeof(int64_t) &&
+           conversion->letter != 'n';
+}
+
 static enum argument_type type_of(const struct conversion *conversion)
 {
+    if (is_narrow_fast(conversion))
+        return ARGUMENT_INT;
     if (strchr("aAeEfFgG", conversion->letter))
         return conversion->bits == 128 ? ARGUMENT_LONG_DOUBLE : ARGUMENT_DOUBLE;
     if (strchr("sS", conversion->letter))
@@ -47,31 +65,47 @@ static enum argument_type type_of(const struct conversion *conversion)
                                                                       : ARGUMENT_INT;
 }
 
-uint32_t evlog_arguments_signature(struct span format)
+static bool fits_a_signature(const struct conversion *conversion)
+{
+    if (conversion->store == STORE_NOTHING)
+        return conversion->letter == '%' && conversion->text.size == 2;
+    return conversion->store != STORE_FORMATTED && !is_narrow_fast(conversion) &&
+           !conversion->value_argument && !conversion->width_argument &&
+           !conversion->precision_argument &&
+           !(conversion->store == STORE_STRING && conversion->precision >= 0);
+}
+
+uint64_t evlog_arguments_signature(struct span format)
 {
     struct cursor cursor = cursor_over(format);
     struct conversion conversion;
     struct span plain;
-    uint32_t types = 0;
+    uint64_t types = 0;
     unsigned count = 0;
 
     while (evlog_conversion_next(&cursor, &plain, &conversion)) {
-        if (conversion.width == CONVERSION_STAR || conversion.precision == CONVERSION_STAR)
+        if (!fits_a_signature(&conversion))
             return 0;
         if (conversion.letter == '%')
             continue;
-        if (conversion.store == STORE_NOTHING || conversion.store == STORE_FORMATTED ||
-            conversion.value_argument || count == SIGNATURE_MOST ||
-            (conversion.store == STORE_STRING && conversion.precision != CONVERSION_ABSENT))
+
+        enum argument_type type = type_of(&conversion);
+        /* A star is an ARGUMENT_INT, whose bits are 0. */
+        count += conversion.width == CONVERSION_STAR;
+        if (conversion.precision == CONVERSION_STAR && type == ARGUMENT_STRING)
+            type = ARGUMENT_BOUNDED_STRING;
+        else
+            count += conversion.precision == CONVERSION_STAR;
+        if (count >= SIGNATURE_MOST)
             return 0;
-        types |= (uint32_t)type_of(&conversion) << 2 * count++;
+        types |= (uint64_t)type << SIGNATURE_BITS * count++;
     }
-    return types | 1U << 2 * count;
+    return types | (uint64_t)1 << SIGNATURE_BITS * count;
 }
 
 static void put(struct sink *sink, const void *data, size_t size)
 {
-    if (sink->to && sink->size + size <= sink->room)
+    if (sink->size + size <= sink->room)
         put_bytes(sink->to + sink->size, data, size);
     sink->size += size;
 }
@@ -84,6 +118,22 @@ static void put_text(struct sink *sink, const char *text, int64_t precision)
 
     put(sink, &size, sizeof size);
     put(sink, text, text ? size : 0);
+}
+
+/* Whether a string of characters of this size ends, or reaches `most`, in memory that is there. */
+static bool is_string(const void *text, size_t unit, int64_t most)
+{
+    const uint8_t *at = text;
+
+    if ((uintptr_t)at % unit)
+        return false;
+    for (int64_t count = 0; count != most && count < ROW_MAX_PAYLOAD; count++, at += unit) {
+        if ((!count || (uintptr_t)at % PROBE_PAGE == 0) && !is_readable((uintptr_t)at))
+            return false;
+        if (unit == 1 ? !*at : !load32(at))
+            break;
+    }
+    return true;
 }
 
 static void fetch(enum argument_type type, va_list *arguments, union argument *argument)
@@ -174,13 +224,48 @@ static int format_now(char *to, size_t room, const struct conversion *conversion
     return snprintf(to, room, format, width, precision, (int)value->integer);
 }
 
+size_t evlog_arguments_put_custom(uint8_t *to, size_t room, const char *format, va_list arguments,
+                                  int error)
+{
+    char *text = (char *)to + sizeof(uint32_t) - 1;
+    va_list copy;
+
+    va_copy(copy, arguments);
+    errno = error;
+
+    /* As in put_formatted(), the text is made one byte early. */
+    uint32_t size = (uint32_t)larger(vsnprintf(text, room - sizeof size + 1, format, copy), 0);
+    if (sizeof size + size <= room)
+        memmove(text + 1, text, size);
+    memcpy(to, &size, sizeof size);
+    errno = error;
+    va_end(copy);
+    return sizeof size + size;
+}
+
 #pragma GCC diagnostic pop
+
+/*
+ * A reader shows the other numbers of a text with a point, whatever the writer's locale. So this
+ * one is formatted in the C locale if the thread's has another mark.
+ */
+static int format_with_point(char *to, size_t room, const struct conversion *conversion, int width,
+                             int precision, const union argument *value)
+{
+    enum argument_type type = type_of(conversion);
+    bool is_real = type == ARGUMENT_DOUBLE || type == ARGUMENT_LONG_DOUBLE;
+    locale_t before = is_real ? use_decimal_point() : NULL;
+    int length = format_now(to, room, conversion, width, precision, value);
+
+    restore_locale(before);
+    return length;
+}
 
 /* snprintf() needs a byte for its NUL, so the text is made one byte early and then moved. */
 static void put_formatted(struct sink *sink, const struct conversion *conversion, int width,
                           int precision, const union argument *value)
 {
-    bool fits = sink->to && sink->size + sizeof(uint32_t) <= sink->room;
+    bool fits = sink->size + sizeof(uint32_t) <= sink->room;
     char *text = fits ? (char *)sink->to + sink->size + sizeof(uint32_t) - 1 : NULL;
     size_t room = fits ? sink->room - sink->size - sizeof(uint32_t) + 1 : 0;
 
@@ -189,8 +274,9 @@ static void put_formatted(struct sink *sink, const struct conversion *conversion
         return;
     }
 
-    int length = format_now(text, room, conversion, width,
-                            precision > ROW_MAX_PAYLOAD ? ROW_MAX_PAYLOAD : precision, value);
+    int length =
+        format_with_point(text, room, conversion, width,
+                          precision > ROW_MAX_PAYLOAD ? ROW_MAX_PAYLOAD : precision, value);
     uint32_t size = length < 0 ? 0 : (uint32_t)length;
     if (size < room)
         memmove(text + 1, text, size);
@@ -205,6 +291,7 @@ static void put_parsed(struct sink *sink, struct span format, va_list *arguments
     struct conversion conversion;
     struct span plain;
     unsigned last = 0;
+    bool follows_unknown = false;
 
     if (!fetch_all(all, format, arguments)) {
         sink->size = ROW_MAX_PAYLOAD + 1;
@@ -214,6 +301,16 @@ static void put_parsed(struct sink *sink, struct span format, va_list *arguments
         struct places places = places_of(&conversion, &last);
         int64_t width = places.width ? all[places.width].integer : conversion.width;
         int64_t precision = places.precision ? all[places.precision].integer : conversion.precision;
+
+        /*
+         * As in printf(), an unknown conversion takes no value. The program may have passed one all
+         * the same, so what then comes for a string need not be an address.
+         */
+        follows_unknown |= !conversion.letter;
+        if (follows_unknown && places.value && type_of(&conversion) == ARGUMENT_STRING &&
+            !is_string(all[places.value].pointer,
+                       conversion.store == STORE_STRING ? 1 : sizeof(wchar_t), precision))
+            all[places.value].pointer = NULL;
 
         if (conversion.store == STORE_FORMATTED) {
             errno = error;
@@ -225,31 +322,53 @@ static void put_parsed(struct sink *sink, struct span format, va_list *arguments
             put(sink, &precision, places.precision ? 8 : 0);
             if (conversion.store == STORE_STRING)
                 put_text(sink, all[places.value].pointer, precision);
+            else if (conversion.store == STORE_UNSIGNED && is_narrow_fast(&conversion))
+                put(sink, &(uint64_t){(uint32_t)all[places.value].integer}, 8);
             else
                 put(sink, &all[places.value], 8);
         }
     }
 }
 
-size_t evlog_arguments_put(uint8_t *to, size_t room, struct span format, uint32_t signature,
-                           va_list arguments, int error)
+size_t evlog_arguments_put(uint8_t *to, size_t room, struct span format, va_list arguments,
+                           int error)
 {
     struct sink sink = {.room = room};
     va_list copy;
 
     sink.to = to;
     va_copy(copy, arguments);
-    if (!signature)
-        put_parsed(&sink, format, &copy, error);
-    for (; signature > 1; signature >>= 2) {
-        union argument argument;
-
-        fetch(signature & 3, &copy, &argument);
-        if ((signature & 3) == ARGUMENT_STRING)
-            put_text(&sink, argument.pointer, CONVERSION_ABSENT);
-        else
-            put(&sink, &argument, 8);
-    }
+    put_parsed(&sink, format, &copy, error);
     va_end(copy);
     return sink.size;
+}
+
+bool evlog_arguments_are_custom(const char *format)
+{
+#ifdef __GLIBC__
+    struct cursor cursor = cursor_over(span_of(format));
+    struct conversion conversion;
+    struct span plain;
+    bool is_custom = false;
+
+    while (evlog_conversion_next(&cursor, &plain, &conversion)) {
+        char alone[32] = "";
+
+        if (conversion.letter == 'n')
+            return false;
+        if (conversion.letter || conversion.text.size + 2 > sizeof alone)
+            continue;
+
+        /* The byte after it comes too, since what looks like a letter may be a new length. */
+        size_t size = conversion.text.size + (cursor_left(&cursor) && *cursor.at != '%');
+        size_t stars = (size_t)(conversion.width == CONVERSION_STAR) +
+                       (conversion.precision == CONVERSION_STAR);
+        memcpy(alone, conversion.text.data, size);
+        is_custom |= !memchr(alone, '$', size) && parse_printf_format(alone, 0, NULL) > stars;
+    }
+    return is_custom;
+#else
+    (void)format;
+    return false;
+#endif
 }

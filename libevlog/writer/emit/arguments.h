@@ -6,37 +6,44 @@
 
 #include <stdarg.h>
 
-/*
- * A signature lists the arguments of a format that needs no parsing at the call: two bits for each,
- * the first lowest, under a 1. It is 0 for any other format.
- */
 enum argument_type {
     ARGUMENT_INT,
     ARGUMENT_LONG,
     ARGUMENT_DOUBLE,
     ARGUMENT_STRING,
-    ARGUMENT_LONG_DOUBLE /* never in a signature */
+    ARGUMENT_BOUNDED_STRING, /* of "%.*s": an int, and then the string. Only in a signature. */
+    ARGUMENT_LONG_DOUBLE     /* never in a signature */
 };
 
-#define SIGNATURE_MOST 15
+/*
+ * A signature lists the arguments of a format that needs no parsing at the call. It has three bits
+ * for each, the first lowest, and a 1 above the last. It is 0 for any other format.
+ */
+#define SIGNATURE_BITS 3
+#define SIGNATURE_MOST 21
 
-uint32_t evlog_arguments_signature(struct span format);
+uint64_t evlog_arguments_signature(struct span format);
 
-static inline size_t signature_count(uint32_t signature)
+static inline enum argument_type signature_first(uint64_t signature)
 {
-    return (31 - (size_t)__builtin_clz(signature)) / 2;
-}
-
-static inline bool signature_has_strings(uint32_t signature)
-{
-    return signature & signature >> 1 & 0x55555555;
+    return (enum argument_type)(signature & ((1 << SIGNATURE_BITS) - 1));
 }
 
 /*
- * Stores the arguments of any format in `to`, of `room` bytes, and returns their size. With `to`
- * NULL it only measures. What it returns is over `room` if they do not fit. %m shows `error`.
+ * Stores the arguments of any format in `to`, of `room` bytes, and returns their size. What it
+ * returns is over `room` if they do not fit. %m shows `error`. It may call snprintf().
  */
-size_t evlog_arguments_put(uint8_t *to, size_t room, struct span format, uint32_t signature,
-                           va_list arguments, int error);
+size_t evlog_arguments_put(uint8_t *to, size_t room, struct span format, va_list arguments,
+                           int error);
+
+/*
+ * Whether the program has taught printf() a conversion that this format has, so that only printf()
+ * knows the format's arguments. It is false for a format with %n, which must write nothing.
+ */
+bool evlog_arguments_are_custom(const char *format);
+
+/* For such a format: stores the whole text as the argument of a "%s". */
+size_t evlog_arguments_put_custom(uint8_t *to, size_t room, const char *format, va_list arguments,
+                                  int error);
 
 #endif

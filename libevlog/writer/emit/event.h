@@ -1,25 +1,19 @@
 /*
- * What the event calls share. Each tries the fast path, which is a leaf for a literal that has been
- * seen, and otherwise starts over on a general one, which handles everything.
+ * What the event calls share. Each tries the fast path, which is a leaf for a literal that its site
+ * has used before, and otherwise starts over on a slow path, which handles everything.
  */
 #ifndef EVLOG_WRITER_EVENT_H
 #define EVLOG_WRITER_EVENT_H
 
 #include "writer/buffers/thread.h"
-#include "writer/emit/names.h"
 #include "writer/emit/naming.h"
-
-#include <evlog.h>
 
 #define NOINLINE static __attribute__((noinline))
 
-/* Larger payloads are worth a call to memcpy(), and so take the general path. */
-#define INLINE_COPY 64
-
-/* Past this, memcpy() gets its lines faster by itself. */
+/* Past this size, memcpy() gets its cache lines faster by itself than by claim_ahead(). */
 #define MOST_CLAIMED 512
 
-/* Overlapping moves of fixed sizes, which need no loop and no call. */
+/* Copies up to INLINE_COPY bytes by overlapping moves of fixed sizes, with no loop and no call. */
 ALWAYS_INLINE void copy_small(uint8_t *to, const uint8_t *from, size_t size)
 {
     if (LIKELY(size - 8 <= 8)) {
@@ -42,23 +36,27 @@ ALWAYS_INLINE void copy_small(uint8_t *to, const uint8_t *from, size_t size)
     }
 }
 
-ALWAYS_INLINE const struct literal *known_literal(const uint64_t *module, const char *name)
+/* Copies a payload of any size into a row. */
+ALWAYS_INLINE void copy_payload(uint8_t *to, const void *from, size_t size)
 {
-    return LIKELY(module) ? literal_find(literal_key(module, name)) : NULL;
+    if (size <= INLINE_COPY) {
+        copy_small(to, from, size);
+        return;
+    }
+    for (size_t at = 0; at < size && size <= MOST_CLAIMED; at += INLINE_COPY)
+        claim_ahead(to + at);
+    memcpy(to, from, size);
 }
 
-ALWAYS_INLINE uint32_t literal_tag(const struct literal *literal, enum row_kind kind)
+/* Whether copy_small() is all that this payload needs. */
+ALWAYS_INLINE bool is_plain(const struct name *name, const void *data, size_t size)
 {
-    return atomic_load_explicit(&literal->tag, memory_order_acquire) | kind;
+    return size < atomic_load_explicit(&name->inline_limit, memory_order_relaxed) && data;
 }
 
-ALWAYS_INLINE bool is_plain(const struct literal *literal, const void *data, size_t size)
-{
-    return size <= INLINE_COPY && data &&
-           !atomic_load_explicit(&literal->has_padding, memory_order_relaxed);
-}
+/* The fast path. */
 
-/* Enters and starts a row on the fast path, or returns false with nothing done. */
+/* Enters and starts a row, or returns false with nothing done. */
 ALWAYS_INLINE bool try_event(struct row *row, uint64_t *pass, uint32_t tag, size_t size,
                              enum edge edge)
 {
@@ -76,9 +74,30 @@ ALWAYS_INLINE void finish_event(const struct row *row, uint64_t pass)
     thread_leave(pass);
 }
 
+/* The slow path. */
+
+/* For event_enter(). */
+bool evlog_event_enter(uintptr_t frame);
+
+/*
+ * Begins an event, which the calling function ends by evlog_thread_leave(). If it returns false
+ * there is nothing to leave, and the event has been counted as dropped if there is a trace.
+ */
+ALWAYS_INLINE bool event_enter(void)
+{
+    uint64_t pass;
+
+    /* A thread that has a limit is in a trace. */
+    return LIKELY(evlog_self.limit && thread_try_enter(&pass)) || evlog_event_enter(THIS_FRAME);
+}
+
+/* As evlog_thread_row(), which it calls. */
+bool evlog_event_row(struct row *row, uint32_t tag, size_t size, enum edge edge);
+
+/* Returns false if the row is not to be written; an event has then been counted as dropped. */
 ALWAYS_INLINE bool start_row(struct row *row, uint32_t tag, size_t size, enum edge edge)
 {
-    return row_try(row, tag, size, edge) || evlog_thread_row(row, tag, size, edge);
+    return row_try(row, tag, size, edge) || evlog_event_row(row, tag, size, edge);
 }
 
 /* Whether the payload can be kept. If not, the event is counted as dropped. */
@@ -90,23 +109,8 @@ static inline bool accepts(const void *data, size_t size)
     return false;
 }
 
-static inline void put_row(enum row_kind kind, uint32_t id, const void *data, size_t size,
-                           enum edge edge)
-{
-    struct row row;
-
-    if (!start_row(&row, row_tag(kind, id), size, edge))
-        return;
-    if (size <= INLINE_COPY) {
-        copy_small(row.payload, data, size);
-    } else {
-        for (size_t at = 0; at < size && size <= MOST_CLAIMED; at += INLINE_COPY)
-            claim_ahead(row.payload + at);
-        memcpy(row.payload, data, size);
-    }
-    if (size && kind <= ROW_BEGIN)
-        evlog_name_clear_padding(id, row.payload, size);
-    row_publish(&row);
-}
+/* Writes a whole row. Returns false as start_row() does. */
+bool evlog_event_put(enum row_kind kind, uint32_t id, const void *data, size_t size,
+                     enum edge edge);
 
 #endif

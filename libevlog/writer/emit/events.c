@@ -1,6 +1,11 @@
 /* The event calls that are one row and keep no state: all but phases and text. */
 #include "writer/emit/event.h"
 
+#include <math.h>
+
+/* The text of the events that have a name only for the sake of their file and line. */
+static const char no_text[] = "";
+
 static enum edge edge_of(enum row_kind kind)
 {
     if (kind == ROW_CALL_BEGIN || kind == ROW_LOCK_WAIT)
@@ -8,155 +13,192 @@ static enum edge edge_of(enum row_kind kind)
     return kind == ROW_CALL_END ? CLOSING_EDGE : NO_EDGE;
 }
 
-static bool has_name(enum row_kind kind)
+/* The outcome of a wait for a lock closes that wait. */
+static enum edge follow_wait(enum row_kind kind)
 {
-    return kind != ROW_LOCK_RELEASED && kind != ROW_CALL_END && kind != ROW_MEMORY;
+    bool ends_wait = (kind == ROW_LOCK_ACQUIRED || kind == ROW_LOCK_FAILED) && evlog_self.waits;
+
+    if (ends_wait || kind == ROW_LOCK_WAIT)
+        evlog_self.waits = !ends_wait;
+    return ends_wait ? CLOSING_EDGE : edge_of(kind);
 }
 
-NOINLINE void record(uint64_t *module, const char *name, const void *data, size_t size,
+NOINLINE void record(uintptr_t site, const char *text, const void *data, size_t size,
                      enum row_kind kind)
 {
-    enum edge edge = edge_of(kind);
-    uint32_t id = 0;
+    const struct name *name = NULL;
 
-    if (!evlog_thread_enter())
+    if (!event_enter())
         return;
-    if (kind >= ROW_LOCK_WAIT && kind <= ROW_LOCK_FAILED) {
-        edge = kind != ROW_LOCK_WAIT && evlog_self.waits ? CLOSING_EDGE : edge;
-        evlog_self.waits = kind == ROW_LOCK_WAIT;
-    }
-    if (accepts(data, size) && (!has_name(kind) || (id = evlog_name_resolve(module, name))))
-        put_row(kind, id, data, size, edge);
+
+    enum edge edge = follow_wait(kind);
+    if (text == no_text && site != EVLOG_NO_SITE_)
+        name = evlog_name_resolve_quietly(site, text, NULL);
+    if (text == no_text || (accepts(data, size) && (name = evlog_name_resolve(site, text, NULL))))
+        evlog_event_put(kind, name ? name_id(name) : 0, data, size, edge);
     evlog_thread_leave();
 }
 
-void evlog_emit_(uint64_t *module, const char *name, const void *data, size_t size)
+/* A message that is large or has blanks. It is apart so that the others need save no register. */
+NOINLINE void emit_by_call(uintptr_t site, const char *text, const void *data, size_t size,
+                           const struct name *name)
 {
-    const struct literal *literal = known_literal(module, name);
+    uint32_t tag = name_tag(name, ROW_MESSAGE);
     struct row row;
     uint64_t pass;
 
-    if (LIKELY(literal && is_plain(literal, data, size) &&
-               try_event(&row, &pass, literal_tag(literal, ROW_MESSAGE), size, NO_EDGE))) {
+    if (UNLIKELY(size > ROW_MAX_PAYLOAD || !data || !try_event(&row, &pass, tag, size, NO_EDGE))) {
+        record(site, text, data, size, ROW_MESSAGE);
+        return;
+    }
+    copy_payload(row.payload, data, size);
+    if (!atomic_load_explicit(&name->inline_limit, memory_order_relaxed))
+        evlog_name_scrub(head_name(tag), row.payload, size);
+    finish_event(&row, pass);
+}
+
+void evlog_emit_(uintptr_t site, const char *name, const void *data, size_t size)
+{
+    const struct name *known = site_name(site, name);
+    struct row row;
+    uint64_t pass;
+
+    if (UNLIKELY(known && !is_plain(known, data, size))) {
+        emit_by_call(site, name, data, size, known);
+    } else if (LIKELY(known &&
+                      try_event(&row, &pass, name_tag(known, ROW_MESSAGE), size, NO_EDGE))) {
         copy_small(row.payload, data, size);
         finish_event(&row, pass);
     } else {
-        record(module, name, data, size, ROW_MESSAGE);
+        record(site, name, data, size, ROW_MESSAGE);
     }
 }
 
-NOINLINE void record_word_slowly(uint64_t *module, const char *name, uint64_t word,
-                                 enum row_kind kind)
+/* The kind and the count of words share an argument, so that all of them fit in registers. */
+struct word_row {
+    enum row_kind kind;
+    uint32_t count;
+};
+
+NOINLINE void record_words_slowly(uintptr_t site, const char *text, uint64_t first, uint64_t second,
+                                  uint64_t third, struct word_row row)
 {
-    record(module, name, &word, sizeof word, kind);
+    record(site, text, (uint64_t[]){first, second, third}, row.count * sizeof first, row.kind);
 }
 
-ALWAYS_INLINE void record_word(uint64_t *module, const char *name, uint64_t word,
-                               enum row_kind kind)
+/* An event whose payload is the first `count` of three words. */
+ALWAYS_INLINE void record_words(uintptr_t site, const char *text, enum row_kind kind, size_t count,
+                                const uint64_t words[3])
 {
-    const struct literal *literal = has_name(kind) ? known_literal(module, name) : NULL;
+    const struct name *name = site_name(site, text);
+    bool is_nameless = text == no_text && site == EVLOG_NO_SITE_;
     struct row row;
     uint64_t pass;
 
-    if (LIKELY((literal || !has_name(kind)) &&
-               try_event(&row, &pass, literal ? literal_tag(literal, kind) : kind, sizeof word,
-                         edge_of(kind)))) {
-        store64(row.payload, word);
+    if (LIKELY((name || is_nameless) && try_event(&row, &pass, name ? name_tag(name, kind) : kind,
+                                                  8 * count, edge_of(kind)))) {
+        for (size_t i = 0; i < count; i++)
+            store64(row.payload + 8 * i, words[i]);
         finish_event(&row, pass);
     } else {
-        record_word_slowly(module, name, word, kind);
+        record_words_slowly(site, text, words[0], words[1], words[2],
+                            (struct word_row){kind, (uint32_t)count});
     }
 }
 
-void evlog_counter_(uint64_t *module, const char *name, int64_t value)
+ALWAYS_INLINE void record_word(uintptr_t site, const char *text, enum row_kind kind, uint64_t word)
 {
-    record_word(module, name, (uint64_t)value, ROW_COUNTER);
+    record_words(site, text, kind, 1, (uint64_t[3]){word});
 }
 
-void evlog_task_begin_(uint64_t *module, const char *name, uint64_t id)
+static void record_wait(uintptr_t site, const char *text, enum row_kind kind, const void *lock)
 {
-    record_word(module, name, id, ROW_TASK_BEGIN);
+    record_words_slowly(site, text, (uintptr_t)lock, 0, 0, (struct word_row){kind, 1});
 }
 
-void evlog_task_step_(uint64_t *module, const char *name, uint64_t id)
+void evlog_counter_(uintptr_t site, const char *name, int64_t value)
 {
-    record_word(module, name, id, ROW_TASK_STEP);
+    record_word(site, name, ROW_COUNTER, (uint64_t)value);
 }
 
-void evlog_task_end_(uint64_t *module, const char *name, uint64_t id)
+/* The nearest integer, or 0 for a NaN. It needs no libm, and raises no invalid-operation trap. */
+static int64_t nearest_integer(double value)
 {
-    record_word(module, name, id, ROW_TASK_END);
+    if (isless(fabs(value), 0x1p52))
+        return (int64_t)(value + copysign(0.5, value));
+    if (isless(fabs(value), 0x1p63))
+        return (int64_t)value;
+    return isnan(value) ? 0 : signbit(value) ? INT64_MIN : INT64_MAX;
 }
 
-void evlog_lock_wait_(uint64_t *module, const char *name, const void *lock)
+void evlog_counter_real_(uintptr_t site, const char *name, double value)
 {
-    record_word_slowly(module, name, (uintptr_t)lock, ROW_LOCK_WAIT);
+    uint64_t bits;
+
+    memcpy(&bits, &value, sizeof bits);
+    record_words(site, name, ROW_COUNTER, 2, (uint64_t[3]){(uint64_t)nearest_integer(value), bits});
 }
 
-void evlog_lock_acquired_(uint64_t *module, const char *name, const void *lock)
+void evlog_task_begin_(uintptr_t site, const char *name, uint64_t id)
+{
+    record_word(site, name, ROW_TASK_BEGIN, id);
+}
+
+void evlog_task_step_(uintptr_t site, const char *name, uint64_t id)
+{
+    record_word(site, name, ROW_TASK_STEP, id);
+}
+
+void evlog_task_end_(uintptr_t site, const char *name, uint64_t id)
+{
+    record_word(site, name, ROW_TASK_END, id);
+}
+
+void evlog_lock_wait_(uintptr_t site, const char *name, const void *lock)
+{
+    record_wait(site, name, ROW_LOCK_WAIT, lock);
+}
+
+void evlog_lock_acquired_(uintptr_t site, const char *name, const void *lock)
 {
     if (UNLIKELY(evlog_self.waits))
-        record_word_slowly(module, name, (uintptr_t)lock, ROW_LOCK_ACQUIRED);
+        record_wait(site, name, ROW_LOCK_ACQUIRED, lock);
     else
-        record_word(module, name, (uintptr_t)lock, ROW_LOCK_ACQUIRED);
+        record_word(site, name, ROW_LOCK_ACQUIRED, (uintptr_t)lock);
 }
 
-void evlog_lock_failed_(uint64_t *module, const char *name, const void *lock)
+void evlog_lock_failed_(uintptr_t site, const char *name, const void *lock)
 {
-    record_word_slowly(module, name, (uintptr_t)lock, ROW_LOCK_FAILED);
+    record_wait(site, name, ROW_LOCK_FAILED, lock);
 }
 
-void(evlog_lock_released)(const void *lock)
+void evlog_lock_released_(uintptr_t site, const void *lock)
 {
-    if (EVLOG_ON_)
-        record_word(NULL, NULL, (uintptr_t)lock, ROW_LOCK_RELEASED);
+    record_word(site, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock);
 }
 
-void evlog_alloc_(uint64_t *module, const char *name, const void *address, size_t requested,
+void evlog_alloc_(uintptr_t site, const char *name, const void *address, size_t requested,
                   size_t usable)
 {
-    const struct literal *literal = known_literal(module, name);
-    struct row row;
-    uint64_t pass;
-
-    if (LIKELY(literal && try_event(&row, &pass, literal_tag(literal, ROW_ALLOC), 24, NO_EDGE))) {
-        store64(row.payload, (uintptr_t)address);
-        store64(row.payload + 8, requested);
-        store64(row.payload + 16, usable);
-        finish_event(&row, pass);
-    } else {
-        record(module, name, (uint64_t[]){(uintptr_t)address, requested, usable}, 24, ROW_ALLOC);
-    }
+    record_words(site, name, ROW_ALLOC, 3, (uint64_t[3]){(uintptr_t)address, requested, usable});
 }
 
-void evlog_free_(uint64_t *module, const char *name, const void *address)
+void evlog_free_(uintptr_t site, const char *name, const void *address)
 {
-    record_word(module, name, (uintptr_t)address, ROW_FREE);
+    record_word(site, name, ROW_FREE, (uintptr_t)address);
 }
 
-void(evlog_memory)(size_t heap_bytes, size_t rss_bytes)
+void evlog_memory_(uintptr_t site, size_t heap_bytes, size_t rss_bytes)
 {
-    if (EVLOG_ON_)
-        record(NULL, NULL, (uint64_t[]){heap_bytes, rss_bytes}, 16, ROW_MEMORY);
+    record_words(site, no_text, ROW_MEMORY, 2, (uint64_t[3]){heap_bytes, rss_bytes});
 }
 
-void evlog_call_begin_(uint64_t *module, const char *name, enum evlog_wait wait)
+void evlog_call_begin_(uintptr_t site, const char *name, enum evlog_wait wait)
 {
-    record_word(module, name, wait, ROW_CALL_BEGIN);
+    record_word(site, name, ROW_CALL_BEGIN, wait);
 }
 
-void evlog_abandon_event_(void)
+void evlog_call_end_(uintptr_t site, int error)
 {
-    /* Entering from within an event fails, and counts the loss. */
-    if (evlog_self.pass != PASS_BUSY || evlog_thread_enter())
-        return;
-    /* The thread's clock may be ahead of its rows, so they go on in a new chunk. */
-    evlog_self.capacity = evlog_self.limit = evlog_self.edge_limit = 0;
-    evlog_thread_leave();
-}
-
-void(evlog_call_end)(int error)
-{
-    if (EVLOG_ON_)
-        record_word(NULL, NULL, (uint64_t)error, ROW_CALL_END);
+    record_word(site, no_text, ROW_CALL_END, (uint64_t)error);
 }

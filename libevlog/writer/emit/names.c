@@ -1,209 +1,281 @@
+/* The memory and the tables of names. All start small, and grow without moving what they hold. */
 #include "writer/emit/names.h"
 
+#include "base/figures.h"
 #include "base/hash.h"
 #include "base/pages.h"
 #include "writer/emit/arguments.h"
 #include "writer/emit/naming.h"
 
-#define NAME_SLOTS (2 * (MAX_NAME_ID + 1))
-#define MAX_LITERALS (LITERAL_SLOTS * 3 / 4)
+#define FIRST_ARENA_SIZE (32 << 10)
+#define LARGEST_ARENA_SIZE (4 << 20)
+#define FIRST_SLOT_COUNT 256
+#define IDS_PER_PAGE 512
 
-/* A module's word is its number above the bits of an address. */
-#define MODULE_SHIFT 48
-#define MAX_MODULES 0xffff
-
-struct storage {
-    _Atomic uint32_t slots[NAME_SLOTS]; /* ids, by the hash of their text */
-    struct name names[MAX_NAME_ID + 1];
-    _Alignas(8) char bytes[MAX_NAME_BYTES];
+/* Memory that is handed out in order and never taken back. */
+struct arena {
+    uint8_t *_Atomic at;
+    _Atomic size_t left;
+    size_t size; /* of its latest piece */
 };
 
-struct literal evlog_literals[LITERAL_SLOTS];
+/* An open hash table that is at most half full. An outgrown one stays, as it may be in use. */
+struct table {
+    size_t slot_count;
+    struct name *_Atomic slots[];
+};
 
-static struct storage *_Atomic storage;
-static _Atomic uint32_t name_count, byte_count, literal_count, module_count;
+struct id_entry {
+    const struct name *name;
+    const struct description *_Atomic description;
+};
+
+/* The records are apart from the texts, so that the fast path touches few cache lines. */
+static struct arena record_arena, byte_arena;
+static _Atomic size_t bytes_taken;
+
+static struct table *_Atomic table;
+static size_t record_count;
+
+static struct id_entry *id_pages[(MAX_NAME_ID + 1) / IDS_PER_PAGE];
+static _Atomic uint32_t id_count;
+
+/* Gives zeroed memory. All of an arena's sizes are multiples of the alignment that it needs. */
+static void *take(struct arena *arena, size_t size)
+{
+    size = (size + 7) & ~(size_t)7;
+    if (bytes_taken + size > MAX_PROCESS_NAME_BYTES)
+        return NULL;
+    if (size > arena->left) {
+        size_t next = smaller(larger(2 * arena->size, FIRST_ARENA_SIZE), LARGEST_ARENA_SIZE);
+        size_t piece_size = larger(next, size);
+        uint8_t *piece = evlog_pages_new(piece_size);
+
+        if (!piece)
+            return NULL;
+        /* In this order, a child that is forked meanwhile has no more than is really left. */
+        arena->left = 0;
+        arena->at = piece;
+        arena->size = piece_size;
+        arena->left = piece_size;
+    }
+    bytes_taken += size;
+    arena->left -= size;
+    arena->at += size;
+    return arena->at - size;
+}
+
+static struct span copy_of(struct span text)
+{
+    uint8_t *copy = take(&byte_arena, text.size + 1);
+
+    if (copy)
+        put_bytes(copy, text.data, text.size);
+    return (struct span){copy, text.size};
+}
+
+static bool same_bytes(struct span first, struct span second)
+{
+    return first.size == second.size &&
+           (!first.size || !memcmp(first.data, second.data, first.size));
+}
+
+static struct name_key key_of(const struct name *name)
+{
+    return (struct name_key){name_span(name), name->file, name->line, name->level,
+                             name->has_own_layout ? name->description->layout : (struct span){0}};
+}
+
+static bool has_key(const struct name *name, const struct name_key *key)
+{
+    return name->line == key->line && name->file == key->file && name->level == key->level &&
+           same_bytes(name_span(name), key->text) &&
+           (name->has_own_layout ? same_bytes(name->description->layout, key->own_layout)
+                                 : !key->own_layout.size);
+}
+
+/* The slot that holds the name, or else the free one where it belongs. */
+static size_t slot_of(const struct table *in, const struct name_key *key, struct name **name)
+{
+    uint64_t hash =
+        hash_pair(hash_bytes(key->text.data, key->text.size), (uintptr_t)key->file + key->line);
+
+    for (size_t mask = in->slot_count - 1, i = hash & mask;; i = (i + 1) & mask) {
+        /* Pairs with the store in insert(). */
+        *name = atomic_load_explicit(&in->slots[i], memory_order_acquire);
+        if (!*name || has_key(*name, key))
+            return i;
+    }
+}
+
+struct name *evlog_names_find(const struct name_key *key)
+{
+    /* Pairs with the store in make_room(). */
+    const struct table *current = atomic_load_explicit(&table, memory_order_acquire);
+    struct name *name = NULL;
+
+    if (current)
+        slot_of(current, key, &name);
+    return name;
+}
+
+static void insert(struct table *into, struct name *name)
+{
+    struct name_key key = key_of(name);
+    struct name *none;
+
+    atomic_store_explicit(&into->slots[slot_of(into, &key, &none)], name, memory_order_release);
+}
+
+static bool make_room(void)
+{
+    const struct table *old = table;
+    size_t old_count = old ? old->slot_count : 0;
+
+    if (2 * (record_count + 1) <= old_count)
+        return true;
+
+    size_t count = larger(2 * old_count, FIRST_SLOT_COUNT);
+    struct table *grown = take(&byte_arena, sizeof *grown + count * sizeof(struct name *));
+    if (!grown)
+        return false;
+    grown->slot_count = count;
+    for (size_t i = 0; i < old_count; i++)
+        if (old->slots[i])
+            insert(grown, old->slots[i]);
+    atomic_store_explicit(&table, grown, memory_order_release);
+    return true;
+}
+
+static const struct description *add_own_layout(struct span spelled)
+{
+    struct description *description = take(&byte_arena, sizeof *description);
+
+    if (description)
+        description->layout = copy_of(spelled);
+    return description && description->layout.data ? description : NULL;
+}
+
+/* `bare` is NULL if this is to be the bare name. */
+static struct name *add_record(const struct name_key *key, struct name *bare)
+{
+    struct span text = bare ? name_span(bare) : copy_of(key->text);
+    struct name *name = text.data && make_room() ? take(&record_arena, sizeof *name) : NULL;
+
+    if (!name || (key->own_layout.size && !(name->description = add_own_layout(key->own_layout))))
+        return NULL;
+    name->signature = bare ? bare->signature : evlog_arguments_signature(text);
+    name->bare = bare ? bare : name;
+    name->text = (const char *)text.data;
+    name->size = (uint16_t)text.size;
+    name->line = key->line;
+    name->file = key->file;
+    name->level = key->level;
+    name->has_own_layout = key->own_layout.size > 0;
+    record_count++;
+    if (bare) {
+        name->next = bare->next;
+        bare->next = name;
+    }
+    insert(table, name);
+    return name;
+}
+
+struct name *evlog_names_add(const struct name_key *key)
+{
+    struct name_key bare_key = {.text = key->text};
+    struct name *bare = evlog_names_find(&bare_key);
+
+    if (!bare && !(bare = add_record(&bare_key, NULL)))
+        return NULL;
+
+    struct name *name = evlog_names_find(key);
+    return name ? name : add_record(key, bare);
+}
+
+const struct description *evlog_names_add_description(const struct layout *layout,
+                                                      struct span spelled)
+{
+    size_t blanks_size = evlog_layout_blanks(layout, NULL) * sizeof(struct layout_blank);
+    struct description *description = take(&byte_arena, sizeof *description + blanks_size);
+
+    if (!description)
+        return NULL;
+    description->layout = copy_of(spelled);
+    description->least_size = layout->size;
+    description->most_size = layout->open_ended ? ROW_MAX_PAYLOAD : layout->padded_size;
+    description->blank_count = evlog_layout_blanks(layout, description->blanks);
+    return description->layout.data ? description : NULL;
+}
+
+static struct id_entry *id_entry(uint32_t id)
+{
+    return &id_pages[id / IDS_PER_PAGE][id % IDS_PER_PAGE];
+}
+
+bool evlog_names_give_id(struct name *name, const struct description *description)
+{
+    uint32_t id = name_id(name);
+
+    /* Events from before a name's first description are shown with it, so they share its id. */
+    if (!id || id_entry(id)->description) {
+        id = id_count + 1;
+        if (id > MAX_NAME_ID)
+            return false;
+
+        struct id_entry **page = &id_pages[id / IDS_PER_PAGE];
+        if (!*page && !(*page = take(&byte_arena, IDS_PER_PAGE * sizeof **page)))
+            return false;
+        id_entry(id)->name = name;
+    }
+    id_entry(id)->description = description;
+    id_count = (uint32_t)larger(id_count, id);
+    evlog_name_save(id);
+    name->description = description;
+    name->inline_limit = description && description->blank_count ? 0 : INLINE_COPY + 1;
+    atomic_store_explicit(&name->tag, row_tag(0, id), memory_order_release);
+    return true;
+}
 
 const struct name *evlog_name_at(uint32_t id)
 {
-    return &atomic_load_explicit(&storage, memory_order_relaxed)->names[id];
+    return id_entry(id)->name;
 }
 
 uint32_t evlog_names_count(void)
 {
-    return name_count;
-}
-
-/* The slot that holds the text's id, or else the free one where it belongs. */
-static _Atomic uint32_t *slot_of(struct storage *all, struct span text, uint32_t *id)
-{
-    for (size_t i = hash_bytes(text.data, text.size) % NAME_SLOTS;; i = (i + 1) % NAME_SLOTS) {
-        /* Pairs with the store in publish(). */
-        *id = atomic_load_explicit(&all->slots[i], memory_order_acquire);
-        if (!*id || (all->names[*id].size == text.size &&
-                     !memcmp(all->names[*id].text, text.data, text.size)))
-            return &all->slots[i];
-    }
-}
-
-uint32_t evlog_names_find(struct span text)
-{
-    struct storage *all = atomic_load_explicit(&storage, memory_order_acquire);
-    uint32_t id = 0;
-
-    if (all)
-        slot_of(all, text, &id);
-    return id;
+    return id_count;
 }
 
 bool evlog_names_have_room(size_t size)
 {
-    return name_count < MAX_NAME_ID && byte_count + size + 8 <= MAX_NAME_BYTES;
-}
-
-static void *take_room(size_t size, size_t alignment)
-{
-    size_t offset = (byte_count + alignment - 1) / alignment * alignment;
-
-    if (!storage)
-        storage = evlog_pages_new(sizeof(struct storage));
-    if (!storage || !evlog_names_have_room(size))
-        return NULL;
-    byte_count = (uint32_t)(offset + size);
-    return storage->bytes + offset;
-}
-
-static uint32_t publish(struct span text, const struct description *description)
-{
-    uint32_t id = name_count + 1, before;
-    struct name *name = &storage->names[id];
-
-    name->text = (const char *)text.data;
-    name->size = (uint32_t)text.size;
-    name->signature = evlog_arguments_signature(text);
-    name->description = description;
-    name_count = id;
-    evlog_name_save(id);
-    atomic_store_explicit(slot_of(storage, text, &before), id, memory_order_release);
-    return id;
-}
-
-uint32_t evlog_names_add(struct span text)
-{
-    uint32_t id = evlog_names_find(text);
-    uint8_t *copy = id ? NULL : take_room(text.size + 1, 1);
-
-    if (!copy)
-        return id;
-    put_bytes(copy, text.data, text.size);
-    return publish((struct span){copy, text.size}, NULL);
-}
-
-static void point_literal(struct literal *literal, uint32_t id)
-{
-    const struct description *description = evlog_name_at(id)->description;
-
-    literal->has_padding = description && description->hole_count;
-    literal->tag = row_tag(0, id);
-}
-
-static struct description *make_description(const struct layout *layout, struct span spelled)
-{
-    size_t holes_size = (layout->field_count + 1) * sizeof(struct hole);
-    struct description *description = take_room(sizeof *description + holes_size + spelled.size, 8);
-    uint32_t end = 0;
-
-    if (!description)
-        return NULL;
-
-    uint8_t *text = (uint8_t *)description->holes + holes_size;
-    put_bytes(text, spelled.data, spelled.size);
-    description->layout = (struct span){text, spelled.size};
-    description->least_size = layout->size;
-    description->most_size = layout->open_ended ? ROW_MAX_PAYLOAD : layout->padded_size;
-    for (size_t i = 0; i < layout->field_count; i++) {
-        const struct layout_field *field = &layout->fields[i];
-
-        if (field->offset > end)
-            description->holes[description->hole_count++] = (struct hole){end, field->offset - end};
-        end = field->offset + field->size;
-    }
-    if (!layout->open_ended && layout->padded_size > end)
-        description->holes[description->hole_count++] =
-            (struct hole){end, layout->padded_size - end};
-    return description;
-}
-
-uint32_t evlog_names_describe(struct span text, const struct layout *layout, struct span spelled)
-{
-    uint32_t old_id = evlog_names_find(text), id = old_id;
-    const struct description *old = id ? evlog_name_at(id)->description : NULL;
-
-    if (old && old->layout.size == spelled.size &&
-        !memcmp(old->layout.data, spelled.data, spelled.size))
-        return id;
-
-    const struct description *description = make_description(layout, spelled);
-    if (!description || (!id && !(id = evlog_names_add(text))))
-        return 0;
-
-    /* Earlier events keep the layout that they had, so another one needs another id. */
-    struct name *name = &storage->names[id];
-    if (old) {
-        id = publish((struct span){(const uint8_t *)name->text, name->size}, description);
-    } else {
-        name->description = description;
-        evlog_name_save(id);
-    }
-    for (size_t i = 0; old_id && literal_count && i < LITERAL_SLOTS; i++)
-        if (evlog_literals[i].tag == row_tag(0, old_id))
-            point_literal(&evlog_literals[i], id);
-    return id;
-}
-
-bool evlog_names_can_remember(const uint64_t *module, const char *literal)
-{
-    return literal_count < MAX_LITERALS && !((uintptr_t)literal >> MODULE_SHIFT) &&
-           (__atomic_load_n(module, __ATOMIC_RELAXED) || module_count < MAX_MODULES);
-}
-
-void evlog_names_remember(uint64_t *module, const char *literal, uint32_t id)
-{
-    if (!evlog_names_can_remember(module, literal))
-        return;
-    if (!*module)
-        __atomic_store_n(module, (uint64_t)++module_count << MODULE_SHIFT, __ATOMIC_RELAXED);
-
-    uint64_t key = literal_key(module, literal);
-    size_t i = literal_home(key);
-    if (literal_find(key))
-        return;
-    while (evlog_literals[i].key)
-        i = (i + 1) % LITERAL_SLOTS;
-    literal_count++;
-    point_literal(&evlog_literals[i], id);
-    evlog_literals[i].signature = evlog_name_at(id)->signature;
-    atomic_store_explicit(&evlog_literals[i].key, key, memory_order_release);
+    return id_count < MAX_NAME_ID &&
+           bytes_taken + size + 2 * sizeof(struct name) < MAX_PROCESS_NAME_BYTES;
 }
 
 bool evlog_names_for_block(void *unused, uint32_t id, struct block_name *name)
 {
-    const struct name *known = evlog_name_at(id);
-    const struct description *description = known->description;
-
     (void)unused;
-    name->text = (struct span){(const uint8_t *)known->text, known->size};
-    name->layout = description ? description->layout : (struct span){0};
+    /* The id comes from a row in the live file, which another process may have overwritten. */
+    if (!id || id > id_count)
+        return false;
+
+    const struct name *known = id_entry(id)->name;
+    const struct description *description = id_entry(id)->description;
+    *name =
+        (struct block_name){.text = name_span(known), .line = known->line, .level = known->level};
+    if (description)
+        name->layout = description->layout;
+    if (known->file)
+        name->file = name_span(known->file);
     return true;
 }
 
-void evlog_name_clear_padding(uint32_t id, uint8_t *payload, size_t size)
+void evlog_name_scrub(uint32_t id, uint8_t *payload, size_t size)
 {
-    const struct description *description = evlog_name_at(id)->description;
+    const struct description *description = id_entry(id)->description;
 
-    if (!description || size < description->least_size || size > description->most_size)
-        return;
-    /* A hole is under 8 bytes, and one that passes the payload's end stays within its row. */
-    for (size_t i = 0; i < description->hole_count; i++)
-        for (size_t at = 0; at < description->holes[i].size; at++)
-            ((volatile uint8_t *)payload)[description->holes[i].offset + at] = 0;
+    if (description && description->blank_count && size >= description->least_size &&
+        size <= description->most_size)
+        evlog_layout_scrub(description->blanks, description->blank_count, payload, size);
 }

@@ -1,84 +1,107 @@
 /*
  * The process's names. They outlive traces and are never removed or moved, so look-ups take no
- * lock. Changes take it, and publish last, so a child forked at any moment has a sound table.
+ * lock. Changes take it, and publish last, so a child forked at any moment has sound tables.
  */
 #ifndef EVLOG_WRITER_NAMES_H
 #define EVLOG_WRITER_NAMES_H
 
 #include "format/block.h"
 #include "format/layout.h"
-#include "writer/process.h"
 
-#define LITERAL_SLOT_BITS 13
-#define LITERAL_SLOTS (1 << LITERAL_SLOT_BITS)
+#include <stdatomic.h>
+
+/* The most memory that the texts, layouts and records of all names may take. */
+#define MAX_PROCESS_NAME_BYTES (1 << 30)
+
+/* Payloads up to this size are copied with no call to memcpy(). */
+#define INLINE_COPY 64
 
 struct description {
     struct span layout;
     uint32_t least_size; /* of a payload that fits */
     uint32_t most_size;
-    uint32_t hole_count;
-    struct hole {
-        uint32_t offset;
-        uint32_t size;
-    } holes[]; /* the padding */
+    size_t blank_count;
+    struct layout_blank blanks[];
 };
 
+/* What tells one name from another. */
+struct name_key {
+    struct span text;
+    const struct name *file; /* the bare name whose text is the source file's, or NULL */
+    uint32_t line;
+    uint8_t level;
+    struct span own_layout; /* empty if the name follows evlog_describe() */
+};
+
+/*
+ * A text together with the place and the level of the calls that use it. Every text also has a
+ * *bare* name, with none of these, which stands for the text itself and lists its other names.
+ *
+ * The fast path reads only the first group of members, which share a cache line. Whatever must take
+ * effect at every call site at once belongs among them, since the library cannot reach the sites.
+ */
 struct name {
-    const char *text; /* names of one text share this pointer, and differ in their layouts */
-    uint32_t size;
-    uint32_t signature; /* as a printf format */
+    _Alignas(64) _Atomic uint32_t tag; /* of a row with its id and no kind; 0 until it has an id */
+    _Atomic uint32_t inline_limit;     /* a smaller payload is copied inline, and has no blanks */
+    uint64_t signature;                /* of the text as a printf format */
+    struct name *bare;
+    uint8_t level;
+    bool has_own_layout;
+    uint16_t size; /* of the text */
+    uint32_t line;
+
+    const char *text;
+    const struct name *file;
     const struct description *_Atomic description;
+    struct name *_Atomic next; /* of the same text */
 };
 
-/* All that the fast path needs of a literal. */
-struct literal {
-    _Alignas(32) _Atomic uint64_t key; /* by literal_key(); 0 if free */
-    _Atomic uint32_t tag;              /* of a row with its id and no kind */
-    uint32_t signature;
-    _Atomic bool has_padding; /* in its layout */
-};
-
-extern HIDDEN struct literal evlog_literals[LITERAL_SLOTS];
-
-/* Never 0, even for NULL in a module that has no word yet. */
-static inline uint64_t literal_key(const uint64_t *module, const char *text)
+static inline struct span name_span(const struct name *name)
 {
-    return (uintptr_t)text + __atomic_load_n(module, __ATOMIC_RELAXED) + 1;
+    return (struct span){(const uint8_t *)name->text, name->size};
 }
 
-static inline size_t literal_home(uint64_t key)
+/* The acquire pairs with the store in evlog_names_give_id(). */
+static inline uint32_t name_tag(const struct name *name, enum row_kind kind)
 {
-    return (uint32_t)key * 0x9e3779b1U >> (32 - LITERAL_SLOT_BITS);
+    return atomic_load_explicit(&name->tag, memory_order_acquire) | kind;
 }
 
-/* Returns NULL if the literal has not been seen. */
-static inline const struct literal *literal_find(uint64_t key)
+static inline uint32_t name_id(const struct name *name)
 {
-    for (size_t i = literal_home(key);; i = (i + 1) % LITERAL_SLOTS) {
-        /* Pairs with the store in evlog_names_remember(). */
-        uint64_t found = atomic_load_explicit(&evlog_literals[i].key, memory_order_acquire);
-
-        if (__builtin_expect(found == key, 1))
-            return &evlog_literals[i];
-        if (!found)
-            return NULL;
-    }
+    return head_name(name_tag(name, 0));
 }
 
 /* These need no lock. */
+
+/* Returns NULL if there is none. The name may have no id yet. */
+struct name *evlog_names_find(const struct name_key *key);
+
 const struct name *evlog_name_at(uint32_t id);
-uint32_t evlog_names_find(struct span text); /* 0 if there is none */
+
+/* How many ids there are. */
+uint32_t evlog_names_count(void);
+
+/* Whether there is an id left, and memory for a text of this size. */
 bool evlog_names_have_room(size_t size);
-bool evlog_names_can_remember(const uint64_t *module, const char *literal);
+
 bool evlog_names_for_block(void *unused, uint32_t id, struct block_name *name);
 
-/* Zeroes the padding of a payload that fits its name's layout. */
-void evlog_name_clear_padding(uint32_t id, uint8_t *payload, size_t size);
+/* Zeroes what the layout of this id does not show of a payload: padding, and bytes after a NUL. */
+void evlog_name_scrub(uint32_t id, uint8_t *payload, size_t size);
 
-/* These need the lock. Those that return an id give 0 if there is no room. */
-uint32_t evlog_names_count(void);
-uint32_t evlog_names_add(struct span text);
-uint32_t evlog_names_describe(struct span text, const struct layout *layout, struct span spelled);
-void evlog_names_remember(uint64_t *module, const char *literal, uint32_t id);
+/* These need the lock. They return NULL or false if there is no room. */
+
+/* Finds the name, or adds it without an id. */
+struct name *evlog_names_add(const struct name_key *key);
+
+const struct description *evlog_names_add_description(const struct layout *layout,
+                                                      struct span spelled);
+
+/*
+ * Gives the name's later events a new id, with this description or none. Earlier events keep what
+ * they had. The live file has room for the entry.
+ */
+bool evlog_names_give_id(struct name *name, const struct description *description);
 
 #endif

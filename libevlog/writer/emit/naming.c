@@ -1,11 +1,20 @@
 #include "writer/emit/naming.h"
 
+#include "base/figures.h"
 #include "base/pages.h"
 #include "writer/buffers/thread.h"
 #include "writer/emit/names.h"
 #include "writer/error.h"
 
 #include <evlog.h>
+
+#define NULL_NAME "(null)"
+
+/*
+ * A text that is not a literal takes an id for each place that uses it. Past this many ids, such
+ * texts go without a place, and so take one each.
+ */
+#define MOST_IDS_FOR_PLACES (MAX_NAME_ID / 4)
 
 void evlog_name_save(uint32_t id)
 {
@@ -18,57 +27,201 @@ void evlog_name_save(uint32_t id)
         session->names_saved = id - 1;
 }
 
-static __attribute__((noinline)) uint32_t add(uint64_t *module, const char *name, struct span text)
+/* Waits for room in the live file, which may let go of the lock. */
+static bool await_room(struct guard *guard, const struct name *name,
+                       const struct description *description)
 {
-    const struct session *session = evlog_self.stream->session;
-    struct guard guard;
+    struct block_name entry = {.text = name_span(name)};
 
-    evlog_lock(&guard);
-
-    uint32_t id = evlog_names_find(text);
-    bool has_room = id || (session_is_open(session) && evlog_session_name_room(&guard, text.size));
-    if (has_room)
-        id = evlog_names_add(text);
-    if (id && module)
-        evlog_names_remember(module, name, id);
-    if (!id && session_is_open(session))
-        evlog_thread_drop(has_room ? LOSS_NAMES : LOSS_NO_MEMORY, 1);
-    evlog_unlock(&guard);
-    return id;
+    if (name->file)
+        entry.file = name_span(name->file);
+    if (description)
+        entry.layout = description->layout;
+    return evlog_session_name_room(guard, name_entry_size(&entry));
 }
 
-uint32_t evlog_name_resolve(uint64_t *module, const char *name)
+static const struct description *description_for(const struct name *name)
 {
-    if (!name) {
-        name = "(null)";
-        module = NULL;
+    return name->has_own_layout ? name->description : name->bare->description;
+}
+
+/* Returns the reason for a failure, or LOSS_REASONS. */
+static enum loss_reason ensure_id(struct guard *guard, struct name *name)
+{
+    while (!name_id(name)) {
+        const struct description *description = description_for(name);
+
+        if (!await_room(guard, name, description))
+            return LOSS_NO_MEMORY;
+        /* Another thread may have used or described the name during the wait. */
+        if (!name_id(name) && description == description_for(name) &&
+            !evlog_names_give_id(name, description))
+            return LOSS_NAMES;
     }
-
-    const struct literal *literal = module ? literal_find(literal_key(module, name)) : NULL;
-    if (literal)
-        return head_name(atomic_load_explicit(&literal->tag, memory_order_acquire));
-
-    struct span text = {(const uint8_t *)name, strnlen(name, MAX_NAME_SIZE + 1)};
-    uint32_t id = evlog_names_find(text);
-    if (id && !(module && evlog_names_can_remember(module, name)))
-        return id;
-    if (id || (text.size <= MAX_NAME_SIZE && evlog_names_have_room(text.size + 1)))
-        return add(module, name, text);
-    evlog_thread_drop(text.size > MAX_NAME_SIZE ? LOSS_TOO_LARGE : LOSS_NAMES, 1);
-    return 0;
+    return LOSS_REASONS;
 }
 
-static bool describe(struct span text, const struct layout *layout, struct span spelled)
+/* A path that is too long loses its start, which says the least. */
+static struct span file_of(const struct evlog_site_ *site)
+{
+    struct span path = span_of(site->file_);
+    size_t excess = path.size - smaller(path.size, MAX_SOURCE_FILE_SIZE);
+
+    return (struct span){path.data + excess, path.size - excess};
+}
+
+/* Sets the key's file and line. Returns false if the site has a file that is not a name yet. */
+static bool find_place(struct name_key *key, const struct evlog_site_ *site)
+{
+    if (!site || !site->file_)
+        return true;
+
+    /* Pairs with the exchange in remember(). */
+    const struct name *first = __atomic_load_n(&site->name_, __ATOMIC_ACQUIRE);
+    key->line = site->line_;
+    key->file = first ? first->file : evlog_names_find(&(struct name_key){.text = file_of(site)});
+    return key->file != NULL;
+}
+
+static __attribute__((noinline)) const struct name *
+add(struct name_key key, const struct evlog_site_ *site, enum loss_reason *failure)
 {
     struct guard guard;
-    uint32_t id = 0;
 
     evlog_lock(&guard);
-    /* A name that is new is saved twice: as it is added, and with its layout. */
-    if (evlog_session_name_room(&guard, 2 * text.size + NAME_ENTRY_HEAD_SIZE + spelled.size))
-        id = evlog_names_describe(text, layout, spelled);
+    if (key.line && !key.file)
+        key.file = evlog_names_add(&(struct name_key){.text = file_of(site)});
+
+    struct name *name = !key.line || key.file ? evlog_names_add(&key) : NULL;
+    *failure = name ? ensure_id(&guard, name) : LOSS_NAMES;
     evlog_unlock(&guard);
-    return id != 0;
+    return *failure == LOSS_REASONS ? name : NULL;
+}
+
+static const struct name *find_with_id(const struct name_key *key)
+{
+    const struct name *name = evlog_names_find(key);
+
+    return name && name_id(name) ? name : NULL;
+}
+
+/* A site keeps its first name. With `literal` NULL, that only saves looking up its file. */
+static void remember(struct evlog_site_ *site, const struct name *name, const char *literal)
+{
+    const void *none = NULL;
+
+    if (!__atomic_load_n(&site->name_, __ATOMIC_RELAXED) &&
+        __atomic_compare_exchange_n(&site->name_, &none, name, false, __ATOMIC_RELEASE,
+                                    __ATOMIC_RELAXED))
+        __atomic_store_n(&site->literal_, literal, __ATOMIC_RELEASE);
+}
+
+static const struct name *look_up(uintptr_t site, const char *text,
+                                  const struct name_traits *traits, enum loss_reason *failure)
+{
+    const char *literal = site & EVLOG_NO_SITE_ ? NULL : text;
+    struct name_key key = {.level = traits->level, .own_layout = traits->layout};
+
+    text = text ? text : NULL_NAME;
+    key.text = (struct span){(const uint8_t *)text, strnlen(text, MAX_NAME_SIZE + 1)};
+    *failure = key.text.size > MAX_NAME_SIZE ? LOSS_TOO_LARGE : LOSS_NAMES;
+    if (key.text.size > MAX_NAME_SIZE)
+        return NULL;
+
+    const struct name *name = find_place(&key, site_at(site)) ? find_with_id(&key) : NULL;
+    bool is_placeless = !name && !literal && evlog_names_count() >= MOST_IDS_FOR_PLACES;
+    if (is_placeless) {
+        key.file = NULL;
+        key.line = 0;
+        name = find_with_id(&key);
+    }
+    if (!name && evlog_names_have_room(key.text.size + key.own_layout.size))
+        name = add(key, site_at(site), failure);
+    if (name && site_at(site) && !is_placeless)
+        remember(site_at(site), name, literal);
+    return name;
+}
+
+static const struct name *resolve(uintptr_t site, const char *text,
+                                  const struct name_traits *traits, enum loss_reason *failure)
+{
+    static const struct name_traits none;
+    const struct name *name = site_name(site, text);
+
+    traits = traits ? traits : &none;
+    return name && name->level == traits->level ? name : look_up(site, text, traits, failure);
+}
+
+const struct name *evlog_name_resolve(uintptr_t site, const char *text,
+                                      const struct name_traits *traits)
+{
+    enum loss_reason failure = LOSS_NAMES;
+    const struct name *name = resolve(site, text, traits, &failure);
+
+    /* An event that met the close of its trace is no loss. */
+    if (!name && (uint32_t)evlog_self.epoch == (uint32_t)evlog_process.epoch)
+        evlog_thread_drop(failure, 1);
+    return name;
+}
+
+const struct name *evlog_name_resolve_quietly(uintptr_t site, const char *text,
+                                              const struct name_traits *traits)
+{
+    return resolve(site, text, traits, &(enum loss_reason){LOSS_NAMES});
+}
+
+const struct name *evlog_name_find_bare(const char *text)
+{
+    text = text ? text : NULL_NAME;
+    return evlog_names_find(
+        &(struct name_key){.text = {(const uint8_t *)text, strnlen(text, MAX_NAME_SIZE + 1)}});
+}
+
+/* Moves each name of the text that has an id over to its latest description. */
+static bool follow_description(struct guard *guard, struct name *bare,
+                               const struct description *description)
+{
+    for (struct name *name = bare; name; name = name->next) {
+        if (name->has_own_layout || !name_id(name))
+            continue;
+        if (!await_room(guard, name, description))
+            return false;
+        /* During the wait, a later description may have taken over. */
+        if (bare->description != description)
+            break;
+        if (!evlog_names_give_id(name, description))
+            return false;
+    }
+    return true;
+}
+
+static bool describe(struct guard *guard, struct span text, const struct layout *layout,
+                     struct span spelled)
+{
+    struct name *bare = evlog_names_add(&(struct name_key){.text = text});
+    const struct description *description = bare ? bare->description : NULL;
+
+    if (description && description->layout.size == spelled.size &&
+        !memcmp(description->layout.data, spelled.data, spelled.size))
+        return true;
+    description = bare && evlog_names_have_room(spelled.size)
+                      ? evlog_names_add_description(layout, spelled)
+                      : NULL;
+    if (!description)
+        return false;
+    bare->description = description;
+    return follow_description(guard, bare, description);
+}
+
+bool evlog_name_describe(struct span text, const struct layout *layout, struct span spelled)
+{
+    struct guard guard;
+
+    evlog_lock(&guard);
+
+    bool described = describe(&guard, text, layout, spelled);
+    evlog_unlock(&guard);
+    return described;
 }
 
 /* Too much for the smallest stack that a thread can have. */
@@ -95,7 +248,9 @@ static int parse_and_describe(struct parsed *parsed, const char *name, const cha
     if (!spelled.size)
         return evlog_fail_with(failure, -EINVAL, "the layout of '%.80s' is over %d bytes", name,
                                MAX_LAYOUT_SIZE - 1);
-    return describe(span_of(name), &parsed->layout, spelled) ? 0 : refuse_for_room(name, failure);
+    return evlog_name_describe(span_of(name), &parsed->layout, spelled)
+               ? 0
+               : refuse_for_room(name, failure);
 }
 
 int evlog_describe(const char *name, const char *layout_text)

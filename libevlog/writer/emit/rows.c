@@ -20,8 +20,7 @@ void evlog_thread_follow_clock(void)
     /* The ticks of what has happened stay the same, so their raw values move. */
     self->last += shift;
     self->cpu_read_at += shift;
-    for (struct open_phase *phase = self->top; shift && phase > self->stream->phases; phase--)
-        phase->raw += phase->raw == UNKNOWN_TICK ? 0 : shift;
+    evlog_phases_shift(shift);
     self->clock = session->clock.view;
 
     double gap = LONG_GAP_NS * self->clock.ticks_per_ns;
@@ -109,10 +108,7 @@ static void announce_losses(uint64_t now)
             put_words(ROW_LOSS, words, 2, advance_to((int64_t)(now - began) > 0 ? began : now));
         }
     }
-    /* Those below a phase that is marked already are too. */
-    for (struct open_phase *phase = self->top;
-         phase > self->stream->phases && phase->raw != UNKNOWN_TICK; phase--)
-        phase->raw = UNKNOWN_TICK;
+    evlog_phases_mark_loss();
 }
 
 static bool cpu_is_due(uint64_t now)
@@ -136,11 +132,7 @@ static void read_cpu(uint64_t now)
 static void set_limits(uint64_t end)
 {
     struct thread *self = &evlog_self;
-    /* A begin takes at least a head, so this also keeps the fast path within the deepest nesting.
-     */
-    uint64_t depth_room = MAX_DEPTH - thread_depth();
-    uint64_t stretch = depth_room ? (depth_room - 1) * ROW_HEAD_SIZE : 0;
-    uint64_t edge_limit = end + (stretch < STRETCH_BYTES ? stretch : STRETCH_BYTES);
+    uint64_t edge_limit = end + STRETCH_BYTES;
 
     if (!self->clock.counter)
         return;

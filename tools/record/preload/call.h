@@ -3,6 +3,7 @@
 #define EVLOG_RECORD_CALL_H
 
 #include "preload.h"
+#include "sites.h"
 
 /* More than one only in a signal handler. */
 extern PER_THREAD volatile unsigned open_calls __attribute__((visibility("hidden")));
@@ -15,7 +16,7 @@ struct call {
 INLINE struct call begin_call(bool is_recorded, const char *name, enum evlog_wait wait)
 {
     if (is_recorded) {
-        evlog_call_begin_(&evlog_module_, name, wait);
+        evlog_call_begin_(site_for(name), name, wait);
         open_calls++;
     }
     return (struct call){is_recorded, ECANCELED};
@@ -25,7 +26,7 @@ INLINE void end_call(const struct call *call)
 {
     if (call->is_recorded && open_calls) {
         open_calls--;
-        evlog_call_end(call->error);
+        (evlog_call_end)(call->error);
     }
 }
 

@@ -284,13 +284,11 @@ static bool leaves_handler(const struct __jmp_buf_tag *to)
     return false;
 }
 
-/* A jump out of a signal handler leaves the call, or the event, that the signal interrupted. */
+/* A jump out of a signal handler leaves the call that the signal interrupted. */
 static void abandon_calls(const struct __jmp_buf_tag *to)
 {
-    if (membership() == RECORDED && leaves_handler(to)) {
-        evlog_abandon_event_();
+    if (membership() == RECORDED && leaves_handler(to))
         muted = false;
-    }
     while (open_calls)
         end_call(&(struct call){true, EINTR});
 }

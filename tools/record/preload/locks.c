@@ -38,9 +38,9 @@ INLINE const char *name_of(const void *lock)
 INLINE void record_outcome(const char *name, const void *lock, bool is_held)
 {
     if (is_held)
-        evlog_lock_acquired_(&evlog_module_, name, lock);
+        evlog_lock_acquired_(site_for(name), name, lock);
     else
-        evlog_lock_failed_(&evlog_module_, name, lock);
+        evlog_lock_failed_(site_for(name), name, lock);
 }
 
 /* The next two are the results of the pthread calls; the two after them, of C11's. */
@@ -59,7 +59,7 @@ INLINE void record_outcome(const char *name, const void *lock, bool is_held)
         int result = (sound) ? attempt(lock) : EINVAL;                     \
         if (__builtin_expect(!family##_HELD, 0)) {                         \
             if (family##_BUSY)                                             \
-                evlog_lock_wait_(&evlog_module_, name, lock);              \
+                evlog_lock_wait_(site_for(name), name, lock);              \
             result = REAL(function) arguments;                             \
         }                                                                  \
         record_outcome(name, lock, family##_HELD);                         \
@@ -75,12 +75,12 @@ INLINE void record_outcome(const char *name, const void *lock, bool is_held)
         return result;                                          \
     }
 
-#define WRAP_UNLOCK(function, type)    \
-    WRAPPER int function(type *lock)   \
-    {                                  \
-        if (is_recorded(lock))         \
-            evlog_lock_released(lock); \
-        return REAL(function)(lock);   \
+#define WRAP_UNLOCK(function, type)      \
+    WRAPPER int function(type *lock)     \
+    {                                    \
+        if (is_recorded(lock))           \
+            (evlog_lock_released)(lock); \
+        return REAL(function)(lock);     \
     }
 
 #define WRAP_INIT(function, parameters, arguments) \
@@ -175,7 +175,7 @@ INLINE struct condition_wait begin_wait(const char *function, const void *lock)
     const char *name = is_recorded(lock) ? name_of(lock) : NULL;
 
     if (name)
-        evlog_lock_released(lock);
+        (evlog_lock_released)(lock);
     return (struct condition_wait){name, lock, begin_call(name, function, EVLOG_WAIT_OTHER)};
 }
 

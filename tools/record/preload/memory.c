@@ -4,6 +4,7 @@
  */
 #include "lock_names.h"
 #include "modules.h"
+#include "sites.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -79,7 +80,7 @@ void take_reading(void)
     int64_t start = monotonic_ns();
 
     reading_due_ns = start + READING_PERIOD_NS;
-    evlog_memory(heap_size(), evlog_resident_size_());
+    (evlog_memory)(heap_size(), evlog_resident_size_());
     reading_affordable_ns = start + (monotonic_ns() - start) * READING_COST_SHARE;
     errno = saved;
 }
@@ -130,7 +131,7 @@ INLINE void *leave_allocator(void *block, size_t requested)
         size_t usable = usable_size(block, requested);
 
         count_bytes((int64_t)usable);
-        evlog_alloc_(&evlog_module_, ALLOCATOR, block, requested, usable);
+        evlog_alloc_(site_for(ALLOCATOR), ALLOCATOR, block, requested, usable);
     }
     muted = false;
     return block;
@@ -143,7 +144,7 @@ INLINE size_t record_free(void *block)
 
     if (is_on(GROUP_MEMORY)) {
         count_bytes(-(int64_t)usable);
-        evlog_free_(&evlog_module_, ALLOCATOR, block);
+        evlog_free_(site_for(ALLOCATOR), ALLOCATOR, block);
     }
     forget_locks(block, usable);
     return usable;

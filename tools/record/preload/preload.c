@@ -36,7 +36,7 @@ COLD void *find_real(_Atomic(void *) *kept, const char *name)
 void enter_thread(void)
 {
     if (is_on(RECORDING))
-        evlog_memory(0, 0);
+        (evlog_memory)(0, 0);
 }
 
 void note_unseen(const char *what)
@@ -105,7 +105,7 @@ COLD uint32_t start_recording(uint32_t groups)
         if (*mapped_switches & GROUP_MEMORY)
             take_reading();
         else if (*mapped_switches)
-            evlog_memory(0, 0);
+            (evlog_memory)(0, 0);
         switches = mapped_switches;
     }
     muted = false;
