@@ -19,10 +19,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from layouts import shown
+from notation import Cursor, before_nul
 from payloads import Event, details_of
-from records import (COMPLETE, CONTINUED, DAMAGED, KINDS, LIVE, REASONS, RECOVERED, STATUS_NAMES,
-                     TRUNCATED, Block, Cursor, Name, Part, Refused, Row, before_nul, read_file,
-                     read_live)
+from records import (COMPLETE, CONTINUED, DAMAGED, LIVE, REASONS, RECOVERED, STATUS_NAMES,
+                     TRUNCATED, Part, Refused, read_file, read_live)
+from rows import KINDS, Block, Name, Row
 
 SEALED_AS = {3: LIVE, 4: RECOVERED, 5: TRUNCATED, 6: DAMAGED}
 MISSING = b"missing from the file"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote_to_bytes
 
-from records import before_nul
+from notation import before_nul
 
 SIZES = {b"u8": 1, b"u16": 2, b"u32": 4, b"u64": 8, b"i8": 1, b"i16": 2, b"i32": 4, b"i64": 8,
          b"f32": 4, b"f64": 8, b"bool": 1, b"ptr": 8, b"char": 1, b"str": 1}

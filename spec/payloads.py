@@ -5,7 +5,8 @@ import struct
 from typing import Any
 
 from layouts import fields_of, shown
-from records import Broken, Cursor, Name
+from notation import Broken, Cursor
+from rows import Name
 
 CONVERSION = re.compile(rb"%(?:0*[1-9]\d*\$)?([-+ #0'I]*)(\*(?:\d+\$)?|\d*)(\.\*(?:\d+\$)?|\.\d*|)"
                         rb"(hh|h|ll|l|L|q|j|z|Z|t|)(.?)", re.S)

@@ -23,6 +23,11 @@ static inline struct span span_of(const char *text)
     return (struct span){(const uint8_t *)text, strlen(text)};
 }
 
+static inline bool span_equal(struct span a, struct span b)
+{
+    return a.size == b.size && (a.data == b.data || !a.size || !memcmp(a.data, b.data, a.size));
+}
+
 static inline uint32_t load32(const void *from)
 {
     uint32_t value;
@@ -45,6 +50,17 @@ static inline void store32(void *to, uint32_t value)
 static inline void store64(void *to, uint64_t value)
 {
     memcpy(to, &value, sizeof value);
+}
+
+/* Takes 0, -1, 1, -2, 2... to 0, 1, 2, 3, 4... */
+static inline uint64_t zigzag(int64_t value)
+{
+    return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t value)
+{
+    return value >> 1 ^ (0 - (value & 1));
 }
 
 /* Each put returns the place after what it wrote. The caller has made room. */
@@ -71,7 +87,7 @@ static inline uint8_t *put_varint(uint8_t *to, uint64_t value)
 
 static inline uint8_t *put_signed(uint8_t *to, int64_t value)
 {
-    return put_varint(to, ((uint64_t)value << 1) ^ (value < 0 ? UINT64_MAX : 0));
+    return put_varint(to, zigzag(value));
 }
 
 static inline uint8_t *put_string(uint8_t *to, struct span string)
@@ -146,9 +162,7 @@ static inline uint64_t take_at_most(struct cursor *cursor, uint64_t limit)
 
 static inline int64_t take_signed(struct cursor *cursor)
 {
-    uint64_t value = take_varint(cursor);
-
-    return (int64_t)((value >> 1) ^ (0 - (value & 1)));
+    return (int64_t)unzigzag(take_varint(cursor));
 }
 
 static inline struct span take_string(struct cursor *cursor, size_t limit)

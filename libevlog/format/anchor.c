@@ -32,6 +32,18 @@ int64_t evlog_anchor_time(const struct anchor *anchors, size_t count, uint64_t t
                                                          : pair->ns + (int64_t)distance;
 }
 
+uint64_t evlog_anchor_tick(const struct anchor *anchors, size_t count, int64_t ns)
+{
+    const struct anchor *pair = anchors + count - 2;
+
+    while (pair > anchors && pair->ns > ns)
+        pair--;
+    if (ns < pair->ns || pair[1].ns == pair->ns)
+        return pair->tick;
+    return pair->tick + (uint64_t)((uint128)(ns - pair->ns) * (pair[1].tick - pair->tick) /
+                                   (uint64_t)(pair[1].ns - pair->ns));
+}
+
 bool evlog_anchors_sound(const struct anchor *anchors, size_t count)
 {
     if (count < 2 || count > MAX_ANCHORS || anchors[0].ns < 0 ||

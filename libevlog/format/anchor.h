@@ -20,6 +20,11 @@ struct anchor {
     int64_t ns; /* from the start of the trace */
 };
 
+struct anchor_list {
+    size_t count;
+    struct anchor items[MAX_ANCHORS];
+};
+
 /* Whether the list is one that the functions below can take. */
 bool evlog_anchors_sound(const struct anchor *anchors, size_t count);
 
@@ -31,5 +36,8 @@ uint64_t evlog_anchor_rate(const struct anchor *pair);
 
 /* The time of a tick, held within 0 and MAX_TIME_NS. */
 int64_t evlog_anchor_time(const struct anchor *anchors, size_t count, uint64_t tick);
+
+/* About the tick of a time. A block gives its first tick as the difference from this. */
+uint64_t evlog_anchor_tick(const struct anchor *anchors, size_t count, int64_t ns);
 
 #endif

@@ -8,7 +8,7 @@
 
 #define BLOCK_MAX_ROW_BYTES (256 << 10)
 #define BLOCK_MAX_ROWS (BLOCK_MAX_ROW_BYTES / ROW_HEAD_SIZE)
-#define BLOCK_MAX_UNPACKED (10 << 20)
+#define BLOCK_MAX_UNPACKED (32 << 20)
 
 /* A phase that is open before the first of some rows takes this: u64 tick, u32 name, u32 zero. */
 #define OPEN_PHASE_SIZE 16
@@ -34,7 +34,10 @@ struct loss_totals {
     uint64_t after;    /* after its rows */
 };
 
-/* What to encode. The rows may be untrusted. */
+/*
+ * What to encode. The bytes of the rows, the open phases, the anchors and the names may be
+ * untrusted, and may even change meanwhile.
+ */
 struct block_input {
     uint64_t trace_id;
     struct block_info
@@ -61,6 +64,9 @@ struct block_input {
     uint64_t seen_tick;
     int64_t seen_cpu_ns;
 
+    /* How long the thread has waited for a core since the trace began, or 0 if not known. */
+    int64_t run_delay_ns;
+
     /* Gives the name of an id, or returns false if there is none. */
     bool (*find_name)(void *context, uint32_t id, struct block_name *name);
     void *context;
@@ -73,7 +79,10 @@ struct block_output {
     uint64_t loss_totals[LOSS_REASONS]; /* the highest that the block states */
 };
 
-/* An encoder takes its memory from mmap alone, so it works while the host's allocator is locked. */
+/*
+ * An encoder takes its memory from mmap alone, so it works while the host's allocator is locked.
+ * That starts at about half a MiB and grows with the largest record that it has been given.
+ */
 struct block_encoder;
 
 /* `level` is zstd's. Returns NULL if there is no memory. */
@@ -83,9 +92,18 @@ void evlog_encoder_free(struct block_encoder *encoder);
 /* Sets zstd's level for the blocks from now on. It costs nothing, and may be negative. */
 void evlog_encoder_set_level(struct block_encoder *encoder, int level);
 
-/* Returns 0, -EBADMSG for malformed rows, or -ENOMEM, with which `events` is still set. */
+/* Returns 0, -EBADMSG for malformed rows, or -ENOMEM. */
 int evlog_block_encode(struct block_encoder *encoder, const struct block_input *input,
                        struct block_output *output);
+
+/*
+ * Encodes as many of the first inputs as fit one record, and returns how many that is. They share
+ * its names and its compression, and the anchors, date, grain and find_name of the first. Several
+ * may be of one stream, in their order. The record is in `outputs[0]`, and each input that was
+ * taken has the rest of its own output. An error, as above, is that of the first input alone.
+ */
+int evlog_block_encode_shared(struct block_encoder *encoder, const struct block_input *inputs,
+                              size_t count, struct block_output *outputs);
 
 /* The rows of a block that have one kind and one name. */
 struct block_shape {
@@ -122,8 +140,9 @@ struct block {
     struct span thread_name;
     int64_t start_date_ns;
     struct loss_totals losses[LOSS_REASONS];
-    int64_t after_ns;    /* the time of the losses after the rows */
-    int64_t seen_cpu_ns; /* the thread's CPU clock at the header's last time, or -1 */
+    int64_t after_ns;     /* the time of the losses after the rows */
+    int64_t seen_cpu_ns;  /* the thread's CPU clock at the header's last time, or -1 */
+    int64_t run_delay_ns; /* as in struct block_input, at about the same time */
 
     void *memory; /* holds all of the above; reused by the next decode into this block */
     size_t capacity;
@@ -142,7 +161,10 @@ void evlog_decoder_free(struct block_decoder *decoder);
 int evlog_block_decode(struct block_decoder *decoder, const struct record *record,
                        const uint8_t *body, struct block *block);
 
-/* The same, but faster: the block gets its names and its shapes' kinds, and none of its rows. */
+/*
+ * The same, but much faster: the block gets the names, and the kinds and names of the shapes, of
+ * all the blocks of its record, and none of their rows.
+ */
 int evlog_block_decode_names(struct block_decoder *decoder, const struct record *record,
                              const uint8_t *body, struct block *block);
 void evlog_block_release(struct block *block);

@@ -236,7 +236,7 @@ static size_t packed_size(size_t count, unsigned bits)
     return (count + 7) / 8 * bits;
 }
 
-uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch)
+static uint8_t *put_plane(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch)
 {
     struct mode mode = count < 16 ? (struct mode){.bits = 8} : choose_mode(plane, count);
 
@@ -258,6 +258,39 @@ uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_
         plane = scratch;
     }
     return put_bytes(put_mode(to, mode), plane, count);
+}
+
+/* Looks at words from a few stretches. A period of up to about 250 bytes makes two of them equal.
+ */
+static bool seems_to_repeat(const uint8_t *bytes, size_t size)
+{
+    const size_t stretches = 4, window = 256, probes = 2;
+    size_t found = 0;
+
+    if (size < 2 * window)
+        return true;
+    for (size_t i = 0; i < stretches; i++) {
+        const uint8_t *start = bytes + (size - window - 8 * probes) / stretches * i;
+
+        for (size_t probe = 0; probe < probes; probe++) {
+            uint64_t word = load64(start + 8 * probe);
+            bool is_found = false;
+
+            for (size_t at = 1; at < window; at++)
+                is_found |= load64(start + 8 * probe + at) == word;
+            found += is_found;
+        }
+    }
+    return found >= stretches * probes / 4;
+}
+
+uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch,
+                         bool *has_runs)
+{
+    uint8_t *end = put_plane(to, plane, count, scratch);
+
+    *has_runs = seems_to_repeat(to, (size_t)(end - to));
+    return end;
 }
 
 uint8_t *evlog_plane_put_constant(uint8_t *to, uint8_t value)

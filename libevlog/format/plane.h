@@ -19,8 +19,12 @@ void evlog_plane_split(uint8_t *plane, const void *values, size_t count, size_t 
 void evlog_plane_split_portable(uint8_t *plane, const void *values, size_t count, size_t value_size,
                                 size_t index);
 
-/* Writes a plane in the form that suits it. `scratch` has room for 2 * PLANE_BOUND(count). */
-uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch);
+/*
+ * Writes a plane in the form that suits it. `scratch` has room for 2 * PLANE_BOUND(count). Sets
+ * `has_runs` if what it wrote seems to repeat itself.
+ */
+uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch,
+                         bool *has_runs);
 
 uint8_t *evlog_plane_put_constant(uint8_t *to, uint8_t value);
 

@@ -102,6 +102,27 @@ static uint8_t *put_block(uint8_t *to, const struct block_info *block)
     return put_fixed(to, block->flags, 4);
 }
 
+static void take_shared(struct cursor *cursor, struct record *record)
+{
+    struct block_walk walk = {0};
+
+    record->shared.pid = (uint32_t)take_at_most(cursor, UINT32_MAX);
+    record->shared.unpacked_size = (uint32_t)take_at_most(cursor, BLOCK_MAX_UNPACKED);
+    record->shared.count = (uint32_t)take_at_most(cursor, RECORD_MAX_BLOCKS);
+    record->shared.list = (struct span){cursor->at, cursor_left(cursor)};
+    while (evlog_record_next_block(record, &walk))
+        continue;
+    if (!walk.taken || walk.taken < record->shared.count || record->version < 2)
+        cursor_fail(cursor);
+    record->shared.list.size = walk.offset;
+}
+
+static uint8_t *put_shared(uint8_t *to, const struct shared_info *shared)
+{
+    to = put_varint(put_varint(to, shared->pid), shared->unpacked_size);
+    return put_bytes(put_varint(to, shared->count), shared->list.data, shared->list.size);
+}
+
 /* A record has the version in which its type last changed. */
 static uint8_t latest_version(uint8_t type)
 {
@@ -124,6 +145,8 @@ static int take_fields(struct cursor *cursor, struct record *record)
     } else if (record->type == RECORD_BLOCK) {
         take_block(cursor, &record->block);
         record->block.version = record->version;
+    } else if (record->type == RECORD_SHARED) {
+        take_shared(cursor, record);
     } else if (record->type == RECORD_ALIAS) {
         record->alias.from = take_string(cursor, MAX_NAME_SIZE);
         record->alias.to = take_string(cursor, MAX_NAME_SIZE);
@@ -171,6 +194,8 @@ size_t evlog_record_put(uint8_t *to, const struct record *record)
         at = put_trace(at, &record->trace);
     else if (record->type == RECORD_BLOCK)
         at = put_block(at, &record->block);
+    else if (record->type == RECORD_SHARED)
+        at = put_shared(at, &record->shared);
     else if (record->type == RECORD_ALIAS)
         at = put_string(put_string(at, record->alias.from), record->alias.to);
 
@@ -179,14 +204,6 @@ size_t evlog_record_put(uint8_t *to, const struct record *record)
     put_bytes(to + RECORD_MARKER_OFFSET, RECORD_MARKER, RECORD_MARKER_SIZE);
     store32(to + CHECKSUM_OFFSET, header_checksum(to, size));
     return size;
-}
-
-bool evlog_record_next_block(const struct record *record, struct block_walk *walk)
-{
-    if (record->type != RECORD_BLOCK || walk->taken++)
-        return false;
-    walk->info = record->block;
-    return true;
 }
 
 const uint8_t *evlog_marker_find(struct span bytes)

@@ -1,6 +1,6 @@
 /*
  * A trace is a series of records. Each is a header in a skippable zstd frame and, for some types,
- * a body that is an ordinary zstd frame.
+ * a body of ordinary zstd frames.
  */
 #ifndef EVLOG_FORMAT_RECORD_H
 #define EVLOG_FORMAT_RECORD_H
@@ -19,12 +19,14 @@
 #define RECORD_MAX_HEADER 16384
 #define RECORD_MAX_BODY (16 << 20)
 #define BLOCK_HEADER_SIZE 96
+#define RECORD_MAX_BLOCKS 256
 
 enum record_type {
     RECORD_START = 1, /* opens a trace or a part of one */
     RECORD_BLOCK,     /* rows of one stream */
     RECORD_END,       /* closes a trace or a part, and repeats what its start said */
-    RECORD_ALIAS      /* another text to show for a name, throughout its trace */
+    RECORD_ALIAS,     /* another text to show for a name, throughout its trace */
+    RECORD_SHARED     /* several small blocks with one body */
 };
 
 /* A reader that does not know the record's type must refuse the trace. */
@@ -99,6 +101,14 @@ struct block_info {
     uint8_t member;  /* which of its record's blocks it is, from 0 */
 };
 
+/* What a shared record holds. evlog_record_next_block() reads its list. */
+struct shared_info {
+    uint32_t pid;
+    uint32_t unpacked_size;
+    uint32_t count;
+    struct span list;
+};
+
 struct alias_info {
     struct span from;
     struct span to;
@@ -115,6 +125,7 @@ struct record {
     union {
         struct trace_info trace;
         struct block_info block;
+        struct shared_info shared;
         struct alias_info alias;
     };
 };
@@ -157,6 +168,7 @@ size_t evlog_record_put(uint8_t *to, const struct record *record);
 /* A place among the blocks of a record. It starts zeroed. */
 struct block_walk {
     uint32_t taken;
+    size_t offset; /* in a shared record's list */
     struct block_info info;
 };
 
@@ -165,6 +177,23 @@ struct block_walk {
  * blocks of one record share its body, and each is decoded from it by its own info.
  */
 bool evlog_record_next_block(const struct record *record, struct block_walk *walk);
+
+/* Whether a shared record can list the block. Every block that the writer makes can be. */
+static inline bool block_may_be_shared(const struct block_info *info)
+{
+    return info->start <= info->end && (info->start | info->end) % 8 == 0;
+}
+
+/* The list of a shared record, while it is written. */
+struct block_list {
+    uint8_t *bytes;
+    struct block_info last;
+    struct shared_info shared;
+};
+
+/* `bytes` has room for 64 for each block. */
+struct block_list evlog_block_list_start(uint8_t *bytes);
+void evlog_block_list_add(struct block_list *list, const struct block_info *info);
 
 /* The first RECORD_MARKER in the bytes, or NULL. */
 const uint8_t *evlog_marker_find(struct span bytes);

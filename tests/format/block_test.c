@@ -93,7 +93,8 @@ static void expect_same_rows(const struct block *block, int64_t tolerance)
         if (shape->kind != head_kind(head) || size != head_size(head) ||
             name.size != strlen(names[head_name(head)]) ||
             memcmp(name.data, names[head_name(head)], name.size) != 0 ||
-            memcmp(shape->payloads + offsets[index], rows + at + 8, size) != 0 ||
+            ((row || shape->kind != ROW_ADVANCE) &&
+             memcmp(shape->payloads + offsets[index], rows + at + 8, size) != 0) ||
             block->row_times[row] > tick || block->row_times[row] < tick - tolerance)
             ck_abort_msg("row %zu differs", row);
         offsets[index] += size;

@@ -1,7 +1,7 @@
 #include "plain.h"
 
 #include "format/block.h"
-#include "format/body.h"
+#include "format/encode/body.h"
 
 #include <evlog.h>
 #include <pthread.h>
@@ -11,6 +11,12 @@
 
 #define CHECKSUM_OFFSET 16
 #define FIELDS_OFFSET 20
+
+static uint32_t *unpacked_size_of(struct record *record)
+{
+    return record->type == RECORD_SHARED ? &record->shared.unpacked_size
+                                         : &record->block.unpacked_size;
+}
 
 void append_plain(struct buffer *plain, struct span trace)
 {
@@ -25,7 +31,7 @@ void append_plain(struct buffer *plain, struct span trace)
         if (!record.body_size)
             continue;
 
-        size_t size = record.block.unpacked_size;
+        size_t size = *unpacked_size_of(&record);
         require(ZSTD_decompress(evlog_buffer_extend(plain, size), size,
                                 take_bytes(&cursor, record.body_size).data,
                                 record.body_size) == size,
@@ -35,15 +41,15 @@ void append_plain(struct buffer *plain, struct span trace)
 
 static struct span pack(struct span plain)
 {
-    static ZSTD_CCtx *zstd;
+    static struct compressor compressor;
     static struct buffer packed;
-    struct body body = {.start = (uint8_t *)plain.data, .at = (uint8_t *)plain.data + plain.size};
+    struct body body = {.start = plain.data};
     uint8_t *to = (uint8_t *)buffer_reserve(&packed, BODY_BOUND(plain.size));
 
-    if (!zstd)
-        zstd = evlog_body_compressor(-5);
-    require(to && zstd, "there is memory to pack a body");
-    return (struct span){to, plain.size ? evlog_body_compress(zstd, &body, to) : 0};
+    evlog_body_add(&body, plain.size, STYLE_TEXT);
+    require(to && (compressor.zstd || evlog_compressor_start(&compressor, -5)),
+            "there is memory to pack a body");
+    return (struct span){to, plain.size ? evlog_body_compress(&compressor, &body, to) : 0};
 }
 
 /* `bytes` reach to the next header. Returns false if they do not start with one to repair. */
@@ -66,8 +72,8 @@ static bool repair(struct buffer *trace, struct span bytes)
         buffer_append(trace, header, size);
         return true;
     }
-    if (record.type == RECORD_BLOCK) {
-        record.block.unpacked_size = (uint32_t)body.size;
+    if (record.type == RECORD_BLOCK || record.type == RECORD_SHARED) {
+        *unpacked_size_of(&record) = (uint32_t)body.size;
         body = pack(body);
         record.body_size = (uint32_t)body.size;
         record.body_checksum = evlog_checksum(0, body.data, body.size);

@@ -6,8 +6,10 @@ import sys
 from evlog_test import ROOT, ToolTest
 
 sys.path.insert(0, str(ROOT / "spec"))
+import bodies  # noqa: E402, F401
 import decode  # noqa: E402
 import records  # noqa: E402
+import rows  # noqa: E402, F401
 
 SAMPLES = ROOT / "spec" / "samples"
 

@@ -5,7 +5,7 @@ import sys
 import unittest
 from unittest import mock
 
-from agreement import SAMPLES, AgreementTest, decode, parse_lines, records
+from agreement import SAMPLES, AgreementTest, decode, parse_lines, bodies, records, rows
 from evlog_test import tool_path
 
 TABLE = re.findall(r"^\| `(.+?)` \| (\w+) \| (\d) \|", (SAMPLES / "README.md").read_text(), re.M)
@@ -53,11 +53,11 @@ class Samples(AgreementTest):
         self.run_program("zstd", "-t", SAMPLES / "truncated.evl", status=1)
 
     def test_kinds_has_every_event_and_form(self):
-        with mock.patch("records.read_payloads", wraps=records.read_payloads) as read_payloads:
+        with mock.patch("bodies.read_payloads", wraps=bodies.read_payloads) as read_payloads:
             part, = records.read_file(SAMPLES / "kinds.evl")
         self.assertEqual({call.args[1] for call in read_payloads.call_args_list}, {0, 1, 2})
         self.assertEqual({row.kind for block in part.blocks for row in block.rows if row.kind < 24},
-                         {kind for kind in records.KINDS if kind < 24})
+                         {kind for kind in rows.KINDS if kind < 24})
 
     def test_crashed_needs_its_live_file(self):
         events, _ = self.agree(SAMPLES / "crashed.evl")

@@ -43,7 +43,7 @@ static size_t copy_record(struct catalog *catalog, struct trace *trace, const st
     if (!record.body_size ||
         evlog_checksum(0, to + record.header_size, record.body_size) == record.body_checksum) {
         bytes->size += size;
-    } else if (record.type == RECORD_BLOCK) {
+    } else if (record.type == RECORD_BLOCK || record.type == RECORD_SHARED) {
         /* The header alone still says when the loss began, and leaves a valid zstd stream. */
         record.body_size = record.body_checksum = 0;
         append_header(bytes, &record);

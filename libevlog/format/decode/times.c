@@ -1,4 +1,4 @@
-#include "format/times.h"
+#include "format/decode/times.h"
 
 #include "base/hash.h"
 
@@ -16,17 +16,17 @@ struct segment {
 static struct segment segment_at(const struct row_clock *clock, uint64_t tick)
 {
     const struct anchor *pair =
-        clock->anchors + evlog_anchor_find(clock->anchors, clock->anchor_count, tick);
+        clock->anchors.items + evlog_anchor_find(clock->anchors.items, clock->anchors.count, tick);
 
     if (tick < pair[0].tick || tick >= pair[1].tick)
-        return (struct segment){tick, 1, 0,
-                                evlog_anchor_time(clock->anchors, clock->anchor_count, tick)};
+        return (struct segment){
+            tick, 1, 0, evlog_anchor_time(clock->anchors.items, clock->anchors.count, tick)};
     return (struct segment){pair[0].tick, pair[1].tick - pair[0].tick, evlog_anchor_rate(pair),
                             pair[0].ns};
 }
 
 /* Marks the rows that advance the clock, so that they end a stretch. */
-static void join_deltas(struct row_clock *clock, const struct block *block)
+static void join_deltas(struct row_clock *clock, size_t first_row, const struct block *block)
 {
     const size_t count = block->row_count;
     bool advances = false;
@@ -34,9 +34,9 @@ static void join_deltas(struct row_clock *clock, const struct block *block)
     /* In whole groups, which compilers turn into vector code. */
     for (size_t group = 0; group < count; group += PLANE_SLACK)
         for (size_t n = 0; n < PLANE_SLACK; n++)
-            clock->deltas[group + n] = clock->planes[0][group + n] |
-                                       clock->planes[1][group + n] << 8 |
-                                       clock->planes[2][group + n] << 16;
+            clock->deltas[group + n] = clock->planes[0][first_row + group + n] |
+                                       clock->planes[1][first_row + group + n] << 8 |
+                                       clock->planes[2][first_row + group + n] << 16;
     for (size_t i = 0; i < block->shape_count; i++) {
         advances |= block->shapes[i].kind == ROW_ADVANCE;
         clock->advances[i] = 0;
@@ -72,14 +72,13 @@ static size_t place_stretch(const uint32_t *deltas, int64_t *times, const struct
     return i;
 }
 
-void evlog_times_place(struct row_clock *clock, const struct block *block, int64_t *times,
-                       const struct block_info *info)
+void evlog_times_place(struct row_clock *clock, size_t first_row, uint64_t tick,
+                       const struct block *block, int64_t *times, const struct block_info *info)
 {
-    uint64_t tick = clock->tick;
     int64_t floor_ns = info->first_ns;
     struct segment segment = {0};
 
-    join_deltas(clock, block);
+    join_deltas(clock, first_row, block);
     for (size_t i = 0, end; i < block->row_count; i = end) {
         size_t index = block->row_shapes[i];
         const struct block_shape *shape = &block->shapes[index];

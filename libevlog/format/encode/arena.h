@@ -1,0 +1,34 @@
+/* Memory for arrays whose sizes follow the block at hand. It only grows, and comes from mmap. */
+#ifndef EVLOG_FORMAT_ARENA_H
+#define EVLOG_FORMAT_ARENA_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* All zeros is an empty arena. */
+struct arena {
+    uint8_t *data;
+    size_t capacity;
+    size_t used;
+};
+
+/* Returns NULL if the arena is too small. At least 64 bytes before and after it may be touched. */
+void *evlog_arena_take(struct arena *arena, size_t size);
+
+/*
+ * Empties the arena and has `take_all` take its arrays. If they don't fit, it grows the arena and
+ * calls that again. Returns false if there is no memory.
+ */
+bool evlog_arena_lay_out(struct arena *arena, void (*take_all)(struct arena *, void *context),
+                         void *context);
+
+void evlog_arena_free(struct arena *arena);
+
+/* The least power of two that is at least `size`. */
+static inline size_t power_of_two_for(size_t size)
+{
+    return size < 2 ? 1 : (size_t)2 << (63 - __builtin_clzll(size - 1));
+}
+
+#endif

@@ -1,0 +1,169 @@
+/* For ZSTD_createCCtx_advanced(), the only way to keep zstd off the host's allocator. */
+#define ZSTD_STATIC_LINKING_ONLY
+
+#include "format/encode/body.h"
+
+#include "base/pages.h"
+#include "format/record.h"
+
+/* So that a later libzstd which lacks it can still be loaded. */
+#pragma weak ZSTD_createCCtx_advanced
+
+/* zstd's experimental interface is the same, in what is used here, in all of these releases. */
+#define FIRST_CHECKED_ZSTD 10400
+#define LAST_CHECKED_ZSTD 10507
+
+/* A shorter part does not repay tables of its own. */
+#define LEAST_PART 160
+
+/* Room for an allocation's size in front of it, which keeps it aligned. */
+#define SIZE_ROOM 64
+
+#define RAW_BLOCK_MAX (128 << 10)
+
+#define NOISE_SAMPLES 256
+#define LEAST_NOISE 2048
+
+void evlog_body_add(struct body *body, size_t size, enum part_style style)
+{
+    struct part *last = &body->parts[body->part_count ? body->part_count - 1 : 0];
+    size_t end = body_size(body);
+    size_t last_size = end - (body->part_count > 1 ? last[-1].end : 0);
+
+    if (!size)
+        return;
+    if (!body->part_count ||
+        (body->part_count < BODY_MAX_PARTS && size >= LEAST_PART && last_size >= LEAST_PART))
+        body->parts[body->part_count++] = (struct part){end + size, style};
+    else
+        *last = (struct part){end + size, size > last_size ? style : last->style};
+}
+
+static void *allocate(void *context, size_t size)
+{
+    uint8_t *pages = evlog_pages_new(size + SIZE_ROOM);
+
+    (void)context;
+    if (!pages)
+        return NULL;
+    store64(pages, size + SIZE_ROOM);
+    return pages + SIZE_ROOM;
+}
+
+static void release(void *context, void *address)
+{
+    (void)context;
+    if (address) {
+        uint8_t *pages = (uint8_t *)address - SIZE_ROOM;
+
+        evlog_pages_free(pages, load64(pages));
+    }
+}
+
+/*
+ * zstd may change its experimental interface in any release, so that is used only with a release
+ * that has been checked, or with the very one whose header the compiler saw.
+ */
+static bool experimental_calls_are_sound(void)
+{
+    unsigned version = ZSTD_versionNumber();
+
+    return ZSTD_createCCtx_advanced &&
+           (version == ZSTD_VERSION_NUMBER ||
+            (version >= FIRST_CHECKED_ZSTD && version <= LAST_CHECKED_ZSTD));
+}
+
+bool evlog_compressor_start(struct compressor *compressor, int level)
+{
+    *compressor = (struct compressor){.level = level};
+    if (!experimental_calls_are_sound())
+        return true;
+    compressor->zstd = ZSTD_createCCtx_advanced((ZSTD_customMem){allocate, release, NULL});
+    return compressor->zstd != NULL;
+}
+
+void evlog_compressor_stop(struct compressor *compressor)
+{
+    ZSTD_freeCCtx(compressor->zstd);
+}
+
+/*
+ * A frame of raw blocks. With `breaks_markers` there is a block boundary inside each marker. A
+ * block's header cannot help to spell one: no byte of the marker can be its first or its last.
+ */
+static uint8_t *put_raw_frame(uint8_t *to, struct span rest, bool breaks_markers)
+{
+    /* zstd's magic number, no flags, and a window of RAW_BLOCK_MAX. */
+    to = put_bytes(to, "\x28\xb5\x2f\xfd\x00\x38", 6);
+    while (rest.size) {
+        struct span block = {rest.data, rest.size < RAW_BLOCK_MAX ? rest.size : RAW_BLOCK_MAX};
+        const uint8_t *marker = breaks_markers ? evlog_marker_find(block) : NULL;
+
+        if (marker)
+            block.size = (size_t)(marker - block.data) + 1;
+        to = put_fixed(to, block.size << 3 | (block.size == rest.size), 3);
+        to = put_bytes(to, block.data, block.size);
+        rest = (struct span){rest.data + block.size, rest.size - block.size};
+    }
+    return to;
+}
+
+/* Whether a sample has hardly more equal pairs than random bytes would. */
+static bool is_noise(struct span bytes)
+{
+    const unsigned expected = NOISE_SAMPLES * (NOISE_SAMPLES - 1) / 2 / 256;
+    uint16_t counts[256] = {0};
+    unsigned pairs = 0;
+
+    for (uint32_t i = 0; i < NOISE_SAMPLES; i++)
+        pairs += counts[bytes.data[(uint64_t)(i * 0x9e3779b9) * bytes.size >> 32]]++;
+    return pairs < expected + expected / 4;
+}
+
+static void set_style(const struct compressor *compressor, enum part_style style)
+{
+    ZSTD_CCtx *zstd = compressor->zstd;
+    int level = compressor->level;
+
+    ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_contentSizeFlag, 0);
+    /* Negative levels give up on common bytes, which are all that most columns have. */
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel,
+                           level < 1 && style != STYLE_TEXT ? 1 : level);
+    if (level > 1)
+        return;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, style == STYLE_SKEWED ? 8 : 12);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, style == STYLE_TEXT ? 6 : 7);
+    if (style == STYLE_SKEWED) {
+        /* Long strides between tries at a repeat. The value 1 keeps Huffman coding on. */
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, 256);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, 1);
+    }
+}
+
+size_t evlog_body_compress(const struct compressor *compressor, const struct body *body,
+                           uint8_t *to)
+{
+    struct span whole = {body->start, body_size(body)};
+    uint8_t *at = to;
+
+    for (size_t i = 0, start = 0; i < body->part_count; start = body->parts[i++].end) {
+        struct span part = {body->start + start, body->parts[i].end - start};
+
+        if (!compressor->zstd ||
+            (compressor->level <= 1 && part.size >= LEAST_NOISE && is_noise(part))) {
+            at = put_raw_frame(at, part, false);
+            continue;
+        }
+        set_style(compressor, body->parts[i].style);
+
+        size_t size = ZSTD_compress2(compressor->zstd, at, ZSTD_compressBound(part.size), part.data,
+                                     part.size);
+        if (ZSTD_isError(size))
+            return 0;
+        at += size;
+    }
+    if (evlog_marker_find((struct span){to, (size_t)(at - to)}))
+        at = put_raw_frame(to, whole, true);
+    return (size_t)(at - to);
+}

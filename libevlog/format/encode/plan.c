@@ -1,0 +1,182 @@
+#include "format/encode/plan.h"
+
+#include "base/hash.h"
+#include "format/conversion.h"
+
+/* A longer array, or a longer stretch of unknown bytes, is one string. */
+#define MOST_ELEMENTS 16
+#define MOST_GUESSED_SIZE 256
+
+#define SAMPLES 16
+
+static void add(struct plan *plan, enum column_type type, size_t width)
+{
+    if (plan->count < MAX_COLUMNS - 1)
+        plan->columns[plan->count++] = (struct column){type, (uint32_t)width};
+}
+
+/* Covers `size` bytes with numbers that are as wide as possible. */
+static void add_numbers(struct plan *plan, size_t size)
+{
+    for (enum column_type type = COLUMN_64_BITS; size; type--)
+        for (size_t width = (size_t)1 << (type - COLUMN_8_BITS); size >= width; size -= width)
+            add(plan, type, width);
+}
+
+static void follow_format(struct plan *plan, struct span text)
+{
+    struct cursor format = cursor_over(text);
+    struct conversion conversion;
+    struct span plain;
+
+    while (evlog_conversion_next(&format, &plain, &conversion)) {
+        if (conversion.store == STORE_NOTHING)
+            continue;
+        if (conversion.store != STORE_FORMATTED && conversion.width == CONVERSION_STAR)
+            add(plan, COLUMN_64_BITS, 8);
+        if (conversion.store != STORE_FORMATTED && conversion.precision == CONVERSION_STAR)
+            add(plan, COLUMN_64_BITS, 8);
+        if (conversion.store == STORE_STRING || conversion.store == STORE_FORMATTED)
+            add(plan, COLUMN_COUNTED, 4);
+        else
+            add(plan, COLUMN_64_BITS, 8);
+    }
+}
+
+static void add_unknown_bytes(struct plan *plan, size_t size)
+{
+    if (size > 8)
+        add(plan, COLUMN_PADDED, size);
+    else
+        add_numbers(plan, size);
+}
+
+static void add_field(struct plan *plan, const struct layout_field *field)
+{
+    size_t elements = field->size / field->element_size;
+
+    if (elements > MOST_ELEMENTS) {
+        add(plan, COLUMN_PADDED, field->size);
+        return;
+    }
+    for (size_t i = 0; i < elements; i++) {
+        if (field->type == FIELD_CHARS || field->type == FIELD_BYTES)
+            add_unknown_bytes(plan, field->element_size);
+        else
+            add_numbers(plan, field->element_size);
+    }
+}
+
+/* Padding, bit-fields and unions lie between the fields that have their bytes to themselves. */
+static void follow_layout(struct plan *plan, const struct layout *layout)
+{
+    size_t offset = 0;
+
+    for (const struct layout_field *field = layout->fields;
+         field < layout->fields + layout->field_count; field++) {
+        if (!field->size || !field->element_size || field->overlaps || field->offset < offset)
+            continue;
+        add_unknown_bytes(plan, field->offset - offset);
+        add_field(plan, field);
+        offset = field->offset + field->size;
+    }
+    if (offset < layout->size)
+        add_unknown_bytes(plan, layout->size - offset);
+    for (size_t i = 0; i < layout->string_count; i++)
+        add(plan, COLUMN_TERMINATED, 1);
+}
+
+static bool starts_with_text(struct span payload)
+{
+    for (size_t i = 0; i < 8; i++)
+        if (i >= payload.size || payload.data[i] < ' ' || payload.data[i] > '~')
+            return false;
+    return true;
+}
+
+/*
+ * Whether payloads of one size are better kept whole than cut into words. They are if they are text
+ * or noise. They also are if they are drawn from a few values that differ in many bytes, since each
+ * word would pay for the same choice again.
+ */
+static bool is_better_whole(const struct table *table, const struct table_shape *shape)
+{
+    const struct span first = table_payload(table, shape, 0);
+    size_t count = shape->count < SAMPLES ? shape->count : SAMPLES;
+    size_t repeats = 0, most_changed = 0, all_changed = 0;
+    uint64_t hashes[SAMPLES];
+
+    if (first.size > MOST_GUESSED_SIZE || starts_with_text(first))
+        return true;
+    for (size_t i = 0; i < count && first.size > 8; i++) {
+        const uint8_t *payload = table_payload(table, shape, i * (shape->count / count)).data;
+        size_t earlier = 0, changed = 0;
+
+        hashes[i] = hash_bytes(payload, first.size);
+        while (hashes[earlier] != hashes[i])
+            earlier++;
+        repeats += earlier < i;
+        for (size_t at = 0; earlier == i && at < first.size; at++)
+            changed += payload[at] != first.data[at];
+        most_changed = changed > most_changed ? changed : most_changed;
+        all_changed += changed;
+    }
+    return (repeats > count / 4 && most_changed > 6) ||
+           all_changed > (count - 1) * first.size * 15 / 16;
+}
+
+/* The bytes that the plan leaves over of a payload, or -1 if it does not fit. */
+static inline ptrdiff_t rest_of(const struct plan *plan, struct span payload, size_t at)
+{
+    for (const struct column *column = plan->columns; column < plan->columns + plan->count;
+         column++) {
+        if (at + column->width > payload.size)
+            return -1;
+        if (column->type == COLUMN_COUNTED)
+            at += load32(payload.data + at);
+        else if (column->type == COLUMN_TERMINATED)
+            at += strnlen((const char *)payload.data + at, payload.size - at);
+        at += column->width;
+    }
+    return at > payload.size ? -1 : (ptrdiff_t)(payload.size - at);
+}
+
+/* Drops the columns unless all payloads fit them, and adds one for the rest if there is any. */
+static void make_fit(struct plan *plan, const struct table *table, const struct table_shape *shape)
+{
+    bool varies = shape->sizes_vary && plan->count;
+    size_t key_size = shape_is_keyed(shape) ? 8 : 0;
+    ptrdiff_t rests = shape->sizes_vary && !plan->count;
+
+    for (size_t i = 0; i < plan->count; i++)
+        varies |=
+            plan->columns[i].type == COLUMN_COUNTED || plan->columns[i].type == COLUMN_TERMINATED;
+    for (size_t i = 0; i < (varies ? shape->count : 1U); i++)
+        rests |= rest_of(plan, table_payload(table, shape, i), key_size);
+    if (rests < 0)
+        plan->count = 0;
+    if (rests)
+        plan->columns[plan->count++] = (struct column){COLUMN_REST, 0};
+}
+
+void evlog_plan_make(struct plan *plan, const struct table *table, const struct table_shape *shape,
+                     const struct block_name *name, struct layout *layout)
+{
+    const struct kind *kind = kind_of(head_kind(shape->tag));
+
+    plan->is_guess = false;
+    plan->count = 0;
+    if (kind->group == GROUP_TEXT) {
+        follow_format(plan, name->text);
+    } else if (shape_is_keyed(shape)) {
+        /* An allocation's sizes go together, so they are left to be the rest, as one value. */
+    } else if (kind->least_size >= 8) {
+        add_numbers(plan, shape->sizes_vary ? kind->least_size : shape->size);
+    } else if (name->layout.size && evlog_layout_read(layout, name->layout)) {
+        follow_layout(plan, layout);
+    } else if (!shape->sizes_vary && !is_better_whole(table, shape)) {
+        plan->is_guess = true;
+        add_numbers(plan, shape->size);
+    }
+    make_fit(plan, table, shape);
+}

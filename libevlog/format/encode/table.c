@@ -1,0 +1,171 @@
+#include "format/encode/table.h"
+
+#include "base/hash.h"
+
+#define KEY_BITS 40
+#define KEY_MASK (((uint64_t)1 << KEY_BITS) - 1)
+#define GOLDEN 0x9e3779b1U
+#define FIRST_SLOT_BITS 9
+
+void evlog_table_take_arrays(struct table *table, struct arena *arena, size_t size)
+{
+    size_t rows = size / ROW_HEAD_SIZE, slots = 2 * rows + ((size_t)1 << FIRST_SLOT_BITS);
+
+    table->rows = evlog_arena_take(arena, size);
+    table->row_shapes = evlog_arena_take(arena, (rows + PLANE_SLACK) * sizeof *table->row_shapes);
+    table->deltas = evlog_arena_take(arena, (rows + PLANE_SLACK) * sizeof *table->deltas);
+    table->payloads = evlog_arena_take(arena, rows / 2 * sizeof *table->payloads);
+    table->runs = evlog_arena_take(arena, (rows / 2 + 1) * sizeof *table->runs);
+    table->shapes = evlog_arena_take(arena, rows * sizeof *table->shapes);
+    table->slots = evlog_arena_take(arena, slots * sizeof *table->slots);
+}
+
+/* The slot of a shape, or the empty one where it belongs. */
+static uint16_t *find_slot(const struct table *table, uint32_t tag, bool has_payload)
+{
+    const uint32_t mask = (1U << table->slot_bits) - 1;
+    uint32_t i = tag * GOLDEN >> (32 - table->slot_bits);
+
+    for (; table->slots[i]; i = (i + 1) & mask) {
+        const struct table_shape *shape = &table->shapes[table->slots[i] - 1];
+
+        if (shape->tag == tag && (shape->size != 0) == has_payload)
+            break;
+    }
+    return &table->slots[i];
+}
+
+static void fill_slots(struct table *table, unsigned bits)
+{
+    table->slot_bits = bits;
+    memset(table->slots, 0, sizeof *table->slots << bits);
+    for (uint32_t i = 0; i < table->shape_count; i++)
+        *find_slot(table, table->shapes[i].tag, table->shapes[i].size) = (uint16_t)(i + 1);
+}
+
+void evlog_table_start(struct table *table, uint32_t grain)
+{
+    table->size = table->row_count = table->shape_count = table->run_count = table->delta_bits = 0;
+    table->unit = grain ? grain : 1;
+    fill_slots(table, FIRST_SLOT_BITS);
+    /* Each empty entry is a key that belongs in another slot, and so matches nothing. */
+    memset(table->recent, 0, sizeof table->recent);
+    table->recent[0] = 1;
+}
+
+static uint32_t recent_slot(uint64_t head)
+{
+    return (uint32_t)head * GOLDEN >> (32 - TABLE_RECENT_BITS);
+}
+
+static bool same_key(uint64_t a, uint64_t b)
+{
+    return !((a ^ b) << (64 - KEY_BITS));
+}
+
+/* Returns the head's entry for `recent`, or 0 if the head is malformed. */
+static __attribute__((noinline)) uint64_t find_shape(struct table *table, uint64_t head)
+{
+    uint32_t size = head_size(head), tag = head_tag(head);
+
+    if (!head_kind(head) || size > ROW_MAX_PAYLOAD || size < row_least_size(head_kind(head)))
+        return 0;
+    if (table->shape_count == 1U << (table->slot_bits - 1) && table->shape_count < BLOCK_MAX_ROWS)
+        fill_slots(table, table->slot_bits + 1);
+
+    uint16_t *slot = find_slot(table, tag, size);
+    if (!*slot) {
+        table->shapes[table->shape_count++] = (struct table_shape){.tag = tag, .size = size};
+        *slot = (uint16_t)table->shape_count;
+    }
+    table->shapes[*slot - 1].sizes_vary |= table->shapes[*slot - 1].size != size;
+    return table->recent[recent_slot(head)] = (head & KEY_MASK) | (uint64_t)(*slot - 1) << KEY_BITS;
+}
+
+/*
+ * Fills the shapes, the runs, and the deltas in ticks. Among rows of one size, the next row's place
+ * depends on a branch and not on a load, for speed.
+ */
+static bool scan(struct table *table, size_t end)
+{
+    const uint8_t *restrict rows = table->rows;
+    uint16_t *restrict row_shapes = table->row_shapes;
+    uint32_t *restrict deltas = table->deltas;
+    size_t count = table->row_count, offset = table->size;
+
+    while (offset < end) {
+        uint64_t head = load64(rows + offset), entry = table->recent[recent_slot(head)];
+
+        if (__builtin_expect(!same_key(entry, head), 0) && !(entry = find_shape(table, head)))
+            return false;
+
+        uint16_t shape = (uint16_t)(entry >> KEY_BITS);
+        if (__builtin_expect(!head_size(head), 1)) {
+            row_shapes[count] = shape;
+            deltas[count++] = head_delta(head);
+            offset += ROW_HEAD_SIZE;
+            continue;
+        }
+
+        size_t first = count, start = offset, length = row_length(head_size(head));
+        do {
+            row_shapes[count] = shape;
+            deltas[count++] = head_delta(head);
+            offset += length;
+        } while (offset < end && same_key(head = load64(rows + offset), entry));
+        table->runs[table->run_count++] =
+            (struct table_run){shape, (uint16_t)(count - first), (uint32_t)start};
+        table->shapes[shape].count += (uint16_t)(count - first);
+    }
+    table->row_count = (uint32_t)count;
+    table->size = end;
+    return offset == end;
+}
+
+/* It is the running sum that is rounded down, so the error never grows. Returns that sum. */
+static uint64_t round_deltas(struct table *table, size_t first)
+{
+    /* Multiplying by this is an exact division, for any sum that a block can reach. */
+    const uint64_t inverse = ((uint64_t)1 << 63) / table->unit + 1;
+    const size_t count = table->row_count;
+    uint32_t *deltas = table->deltas, bits = 0;
+    uint64_t ticks = 0, units = 0;
+
+#pragma GCC unroll 4
+    for (size_t i = first; i < count; i++) {
+        uint64_t before = units;
+
+        ticks += 2 * (uint64_t)deltas[i];
+        units = (uint64_t)((uint128)ticks * inverse >> 64);
+        bits |= deltas[i] = (uint32_t)(units - before);
+    }
+    table->delta_bits |= bits;
+    return units * table->unit;
+}
+
+bool evlog_table_add(struct table *table, size_t size, uint64_t *ticks)
+{
+    size_t first = table->row_count;
+
+    if (!scan(table, table->size + size))
+        return false;
+    *ticks = round_deltas(table, first);
+    return true;
+}
+
+void evlog_table_finish(struct table *table)
+{
+    uint32_t first = 0;
+
+    for (size_t i = 0; i < table->shape_count; i++)
+        table->shapes[i].first = first += table->shapes[i].count;
+    for (size_t i = table->run_count; i--;) {
+        struct table_run run = table->runs[i];
+        uint32_t length = (uint32_t)row_length(head_size(load64(table->rows + run.offset)));
+        uint32_t *to = table->payloads + (table->shapes[run.shape].first -= run.count);
+
+        to[0] = run.offset + ROW_HEAD_SIZE;
+        for (uint32_t n = 1, offset = to[0]; n < run.count; n++)
+            to[n] = offset += length;
+    }
+}
