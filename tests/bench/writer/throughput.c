@@ -20,6 +20,7 @@ struct runner {
     size_t burst_count;
     float *calls; /* the time an event in each burst */
     size_t events;
+    int64_t cpu_ns;
 };
 
 static void *run(void *argument)
@@ -38,6 +39,7 @@ static void *run(void *argument)
         before = after;
     }
     runner->events = total;
+    runner->cpu_ns = read_clock(CLOCK_THREAD_CPUTIME_ID);
     return NULL;
 }
 
@@ -50,7 +52,9 @@ int main(int argc, char **argv)
     if (threads < 1 || threads > MAX_THREADS)
         errx(2, "usage: throughput WORKLOAD THREADS EVENTS PAYLOAD_SIZE [PATH]");
 
-    size_t bursts = strtoul(argv[3], NULL, 10) / threads / BURST + 1;
+    size_t length = workload->length ? workload->length : BURST;
+    size_t bursts = (strtoul(argv[3], NULL, 10) / threads + length - 1) / length;
+    int64_t thread_cpu = 0;
     float *calls = (float *)malloc(threads * bursts * sizeof *calls);
     if (!calls)
         err(1, "malloc");
@@ -71,6 +75,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < threads; i++) {
         pthread_join(runners[i].thread, NULL);
         events += runners[i].events;
+        thread_cpu += runners[i].cpu_ns;
     }
     if (argv[5])
         tracing_stop();
@@ -78,9 +83,9 @@ int main(int argc, char **argv)
     cpu += read_clock(CLOCK_PROCESS_CPUTIME_ID);
 
     sort_floats(calls, threads * bursts);
-    printf("{\"events\": %zu, \"call\": %.3f, \"wall\": %.3f, \"cpu\": %.3f}\n", events,
-           calls[threads * bursts / 2], (double)wall / (double)events,
-           (double)cpu / (double)events);
+    printf("{\"events\": %zu, \"call\": %.3f, \"thread\": %.3f, \"wall\": %.3f, \"cpu\": %.3f}\n",
+           events, calls[threads * bursts / 2], (double)thread_cpu / (double)events,
+           (double)wall / (double)events, (double)cpu / (double)events);
     free(calls);
     return 0;
 }

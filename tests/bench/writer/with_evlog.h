@@ -6,6 +6,7 @@
 #define TRACE_END(id, name) evlog_end(name)
 #define TRACE_BYTES(id, name, data, size) evlog_emit(name, data, size)
 #define TRACE_PAIR(id, name, first, second) evlog_emit(name, (uint64_t[]){first, second}, 16)
+#define TRACE_TEXT evlog_printf
 
 void tracing_start(const char *path)
 {

@@ -4,12 +4,18 @@
  *
  *   TRACE_BEGIN(id, name)  TRACE_END(id, name)  TRACE_BYTES(id, name, data, size)
  *   TRACE_PAIR(id, name, first, second)         a message of two 64-bit values
+ *   TRACE_TEXT(format, ...)                     optional: a call like printf
+ *
+ * REPLAY, if it is defined, is a generated file with `size_t replay(void)`, which makes some calls
+ * of LOG() or of the macros above and returns their number, REPLAY_LENGTH. The workloads `lines`
+ * and `pieces` take their payloads from the file that $BENCH_TEXT names.
  */
 #include "workloads.h"
 
 #include "timing.h"
 #include TRACER
 
+#include <err.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -20,6 +26,11 @@
 static uint8_t noise[POOL_SIZE + LARGEST_PIECE];
 static char prose[POOL_SIZE + LARGEST_PIECE];
 static uint8_t constant[LARGEST_PIECE];
+
+static char *given_text;
+static size_t given_size;
+static uint32_t *line_starts; /* has one more than there are lines */
+static size_t line_count;
 
 static inline uint64_t next_random(uint64_t *state)
 {
@@ -145,6 +156,72 @@ static size_t sized(struct progress *progress)
     return BURST;
 }
 
+/* Finished lines of text, each as one message. */
+static size_t lines(struct progress *progress)
+{
+    size_t line = progress->serial;
+
+    for (int i = 0; i < BURST; i++) {
+        TRACE_BYTES(0, "line", given_text + line_starts[line],
+                    line_starts[line + 1] - line_starts[line] - 1);
+        line = line + 1 < line_count ? line + 1 : 0;
+    }
+    progress->serial = line;
+    return BURST;
+}
+
+/* Real text, cut into messages of one size. */
+static size_t pieces(struct progress *progress)
+{
+    size_t size = progress->size < LARGEST_PIECE ? progress->size : LARGEST_PIECE;
+    size_t at = progress->serial;
+
+    for (int i = 0; i < BURST; i++, at += size) {
+        at = at + size <= given_size ? at : 0;
+        TRACE_BYTES(0, "bulk", given_text + at, size);
+    }
+    progress->serial = at;
+    return BURST;
+}
+
+#ifdef TRACE_TEXT
+static size_t text(struct progress *progress)
+{
+    uint64_t random = progress->random;
+
+    for (int i = 0; i < BURST; i++)
+        TRACE_TEXT("request %d took %d us", i, (int)(next_random(&random) >> 52));
+    progress->random = random;
+    return BURST;
+}
+
+/* One thread of a server that is mostly idle: a request every 250 to 750 ms. */
+static size_t quiet(struct progress *progress)
+{
+    uint64_t choice = next_random(&progress->random);
+
+    nanosleep(&(struct timespec){0, 250000000 + (long)((choice >> 20) % 500000000)}, NULL);
+    choice = next_random(&progress->random);
+    TRACE_BEGIN(0, "request");
+    TRACE_TEXT("request %d: status %d, %d bytes", (int)progress->serial++, choice >> 60 ? 200 : 404,
+               (int)(choice >> 40 & 0xffff));
+    TRACE_END(0, "request");
+    return 3;
+}
+#endif
+
+#ifdef REPLAY
+#define LOG TRACE_TEXT
+size_t replay(void);
+#include REPLAY
+
+static size_t replayed(struct progress *progress)
+{
+    (void)progress;
+    return replay();
+}
+#endif
+
 #ifdef EVLOG_H
 static char made_names[8][16];
 
@@ -155,16 +232,6 @@ static size_t made_name(struct progress *progress)
         evlog_begin(made_names[i % 8]);
         evlog_end(made_names[i % 8]);
     }
-    return BURST;
-}
-
-static size_t text(struct progress *progress)
-{
-    uint64_t random = progress->random;
-
-    for (int i = 0; i < BURST; i++)
-        evlog_printf("request %d took %d us", i, (int)(next_random(&random) >> 52));
-    progress->random = random;
     return BURST;
 }
 #endif
@@ -187,13 +254,45 @@ static void fill_pools(void)
     }
 }
 
+static void read_given_text(void)
+{
+    const char *path = getenv("BENCH_TEXT");
+    FILE *file = path ? fopen(path, "rb") : NULL;
+    size_t capacity = 0;
+    ssize_t size = file ? getdelim(&given_text, &capacity, '\0', file) : -1;
+
+    if (size < LARGEST_PIECE || given_text[size - 1] != '\n')
+        errx(1, "$BENCH_TEXT must name a file of at least %d bytes of lines", LARGEST_PIECE);
+    fclose(file);
+    given_size = (size_t)size;
+    line_starts = (uint32_t *)calloc(given_size + 1, sizeof *line_starts);
+    if (!line_starts)
+        err(1, "calloc");
+    for (size_t at = 0; at < given_size; at++)
+        if (given_text[at] == '\n')
+            line_starts[++line_count] = (uint32_t)at + 1;
+}
+
 const struct workload *workload_prepare(const char *name)
 {
     static const struct workload all[] = {
-        {"counter", counter},     {"phases", phases}, {"messages", messages},
-        {"nested", nested},       {"mixed", mixed},   {"sized", sized},
+        {"counter", counter, 0},
+        {"phases", phases, 0},
+        {"messages", messages, 0},
+        {"nested", nested, 0},
+        {"mixed", mixed, 0},
+        {"sized", sized, 0},
+        {"lines", lines, 0},
+        {"pieces", pieces, 0},
+#ifdef TRACE_TEXT
+        {"text", text, 0},
+        {"quiet", quiet, 3},
+#endif
+#ifdef REPLAY
+        {"replay", replayed, REPLAY_LENGTH},
+#endif
 #ifdef EVLOG_H
-        {"made-name", made_name}, {"text", text},
+        {"made-name", made_name, 0},
 #endif
     };
 
@@ -204,6 +303,8 @@ const struct workload *workload_prepare(const char *name)
     memset(constant, 'x', sizeof constant);
     if (!strcmp(name, "mixed"))
         fill_pools();
+    if (!strcmp(name, "lines") || !strcmp(name, "pieces"))
+        read_given_text();
     for (size_t i = 0; i < sizeof all / sizeof *all; i++)
         if (!strcmp(all[i].name, name))
             return &all[i];

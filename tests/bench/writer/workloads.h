@@ -18,6 +18,7 @@ struct progress {
 struct workload {
     const char *name;
     size_t (*burst)(struct progress *progress); /* returns how many events it made */
+    size_t length;                              /* about how many that is, if not BURST */
 };
 
 /* Returns NULL if there is none of that name. */
