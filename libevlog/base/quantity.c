@@ -9,28 +9,43 @@ struct unit {
 
 #define SECOND ((uint64_t)1000000000)
 
+#define TIME_UNIT(word, scale) \
+    {word, scale},             \
+    {                          \
+        word "s", scale        \
+    }
+
 static const struct unit duration_units[] = {
     {"ns", 1},
+    TIME_UNIT("nsec", 1),
+    TIME_UNIT("nano", 1),
+    TIME_UNIT("nanosecond", 1),
     {"us", 1000},
     {"\xc2\xb5s", 1000}, /* the micro sign */
     {"\xce\xbcs", 1000}, /* the Greek mu */
+    TIME_UNIT("usec", 1000),
+    TIME_UNIT("\xc2\xb5sec", 1000),
+    TIME_UNIT("micro", 1000),
+    TIME_UNIT("microsecond", 1000),
     {"ms", 1000000},
+    TIME_UNIT("msec", 1000000),
+    TIME_UNIT("milli", 1000000),
+    TIME_UNIT("millisecond", 1000000),
     {"s", SECOND},
-    {"sec", SECOND},
-    {"secs", SECOND},
-    {"second", SECOND},
-    {"seconds", SECOND},
+    TIME_UNIT("sec", SECOND),
+    TIME_UNIT("second", SECOND),
     {"m", 60 * SECOND},
-    {"min", 60 * SECOND},
-    {"mins", 60 * SECOND},
-    {"minute", 60 * SECOND},
-    {"minutes", 60 * SECOND},
+    TIME_UNIT("min", 60 * SECOND),
+    TIME_UNIT("minute", 60 * SECOND),
     {"h", 3600 * SECOND},
-    {"hour", 3600 * SECOND},
-    {"hours", 3600 * SECOND},
+    TIME_UNIT("hr", 3600 * SECOND),
+    TIME_UNIT("hour", 3600 * SECOND),
     {"d", 86400 * SECOND},
+    TIME_UNIT("day", 86400 * SECOND),
     {NULL, 0},
 };
+
+static const struct unit bare_seconds[] = {{"", SECOND}, {NULL, 0}};
 
 #define SIZE_UNIT(letter, bits)                                           \
     {letter, (uint64_t)1 << (bits)}, {letter "b", (uint64_t)1 << (bits)}, \
@@ -114,6 +129,51 @@ static bool parse(struct span text, const struct unit *units, uint64_t *result)
     return value <= INT64_MAX / 2;
 }
 
+static bool in_number(uint8_t byte)
+{
+    return (byte >= '0' && byte <= '9') || byte == '.';
+}
+
+/* "01:30" or "00:01:30.5". Only the last part has a fraction, and only the first may pass 59. */
+static bool parse_clock(struct span text, uint64_t *ns)
+{
+    *ns = 0;
+    for (size_t part = 0; part < 3; part++) {
+        const uint8_t *colon = memchr(text.data, ':', text.size);
+        struct span digits = {text.data, colon ? (size_t)(colon - text.data) : text.size};
+        uint64_t value;
+
+        if (!parse(digits, bare_seconds, &value) || (part && value >= 60 * SECOND) ||
+            (colon && value % SECOND) || *ns > INT64_MAX / 128)
+            return false;
+        *ns = *ns * 60 + value;
+        if (!colon)
+            return true;
+        text = (struct span){colon + 1, text.size - digits.size - 1};
+    }
+    return false;
+}
+
+/* One number with its unit, or several that add up, as in "1m30s". */
+static bool parse_sum(struct span text, uint64_t *ns)
+{
+    *ns = 0;
+    do {
+        size_t size = 0;
+        uint64_t value;
+
+        while (size < text.size && in_number(text.data[size]))
+            size++;
+        while (size < text.size && !in_number(text.data[size]))
+            size++;
+        if (!parse((struct span){text.data, size}, duration_units, &value) ||
+            (*ns += value) > INT64_MAX / 2)
+            return false;
+        text = (struct span){text.data + size, text.size - size};
+    } while (text.size);
+    return true;
+}
+
 bool evlog_parse_duration(struct span text, int64_t *ns)
 {
     uint64_t magnitude;
@@ -123,7 +183,8 @@ bool evlog_parse_duration(struct span text, int64_t *ns)
     bool negative = text.size && text.data[0] == '-';
     if (negative || (text.size && text.data[0] == '+'))
         text = evlog_trim((struct span){text.data + 1, text.size - 1});
-    if (!parse(text, duration_units, &magnitude))
+    if (!text.size ||
+        !(memchr(text.data, ':', text.size) ? parse_clock : parse_sum)(text, &magnitude))
         return false;
     *ns = negative ? -(int64_t)magnitude : (int64_t)magnitude;
     return true;

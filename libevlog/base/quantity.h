@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 
-/* "1.5s", "200 ms", "40us", "40µs", "2min", "1h", "-3s" or "0". Any other number needs its unit. */
+/* "1.5s", "200 ms", "40µs", "1m30s", "00:01:30", "-3s" or "0". Any other number needs its unit. */
 bool evlog_parse_duration(struct span text, int64_t *ns);
 
 /* "4096", "64K", "64MB", "64 MiB" or "1.5g". Every unit is a power of 1,024. */

@@ -171,6 +171,14 @@ static void find_span(const struct catalog *catalog, int64_t *start_ns, int64_t 
     }
 }
 
+static int64_t date_of_zero(const struct catalog *catalog)
+{
+    for (size_t i = 0; i < process_count(catalog); i++)
+        if (process_at(catalog, i)->start_date_ns != EVLOG_UNKNOWN)
+            return process_at(catalog, i)->start_date_ns - process_at(catalog, i)->offset_ns;
+    return EVLOG_UNKNOWN;
+}
+
 static void update_overview(struct evlog_reader *reader)
 {
     struct evlog_overview *overview = &reader->context.overview;
@@ -203,14 +211,16 @@ int evlog_reader_start(struct evlog_reader *reader, unsigned flags)
         reader->index->is_fixed = !(flags & EVLOG_READ_FOLLOW);
     evlog_schedule_update_cursors(&reader->merge.schedule);
     find_span(&reader->index->catalog, &start_ns, &end_ns);
-    evlog_filter_window(&reader->filter, end_ns, &reader->from_ns, &reader->to_ns);
+    if (!evlog_filter_window(&reader->filter, end_ns, date_of_zero(&reader->index->catalog),
+                             &reader->from_ns, &reader->to_ns))
+        return evlog_fail(&reader->context, -EINVAL,
+                          "no input has a date, so give --from and --to as times, like 1.5s");
     if (reader->from_ns > reader->to_ns)
         return evlog_fail(&reader->context, -EINVAL, "--from (%.9g s) is after --to (%.9g s)",
                           (double)reader->from_ns / 1e9, (double)reader->to_ns / 1e9);
     if (evlog_filter_tests_events(&reader->filter) &&
         !evlog_selection_init(&reader->selection, &reader->context, &reader->filter))
         return evlog_fail_memory(&reader->context);
-    reader->selection.timed = evlog_filter_tests_durations(&reader->filter);
     reader->selection.gives_unfinished = flags & EVLOG_READ_UNFINISHED;
     reader->flags = reader->selection.timed
                         ? (flags & ~(unsigned)EVLOG_READ_LOOSE_ORDER) | EVLOG_READ_UNFINISHED
@@ -243,7 +253,10 @@ static int finish(struct evlog_reader *reader)
     if (reader->from_ns > context->overview.to_ns)
         evlog_remark(context, "--from (%.9g s) is after the end (%.9g s)",
                      (double)reader->from_ns / 1e9, (double)context->overview.to_ns / 1e9);
-    evlog_filter_remark(context, &reader->filter);
+    else if (!reader->to_ns && reader->filter.ends_at_date)
+        evlog_remark(context, "--to is before the start");
+    else
+        evlog_filter_remark(context, &reader->filter);
     return context->failure;
 }
 
@@ -279,7 +292,10 @@ static int next_events(struct evlog_reader *reader, const struct evlog_event **e
     if (reader->state == READER_STARTED && !reader->context.failure)
         begin_reading(reader);
     while (reader->state == READER_READING && !reader->context.failure) {
-        size_t count = selection->timed ? evlog_selection_release(selection, reader->exhausted) : 0;
+        enum patience patience = reader->exhausted    ? PATIENCE_NONE
+                                 : reader->has_paused ? PATIENCE_SHORT
+                                                      : PATIENCE_FULL;
+        size_t count = selection->holds ? evlog_selection_release(selection, patience) : 0;
 
         if (count)
             return (int)count;

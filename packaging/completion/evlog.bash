@@ -8,7 +8,7 @@ _evlog() {
     local tool=${1/#\~/$HOME} word=$2 previous=$3 line section='' i
     local option='^ +((-.), )?(--[a-z-]+)( ([^ ]+))?'
     local -A arguments=()
-    local -A values=([KIND]='@KIND@' [KEY]='@KEY@' [WHEN]='@WHEN@' [WHAT]='@WHAT@'
+    local -A values=([KIND]='@KIND@' [LEVEL]='@LEVEL@' [KEY]='@KEY@' [WHEN]='@WHEN@' [WHAT]='@WHAT@'
         [GROUPS]='@GROUPS@')
 
     COMPREPLY=()

@@ -5,6 +5,7 @@ set -l tool (string replace .fish '' (status basename))
 command -q $tool; or exit
 set -l help ($tool --help)
 set -l values_KIND @KIND@
+set -l values_LEVEL @LEVEL@
 set -l values_KEY @KEY@
 set -l values_WHEN @WHEN@
 set -l values_WHAT @WHAT@

@@ -1,5 +1,6 @@
 # The words that an option takes, by the name that --help gives its argument.
 values = {
+  'LEVEL': 'debug info warn error',
   'KIND': ' '.join([
     'message phase begin end counter text task task-begin task-step task-end',
     'lock lock-wait lock-acquired lock-failed lock-released alloc free memory',

@@ -88,6 +88,14 @@ START_TEST(quantities_parse)
     ck_assert_int_eq(duration("-.25ms"), -250000);
     ck_assert_int_eq(duration("1234.000000001s"), 1234000000001);
     ck_assert_int_eq(duration("0"), 0);
+    ck_assert_int_eq(duration("1m30s"), 90000000000);
+    ck_assert_int_eq(duration("1 hr 2 min 50msec"), 3720050000000);
+    ck_assert_int_eq(duration("00:01:30"), 90000000000);
+    ck_assert_int_eq(duration("-1:30.5"), -90500000000);
+    ck_assert_int_eq(duration("1m30"), -1);
+    ck_assert_int_eq(duration("1:75"), -1);
+    ck_assert_int_eq(duration("1:2:3:4"), -1);
+    ck_assert_int_eq(duration(""), -1);
     ck_assert_int_eq(duration("5"), -1);
     ck_assert_int_eq(duration("1,5s"), -1);
     ck_assert_int_eq(duration("99999999999h"), -1);

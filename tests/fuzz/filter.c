@@ -39,4 +39,6 @@ void fuzz_seeds(seed_taker *take)
     take(span_of("where=n>=1 && tag='a*' or ratio<0.5 || size>1K\nwhere=duration < 3ms"));
     take(span_of("where=text=*got* || error!=ENOENT || id=0x7 || value<-2.5 || address>0"));
     take(span_of("pid=1, 2"));
+    take(span_of("inside=*\nwhere=n=01 & duration>1ns\nexclude=a\\\\n, s*\nto=1m30s"));
+    take(span_of("level=warn\nfrom=2027-01-01T00:00:00.5+01:00\nwhere=arg1[0]=x"));
 }

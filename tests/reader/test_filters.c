@@ -53,11 +53,16 @@ static const struct {
     {{"name", "qui*"}, "20:1+quick 22:1-quick=2 "},
     {{"name", "quick", "name", " last "}, "20:1+quick 22:1-quick=2 95:2.last "},
     {{"name", "read, last,"}, THE_CALL "95:2.last "},
-    {{"name", "quick", "thread", "2"}, ""},
     {{"kind", " Tasks"}, THE_JOB},
     {{"kind", "COUNTER, call_end,"}, "45:2(call-end)read=2 60:1(counter)queue=-3 "},
     {{"kind", "message", "pid", "7"}, THE_PACKET "95:2.last "},
-    {{"pid", "8, 9"}, ""},
+    {{"exclude", "outer, qu*,job", "thread", "1", "to", "55ns"}, THE_PACKET THE_LOAD},
+    {{"inside", "load"}, "31:1+load#09 35:1(task-begin)job=255 50:1-load=19 "},
+    {{"inside", "*", "where", "duration<3ns"}, "20:1+quick 22:1-quick=2 "},
+    {{"inside", "outer,hung", "min-duration", "30ns", "kind", "message"}, THE_PACKET},
+    {{"where", "arg1=12"}, "47:2(text)got %d "},
+    {{"where", "bytes=04000 & delta=-1"}, THE_PACKET},
+    {{"where", "tag=zz | n=0b1001"}, THE_LOAD},
     {{"thread", "idle"}, "75:2+hung/IC 95:2.last 95:2-hung/IU "},
     {{"thread", "worker *", "kind", "phase"}, "70:2+hung 75:2-hung=5/IC "},
     {{"from", "21ns", "to", "30 ns"},
@@ -113,6 +118,8 @@ static const char *const mistakes[][3] = {
     {"where", "bytes>many", "need a number"},
     {"where", "duration=long", "a duration is"},
     {"where", "(n=1 || n=2)", "no parentheses"},
+    {"level", "loud", "the levels are"},
+    {"from", "2027-02-30", "a date"},
     {"colour", "red", "not a filter"},
 };
 
@@ -125,11 +132,35 @@ START_TEST(a_mistaken_filter_is_explained)
 }
 END_TEST
 
+static const struct {
+    const char *filters[5];
+    const char *remark;
+} hopeless[] = {
+    {{"where", "byte>1"}, "a field 'byte'; did you mean 'bytes'?"},
+    {{"where", "n=9, size=1"}, "join conditions with &&"},
+    {{"where", "tag=ab delta=-1"}, "'ab delta=-1' was taken as one value"},
+    {{"where", "tag>1"}, "'tag' is text"},
+    {{"from", "1s"}, "after the end"},
+    {{"name", "Qiuck"}, "named 'Qiuck'; did you mean 'quick'?"},
+    {{"name", "quick", "thread", "2"}, "no event that was read is named 'quick'"},
+    {{"thread", "worker"}, "'worker'; did you mean 'worker 1'?"},
+    {{"inside", "packet"}, "no phase that was read is named 'packet'"},
+    {{"pid", "8, 9"}, "no process has the id 9"},
+    {{"level", "debug"}, "none of the events has a level"},
+    {{"min-duration", "1ns", "name", "packet"}, "none of the events is a phase"},
+};
+
 START_TEST(a_filter_that_cannot_match_is_pointed_out)
 {
-    ck_assert_ptr_nonnull(strstr(read_path("t.evl", LIST("where", "byte>1")).message, "'byte'"));
-    ck_assert_ptr_nonnull(strstr(read_path("t.evl", LIST("where", "n=9, size=1")).message, "&&"));
-    ck_assert_ptr_nonnull(strstr(read_path("t.evl", LIST("from", "1s")).message, "after the end"));
+    struct reading reading = read_path("t.evl", hopeless[_i].filters);
+
+    ck_assert_str_eq(reading.events, "");
+    ck_assert_msg(strstr(reading.message, hopeless[_i].remark), "%s", reading.message);
+}
+END_TEST
+
+START_TEST(a_window_cannot_end_before_it_starts)
+{
     ck_assert_int_eq(read_path("t.evl", LIST("from", "2s", "to", "1s")).result, -EINVAL);
 }
 END_TEST
@@ -164,6 +195,8 @@ void add_filter_tests(Suite *suite)
     tcase_add_loop_test(tests, filters_keep_what_they_name, 0, sizeof cases / sizeof *cases);
     tcase_add_loop_test(tests, a_mistaken_filter_is_explained, 0,
                         sizeof mistakes / sizeof *mistakes);
-    tcase_add_test(tests, a_filter_that_cannot_match_is_pointed_out);
+    tcase_add_loop_test(tests, a_filter_that_cannot_match_is_pointed_out, 0,
+                        sizeof hopeless / sizeof *hopeless);
+    tcase_add_test(tests, a_window_cannot_end_before_it_starts);
     tcase_add_test(tests, a_window_leaves_the_blocks_outside_it_unread);
 }

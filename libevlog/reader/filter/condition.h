@@ -2,12 +2,13 @@
 #ifndef EVLOG_READER_CONDITION_H
 #define EVLOG_READER_CONDITION_H
 
-#include "base/bytes.h"
-#include "reader/context.h"
+#include "reader/filter/patterns.h"
+
+#define NOTED_NAMES 64
 
 enum verdict {
     VERDICT_NO,
-    VERDICT_OPEN, /* it depends on a duration that is not known yet */
+    VERDICT_OPEN, /* it depends on a duration or an end that is not known yet */
     VERDICT_YES
 };
 
@@ -18,6 +19,14 @@ struct duration_range {
 };
 
 #define NO_DURATION ((struct duration_range){0, -1})
+
+/* What is judged: an event, or the whole of what it opens. */
+struct subject {
+    const struct evlog_event *event;
+    struct duration_range duration;
+    const struct evlog_event *end; /* of a phase, whose fields count too; or NULL */
+    bool awaits_end;               /* it is a begin whose end may yet bring fields */
+};
 
 /* Which results of a comparison satisfy a condition. */
 enum outcome {
@@ -35,6 +44,8 @@ enum property {
     PROPERTY_ADDRESS,
     PROPERTY_ERROR,
     PROPERTY_TEXT,
+    PROPERTY_FILE,
+    PROPERTY_LINE,
     PROPERTY_NONE
 };
 
@@ -44,15 +55,31 @@ struct condition {
     char *field;
     enum property property;
     unsigned outcomes;
-    char *text;
+    struct pattern pattern;
+    const char *text; /* the value, as typed */
     bool is_number;
     bool is_integer;
     int128 integer;
     double real;
-    bool is_last;   /* of those that must hold together */
-    bool has_field; /* some event so far had the field */
-    bool has_text;  /* and in one it was not a number */
+    bool is_last;      /* of those that must hold together */
+    bool looks_joined; /* the value may have been meant as more conditions */
+
+    /* For remarks: whether any event so far had the field, and what was in it. */
+    bool has_field;
+    bool has_number;
+    bool has_text;
+    bool has_equal; /* text */
+    bool has_label; /* that the value matches, in the field's enum */
+    const struct evlog_enumerator *last_labels;
+    const struct evlog_name *noted_names[NOTED_NAMES];
+    struct near_texts near_fields;
+    struct near_texts near_labels;
 };
+
+static inline bool is_ordered(const struct condition *condition)
+{
+    return !(condition->outcomes & OUTCOME_LESS) != !(condition->outcomes & OUTCOME_GREATER);
+}
 
 /* Adds the conditions of one filter. Returns NULL, or what is wrong with it. */
 const char *evlog_conditions_parse(struct context *context, struct buffer *conditions,
@@ -61,13 +88,10 @@ const char *evlog_conditions_parse(struct context *context, struct buffer *condi
 void evlog_conditions_free(struct context *context, struct buffer *conditions);
 
 /* `scratch` has EVLOG_MAX_TEXT + 1 bytes. */
-enum verdict evlog_conditions_test(struct buffer *conditions, const struct evlog_event *event,
-                                   struct duration_range duration, char *scratch);
+enum verdict evlog_conditions_test(struct buffer *conditions, const struct subject *subject,
+                                   char *scratch);
 
-/* Whether `text` is `pattern`, or matches it as a shell would. */
-bool evlog_glob_matches(const char *pattern, const char *text);
-
-/* Without its white space, and then without a pair of quotes around it. */
-struct span evlog_unquote(struct span text);
+/* Points out the conditions that no event could have met. */
+void evlog_conditions_remark(struct context *context, const struct buffer *conditions);
 
 #endif

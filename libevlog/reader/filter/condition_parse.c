@@ -10,15 +10,6 @@
 /* The largest errno that has a name. */
 #define MAX_ERRNO 133
 
-struct span evlog_unquote(struct span text)
-{
-    text = evlog_trim(text);
-    if (text.size >= 2 && (text.data[0] == '"' || text.data[0] == '\'') &&
-        text.data[text.size - 1] == text.data[0])
-        return (struct span){text.data + 1, text.size - 2};
-    return text;
-}
-
 static bool take_word(struct cursor *cursor, const char *word)
 {
     size_t size = strlen(word);
@@ -35,14 +26,24 @@ static void skip_spaces(struct cursor *cursor)
         cursor->at++;
 }
 
+static void skip_quoted(struct cursor *cursor)
+{
+    if (cursor_left(cursor) && (*cursor->at == '"' || *cursor->at == '\'')) {
+        const uint8_t *closing = memchr(cursor->at + 1, *cursor->at, cursor_left(cursor) - 1);
+
+        cursor->at = closing ? closing + 1 : cursor->at;
+    }
+}
+
 static struct span take_field(struct cursor *cursor)
 {
     skip_spaces(cursor);
 
     const uint8_t *start = cursor->at;
-    while (cursor_left(cursor) && !isspace(*cursor->at) && !strchr("<>=!", *cursor->at))
+    skip_quoted(cursor);
+    while (cursor_left(cursor) && !strchr("<>=!", *cursor->at))
         cursor->at++;
-    return (struct span){start, (size_t)(cursor->at - start)};
+    return evlog_unquote((struct span){start, (size_t)(cursor->at - start)});
 }
 
 static unsigned take_operator(struct cursor *cursor)
@@ -76,27 +77,54 @@ enum joint {
     JOINT_OR
 };
 
+/* Whether a condition starts here, as far as its field and its operator. */
+static bool at_condition(struct cursor cursor)
+{
+    skip_spaces(&cursor);
+    if (!cursor_left(&cursor) || !(isalpha(*cursor.at) || *cursor.at == '_'))
+        return false;
+    while (cursor_left(&cursor) && (isalnum(*cursor.at) || strchr("_.[]-", *cursor.at)))
+        cursor.at++;
+    return take_operator(&cursor);
+}
+
+/*
+ * A single & or | joins conditions where it can hardly be part of a value, as it is in a URL: after
+ * a number or a quote, or between spaces.
+ */
+static bool at_short_joint(const struct cursor *cursor, struct span value, bool is_prose)
+{
+    struct cursor rest = *cursor;
+    bool is_closed = value.size;
+
+    if (!take_word(&rest, "&") && !take_word(&rest, "|"))
+        return false;
+    for (size_t i = 0; i < value.size; i++)
+        is_closed &= strchr("0123456789.- ", value.data[i]) != NULL;
+    is_closed |= evlog_unquote(value).size < evlog_trim(value).size;
+    return at_condition(rest) &&
+           (is_closed || (!is_prose && value.size && cursor->at[-1] == ' ' && *rest.at == ' '));
+}
+
 /* Takes a value and what joins it to the next condition. */
-static struct span take_value(struct cursor *cursor, enum joint *joint)
+static struct span take_value(struct cursor *cursor, struct condition *condition, enum joint *joint)
 {
     skip_spaces(cursor);
 
     struct span value = {cursor->at, 0};
-    if (cursor_left(cursor) && (*cursor->at == '"' || *cursor->at == '\'')) {
-        const uint8_t *closing = memchr(cursor->at + 1, *cursor->at, cursor_left(cursor) - 1);
-
-        cursor->at = closing ? closing + 1 : cursor->at;
-    }
+    skip_quoted(cursor);
     for (*joint = JOINT_NONE; !*joint;) {
         value.size = (size_t)(cursor->at - value.data);
         if (take_word(cursor, "&&") || take_word(cursor, " and "))
             *joint = JOINT_AND;
         else if (take_word(cursor, "||") || take_word(cursor, " or "))
             *joint = JOINT_OR;
+        else if (at_short_joint(cursor, value, condition->property == PROPERTY_TEXT))
+            *joint = *cursor->at++ == '&' ? JOINT_AND : JOINT_OR;
         else if (!cursor_left(cursor))
             break;
-        else
-            cursor->at++;
+        else if (strchr(" ,;&|", *cursor->at++))
+            condition->looks_joined |= at_condition(*cursor);
     }
     return evlog_trim(value);
 }
@@ -104,11 +132,14 @@ static struct span take_value(struct cursor *cursor, enum joint *joint)
 static bool parse_integer(const char *text, int128 *integer)
 {
     const char *digits = text + (*text == '-' || *text == '+');
-    bool hex = digits[0] == '0' && tolower((unsigned char)digits[1]) == 'x';
+    int letter = digits[0] == '0' ? tolower((unsigned char)digits[1]) : 0;
+    bool is_octal = digits[0] == '0' && !digits[strspn(digits, "01234567")];
+    int base = letter == 'x' ? 16 : letter == 'o' || is_octal ? 8 : letter == 'b' ? 2 : 10;
     char *end;
 
     errno = 0;
-    *integer = strtoull(digits, &end, hex ? 16 : 10);
+    digits += letter == 'o' || letter == 'b' ? 2 : 0;
+    *integer = strtoull(digits, &end, base);
     if (*text == '-')
         *integer = -*integer;
     return isdigit((unsigned char)*digits) && !*end && !errno;
@@ -173,6 +204,8 @@ static enum property property_of(struct span field)
         [PROPERTY_ADDRESS] = {"address", "address"},
         [PROPERTY_ERROR] = {"error", "errno"},
         [PROPERTY_TEXT] = {"text", "text"},
+        [PROPERTY_FILE] = {"file", "file"},
+        [PROPERTY_LINE] = {"line", "line"},
     };
     enum property property = 0;
 
@@ -184,8 +217,6 @@ static enum property property_of(struct span field)
 
 static const char *check_value(struct condition *condition)
 {
-    bool ordered =
-        !(condition->outcomes & OUTCOME_LESS) != !(condition->outcomes & OUTCOME_GREATER);
     int64_t ns;
 
     if (condition->property == PROPERTY_DURATION &&
@@ -198,7 +229,7 @@ static const char *check_value(struct condition *condition)
     parse_number(condition);
     if (condition->property == PROPERTY_DURATION && !condition->is_number)
         return "a duration is like 1.5s, 200ms or 40us";
-    if (ordered && !condition->is_number)
+    if (is_ordered(condition) && !condition->is_number)
         return "< and > need a number, like 1024, 0x400, 1K or 5ms";
     return NULL;
 }
@@ -209,18 +240,19 @@ static const char *parse_condition(struct context *context, struct cursor *curso
     struct span field = take_field(cursor);
 
     condition->outcomes = take_operator(cursor);
+    condition->property = property_of(field);
 
-    struct span value = take_value(cursor, joint);
+    struct span value = take_value(cursor, condition, joint);
     if (!field.size || !condition->outcomes || !value.size || strchr("<>=", *value.data))
         return "give a field, one of = != < <= > >=, and a value, like 'bytes>1024'";
     if (*field.data == '(')
         return "conditions take no parentheses; && binds more tightly than ||";
     value = evlog_unquote(value);
     condition->field = evlog_copy_text(context, field.data, field.size);
-    condition->text = evlog_copy_text(context, value.data, value.size);
-    condition->property = property_of(field);
+    evlog_pattern_init(context, &condition->pattern, value);
+    condition->text = condition->pattern.typed;
     condition->is_last = *joint != JOINT_AND;
-    return condition->field && condition->text ? check_value(condition) : "out of memory";
+    return context->failure ? "out of memory" : check_value(condition);
 }
 
 const char *evlog_conditions_parse(struct context *context, struct buffer *conditions,
@@ -243,7 +275,7 @@ void evlog_conditions_free(struct context *context, struct buffer *conditions)
 {
     for (size_t i = 0; i < BUFFER_COUNT(conditions, struct condition); i++) {
         evlog_release(context, BUFFER_ITEMS(conditions, struct condition)[i].field);
-        evlog_release(context, BUFFER_ITEMS(conditions, struct condition)[i].text);
+        evlog_pattern_free(context, &BUFFER_ITEMS(conditions, struct condition)[i].pattern);
     }
     evlog_release_buffer(context, conditions);
 }

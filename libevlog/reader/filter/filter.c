@@ -1,6 +1,7 @@
 #include "reader/filter/filter.h"
 
 #include "base/quantity.h"
+#include "reader/filter/dates.h"
 
 #include <errno.h>
 
@@ -40,51 +41,57 @@ static const char *add_pids(struct context *context, struct filter *filter, stru
     struct span item = take_item(&list);
 
     do {
-        uint32_t *pid = APPEND(context, &filter->pids, uint32_t);
+        struct wanted_process *process = APPEND(context, &filter->pids, struct wanted_process);
 
-        if (!pid || !parse_id(item, pid))
+        if (!process || !parse_id(item, &process->pid))
             return "give a process id, like 4711";
     } while ((item = take_item(&list)).size);
     return NULL;
 }
 
-static void add_pattern(struct context *context, struct buffer *patterns, struct span text)
-{
-    char **place = APPEND(context, patterns, char *);
-
-    if (place)
-        *place = evlog_copy_text(context, text.data, text.size);
-}
-
-/* A name may hold spaces and commas, so it is taken as it stands, and as a list too. */
-static void add_patterns(struct context *context, struct buffer *patterns, struct span value)
-{
-    add_pattern(context, patterns, value);
-    value = evlog_unquote(value);
-    add_pattern(context, patterns, value);
-    for (const uint8_t *comma = memchr(value.data, ',', value.size); comma;) {
-        comma = memchr(value.data, ',', value.size);
-
-        size_t size = comma ? (size_t)(comma - value.data) : value.size;
-        struct span item = evlog_trim((struct span){value.data, size});
-
-        if (item.size)
-            add_pattern(context, patterns, item);
-        if (comma)
-            value = (struct span){comma + 1, value.size - size - 1};
-    }
-}
-
 static const char *add_threads(struct context *context, struct filter *filter, struct span value)
 {
-    add_patterns(context, &filter->threads, value);
+    evlog_patterns_add(context, &filter->threads, value);
     return evlog_trim(value).size ? NULL : "give a thread's name or id";
+}
+
+static const char *add_patterns(struct context *context, struct buffer *list, struct span value)
+{
+    evlog_patterns_add(context, list, value);
+    return value.size ? NULL : "give a name or a pattern, like 'parse*'";
 }
 
 static const char *add_names(struct context *context, struct filter *filter, struct span value)
 {
-    add_patterns(context, &filter->names, value);
-    return value.size ? NULL : "give a name or a pattern, like 'parse*'";
+    return add_patterns(context, &filter->names, value);
+}
+
+static const char *add_excluded(struct context *context, struct filter *filter, struct span value)
+{
+    return add_patterns(context, &filter->excluded, value);
+}
+
+static const char *add_inside(struct context *context, struct filter *filter, struct span value)
+{
+    return add_patterns(context, &filter->inside, value);
+}
+
+static const char *add_level(struct context *context, struct filter *filter, struct span value)
+{
+    static const char *const spellings[][3] = {{"debug", "debug", "evlog-debug"},
+                                               {"info", "information", "evlog-info"},
+                                               {"warn", "warning", "evlog-warn"},
+                                               {"error", "err", "evlog-error"}};
+
+    (void)context;
+    for (uint32_t level = 1; level <= sizeof spellings / sizeof *spellings; level++)
+        for (size_t i = 0; i < sizeof *spellings / sizeof **spellings; i++)
+            if (evlog_is_word(evlog_trim(value), spellings[level - 1][i])) {
+                filter->least_level =
+                    filter->least_level ? smaller(filter->least_level, level) : level;
+                return NULL;
+            }
+    return "the levels are debug, info, warn and error";
 }
 
 static uint64_t kinds_of(struct span word)
@@ -128,9 +135,13 @@ static const char *add_bound(struct context *context, struct filter *filter, str
 {
     struct bound *bound = APPEND(context, &filter->bounds, struct bound);
 
-    if (!bound || !evlog_parse_duration(value, &bound->ns))
-        return "give a time with its unit, like 1.5s, 200ms or 40us; -2s counts from the end";
+    if (bound)
+        bound->is_date = evlog_parse_date(value, &bound->ns);
+    if (!bound || (!bound->is_date && !evlog_parse_duration(value, &bound->ns)))
+        return "give a time with its unit, like 1.5s, 200ms or 1m30s, or a date, like "
+               "'2027-01-31 14:30:00'; -2s counts from the end";
     bound->is_from = is_from;
+    filter->ends_at_date |= bound->is_date && !is_from;
     return NULL;
 }
 
@@ -171,13 +182,11 @@ int evlog_filter_add(struct context *context, struct filter *filter, const char 
         const char *key;
         filter_parser *parse;
     } parsers[] = {
-        {"thread", add_threads},
-        {"pid", add_pids},
-        {"name", add_names},
-        {"kind", add_kinds},
-        {"from", add_from},
-        {"to", add_to},
-        {"min-duration", add_min_duration},
+        {"thread", add_threads}, {"pid", add_pids},
+        {"name", add_names},     {"exclude", add_excluded},
+        {"inside", add_inside},  {"kind", add_kinds},
+        {"level", add_level},    {"from", add_from},
+        {"to", add_to},          {"min-duration", add_min_duration},
         {"where", add_where},
     };
 
@@ -194,17 +203,12 @@ int evlog_filter_add(struct context *context, struct filter *filter, const char 
     return evlog_fail(context, -EINVAL, "'%.200s' is not a filter", key);
 }
 
-static void free_patterns(struct context *context, struct buffer *patterns)
-{
-    for (size_t i = 0; i < BUFFER_COUNT(patterns, char *); i++)
-        evlog_release(context, BUFFER_ITEMS(patterns, char *)[i]);
-    evlog_release_buffer(context, patterns);
-}
-
 void evlog_filter_free(struct context *context, struct filter *filter)
 {
-    free_patterns(context, &filter->threads);
-    free_patterns(context, &filter->names);
+    evlog_patterns_free(context, &filter->threads);
+    evlog_patterns_free(context, &filter->names);
+    evlog_patterns_free(context, &filter->excluded);
+    evlog_patterns_free(context, &filter->inside);
     evlog_conditions_free(context, &filter->conditions);
     evlog_release_buffer(context, &filter->pids);
     evlog_release_buffer(context, &filter->bounds);
@@ -212,8 +216,8 @@ void evlog_filter_free(struct context *context, struct filter *filter)
     evlog_release(context, filter->scratch);
 }
 
-void evlog_filter_window(const struct filter *filter, int64_t end_ns, int64_t *from_ns,
-                         int64_t *to_ns)
+bool evlog_filter_window(const struct filter *filter, int64_t end_ns, int64_t zero_date_ns,
+                         int64_t *from_ns, int64_t *to_ns)
 {
     int64_t earliest_ns = NEVER;
     int64_t latest_ns = INT64_MIN;
@@ -223,6 +227,11 @@ void evlog_filter_window(const struct filter *filter, int64_t end_ns, int64_t *f
         int64_t ns =
             bound->ns < 0 ? later(end_ns + bound->ns, -1) : earlier(bound->ns, END_OF_TIME);
 
+        if (bound->is_date && zero_date_ns == EVLOG_UNKNOWN)
+            return false;
+        if (bound->is_date)
+            ns = __builtin_sub_overflow(bound->ns, zero_date_ns, &ns) ? END_OF_TIME
+                                                                      : earlier(ns, END_OF_TIME);
         if (bound->is_from)
             earliest_ns = earlier(earliest_ns, ns);
         else
@@ -230,90 +239,164 @@ void evlog_filter_window(const struct filter *filter, int64_t end_ns, int64_t *f
     }
     *from_ns = earliest_ns == NEVER ? 0 : later(earliest_ns, 0);
     *to_ns = latest_ns == INT64_MIN ? END_OF_TIME : later(latest_ns, 0);
+    return true;
 }
 
 bool evlog_filter_wants_process(const struct filter *filter, uint32_t pid)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&filter->pids, uint32_t); i++)
-        if (BUFFER_ITEMS(&filter->pids, uint32_t)[i] == pid)
-            return true;
-    return !filter->pids.size;
-}
+    struct wanted_process *wanted = BUFFER_ITEMS(&filter->pids, struct wanted_process);
+    bool found = false;
 
-static bool matches_any(const struct buffer *patterns, const char *text)
-{
-    for (size_t i = 0; i < BUFFER_COUNT(patterns, char *); i++)
-        if (evlog_glob_matches(BUFFER_ITEMS(patterns, char *)[i], text))
-            return true;
-    return !patterns->size;
+    for (size_t i = 0; i < BUFFER_COUNT(&filter->pids, struct wanted_process); i++)
+        if (wanted[i].pid == pid)
+            found = wanted[i].exists = true;
+    return found || !filter->pids.size;
 }
 
 bool evlog_filter_wants_thread(const struct filter *filter, uint32_t tid, const char *name)
 {
+    struct listed_pattern *wanted = BUFFER_ITEMS(&filter->threads, struct listed_pattern);
+    bool found = false;
     uint32_t id;
 
-    for (size_t i = 0; i < BUFFER_COUNT(&filter->threads, char *); i++)
-        if (parse_id(span_of(BUFFER_ITEMS(&filter->threads, char *)[i]), &id) && id == tid)
-            return true;
     /* Losses that belong to no thread may be those of any. */
-    return (!tid && !*name) || matches_any(&filter->threads, name);
+    if (!filter->threads.size || (!tid && !*name))
+        return true;
+    for (size_t i = 0; i < BUFFER_COUNT(&filter->threads, struct listed_pattern); i++)
+        if (parse_id(span_of(wanted[i].pattern.typed), &id) && id == tid)
+            found = wanted[i].has_matched = true;
+    return evlog_patterns_match(&filter->threads, name) || found;
 }
 
 bool evlog_filter_tests_events(const struct filter *filter)
 {
-    return filter->names.size || filter->kinds || filter->conditions.size ||
-           filter->has_min_duration;
+    return filter->names.size || filter->excluded.size || filter->inside.size || filter->kinds ||
+           filter->least_level || filter->conditions.size || filter->has_min_duration;
+}
+
+static size_t count_conditions_on_duration(const struct filter *filter)
+{
+    size_t count = 0;
+
+    for (size_t i = 0; i < BUFFER_COUNT(&filter->conditions, struct condition); i++)
+        count +=
+            BUFFER_ITEMS(&filter->conditions, struct condition)[i].property == PROPERTY_DURATION;
+    return count;
 }
 
 bool evlog_filter_tests_durations(const struct filter *filter)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&filter->conditions, struct condition); i++)
-        if (BUFFER_ITEMS(&filter->conditions, struct condition)[i].property == PROPERTY_DURATION)
-            return true;
-    return filter->has_min_duration;
+    return filter->has_min_duration || count_conditions_on_duration(filter);
 }
 
-static bool wants_name(struct filter *filter, const struct evlog_name *name)
+bool evlog_filter_tests_fields(const struct filter *filter)
+{
+    return BUFFER_COUNT(&filter->conditions, struct condition) >
+           count_conditions_on_duration(filter);
+}
+
+/* Each question is asked of a name once, when an event first raises it. */
+enum name_verdict {
+    NAME_IS_JUDGED = 1 << 0,
+    NAME_IS_WANTED = 1 << 1,
+    PHASE_IS_JUDGED = 1 << 2,
+    PHASE_MAY_BE_CHOSEN = 1 << 3
+};
+
+static unsigned judge_name(const struct filter *filter, const char *text, unsigned question)
+{
+    if (question == PHASE_IS_JUDGED)
+        return question | (evlog_patterns_match(&filter->inside, text) ? PHASE_MAY_BE_CHOSEN : 0);
+
+    bool is_named = !filter->names.size || evlog_patterns_match(&filter->names, text);
+    bool is_excluded = filter->excluded.size && evlog_patterns_match(&filter->excluded, text);
+    return question | (is_named && !is_excluded ? NAME_IS_WANTED : 0);
+}
+
+static unsigned verdict_on(struct filter *filter, const struct evlog_name *name, unsigned question)
 {
     struct buffer *verdicts = &filter->name_verdicts;
 
     if (name->index >= verdicts->size &&
         !evlog_buffer_extend(verdicts, name->index + 1 - verdicts->size))
-        return matches_any(&filter->names, name->text);
-    if (!verdicts->data[name->index])
-        verdicts->data[name->index] = (char)(1 + matches_any(&filter->names, name->text));
-    return verdicts->data[name->index] - 1;
+        return judge_name(filter, name->text, question);
+
+    uint8_t *verdict = (uint8_t *)&verdicts->data[name->index];
+    if (!(*verdict & question))
+        *verdict |= judge_name(filter, name->text, question);
+    return *verdict;
 }
 
-enum verdict evlog_filter_test(struct filter *filter, const struct evlog_event *event,
-                               struct duration_range duration)
+static enum verdict test_duration_and_conditions(struct filter *filter,
+                                                 const struct subject *subject)
 {
-    if (!wants_name(filter, event->name) ||
-        (filter->has_min_duration && duration.most_ns < filter->min_duration_ns))
+    struct duration_range duration = subject->duration;
+
+    filter->has_seen_duration |= duration.most_ns >= 0;
+
+    /* The conditions go first, so that their remarks know the fields of short phases too. */
+    enum verdict verdict = filter->conditions.size ? evlog_conditions_test(&filter->conditions,
+                                                                           subject, filter->scratch)
+                                                   : VERDICT_YES;
+    if (filter->has_min_duration && duration.most_ns < filter->min_duration_ns)
         return VERDICT_NO;
-
-    enum verdict verdict =
-        filter->conditions.size
-            ? evlog_conditions_test(&filter->conditions, event, duration, filter->scratch)
-            : VERDICT_YES;
-
     return verdict == VERDICT_YES && duration.least_ns < filter->min_duration_ns ? VERDICT_OPEN
                                                                                  : verdict;
 }
 
+enum verdict evlog_filter_test(struct filter *filter, const struct subject *subject)
+{
+    const struct evlog_name *name = subject->event->name;
+
+    if (!(verdict_on(filter, name, NAME_IS_JUDGED) & NAME_IS_WANTED))
+        return VERDICT_NO;
+    filter->has_seen_level |= name->level != 0;
+    if (name->level < filter->least_level)
+        return VERDICT_NO;
+    return filter->inside.size ? VERDICT_YES : test_duration_and_conditions(filter, subject);
+}
+
+enum verdict evlog_filter_choose(struct filter *filter, const struct subject *phase)
+{
+    return verdict_on(filter, phase->event->name, PHASE_IS_JUDGED) & PHASE_MAY_BE_CHOSEN
+               ? test_duration_and_conditions(filter, phase)
+               : VERDICT_NO;
+}
+
 void evlog_filter_remark(struct context *context, const struct filter *filter)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(&filter->conditions, struct condition); i++) {
-        const struct condition *condition = &BUFFER_ITEMS(&filter->conditions, struct condition)[i];
+    const struct wanted_process *wanted = BUFFER_ITEMS(&filter->pids, struct wanted_process);
+    size_t before = context->remarks.size;
 
-        if (condition->property == PROPERTY_NONE && !condition->has_field)
-            evlog_remark(context, "--where: no event that was read has a field '%.200s'",
-                         condition->field);
-        else if (!condition->is_number && !condition->has_text &&
-                 condition->property != PROPERTY_TEXT)
-            evlog_remark(
-                context,
-                "--where: '%.200s' is a number and '%.200s' is not; join conditions with && or ||",
-                condition->field, condition->text);
-    }
+    /* Once a filter has let nothing through, the ones after it have had nothing to match. */
+    for (size_t i = 0; i < BUFFER_COUNT(&filter->pids, struct wanted_process); i++)
+        if (!wanted[i].exists)
+            evlog_remark(context, "--pid: no process has the id %u", wanted[i].pid);
+    if (context->remarks.size == before)
+        evlog_patterns_remark(context, &filter->threads, "thread",
+                              "thread that was read has the name or id");
+    if (context->remarks.size == before)
+        evlog_patterns_remark(context, &filter->inside, "inside", "phase that was read is named");
+    if (context->remarks.size > before)
+        return;
+
+    const char *event = filter->inside.size ? "event in the chosen phases is named"
+                                            : "event that was read is named";
+    evlog_patterns_remark(context, &filter->names, "name", event);
+    if (!filter->inside.size)
+        evlog_patterns_remark(context, &filter->excluded, "exclude", event);
+    if (context->remarks.size > before)
+        return;
+    if (filter->has_missed_phase)
+        evlog_remark(context,
+                     "--inside: a phase that passes is left out, since too many events came before "
+                     "the end that has its fields; narrow the input with --thread or --from");
+    else if (filter->least_level && !filter->has_seen_level)
+        evlog_remark(context, "--level: none of the events has a level; evlog_log() gives one");
+    else if (filter->has_min_duration && !filter->has_seen_duration)
+        evlog_remark(
+            context,
+            "--min-duration: none of the events is a phase, a call, a lock wait or a task");
+    else
+        evlog_conditions_remark(context, &filter->conditions);
 }

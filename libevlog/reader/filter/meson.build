@@ -1,6 +1,8 @@
 reader_sources += files(
   'condition.c',
   'condition_parse.c',
+  'dates.c',
   'filter.c',
+  'patterns.c',
   'selection.c',
 )

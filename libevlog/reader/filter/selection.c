@@ -5,14 +5,25 @@
 /* This is no event. Its payload is the thread's name from here on. */
 #define KIND_RENAME 0
 
+/*
+ * With this many events held back, a phase is judged by the fields of its begin. --inside waits
+ * longer before it gives a phase up, since the events in it cannot be brought back.
+ */
+#define MOST_HELD 20000
+#define MOST_MEMORY_INSIDE (READER_MEMORY_LIMIT / 4 * 3)
+
 /* An event that is held back, with copies of its payload, its opener and its opener's payload. */
 struct held {
     struct evlog_event event;
     struct evlog_event opener;
     enum verdict verdict;
-    struct held *task; /* the begin whose verdict a step shares, or NULL */
-    unsigned uses;     /* by a list, by a decision, and by steps */
-    bool is_listed;    /* among those that are held back */
+    /*
+     * The begin whose verdict a task's step shares, or NULL. With --inside, an undecided phase that
+     * the event lies in, which is in no list and may lie in another.
+     */
+    struct held *leader;
+    unsigned uses;  /* by a list, by a decision, and by those that it leads */
+    bool is_listed; /* among those that are held back */
     TAILQ_ENTRY(held) link;
     uint8_t payloads[];
 };
@@ -21,6 +32,9 @@ struct held {
 struct decision {
     struct held *held; /* NULL if the verdict was clear at once */
     bool stays;
+
+    /* With --inside, of a phase: where the events before its begin lay. */
+    struct enclosure outer;
 };
 
 static struct traced_thread *thread_of(const struct evlog_event *event)
@@ -32,6 +46,8 @@ bool evlog_selection_init(struct selection *selection, struct context *context,
                           struct filter *filter)
 {
     *selection = (struct selection){.context = context, .filter = filter};
+    selection->timed = evlog_filter_tests_durations(filter);
+    selection->holds = selection->timed || filter->inside.size || evlog_filter_tests_fields(filter);
     TAILQ_INIT(&selection->held);
     TAILQ_INIT(&selection->given);
     selection->events = malloc(BATCH_CAPACITY * sizeof *selection->events);
@@ -42,15 +58,15 @@ bool evlog_selection_init(struct selection *selection, struct context *context,
 static void let_go(struct selection *selection, struct held *held)
 {
     while (held && !--held->uses) {
-        struct held *task = held->task;
+        struct held *leader = held->leader;
 
         evlog_release(selection->context, held);
-        held = task;
+        held = leader;
     }
 }
 
-static struct held *append(struct selection *selection, const struct evlog_event *event,
-                           enum verdict verdict)
+static struct held *copy(struct selection *selection, const struct evlog_event *event,
+                         enum verdict verdict)
 {
     const struct evlog_event *opener = event->opener;
     struct held *held = evlog_allocate(selection->context,
@@ -67,7 +83,24 @@ static struct held *append(struct selection *selection, const struct evlog_event
     }
     held->verdict = verdict;
     held->uses = 1;
+    return held;
+}
+
+static void follow(struct held *held, struct held *leader)
+{
+    if (held && (held->leader = leader))
+        leader->uses++;
+}
+
+static struct held *append(struct selection *selection, const struct evlog_event *event,
+                           enum verdict verdict)
+{
+    struct held *held = copy(selection, event, verdict);
+
+    if (!held)
+        return NULL;
     held->is_listed = true;
+    selection->held_count++;
     TAILQ_INSERT_TAIL(&selection->held, held, link);
     thread_of(event)->selection.held++;
     return held;
@@ -93,6 +126,7 @@ static void unlist(struct selection *selection, struct held *held)
 {
     TAILQ_REMOVE(&selection->held, held, link);
     held->is_listed = false;
+    selection->held_count--;
     thread_of(&held->event)->selection.held--;
 }
 
@@ -117,16 +151,32 @@ static bool closes(const struct evlog_event *event)
 }
 
 /* What has no duration is known only to have lasted until its closer. */
-static enum verdict test_closed(struct selection *selection, const struct evlog_event *opener,
-                                const struct evlog_event *closer)
+static struct subject closed(const struct evlog_event *opener, const struct evlog_event *closer)
 {
     int64_t ns = closer->kind == EVLOG_UNFINISHED ? EVLOG_UNKNOWN : evlog_event_duration(closer);
     struct duration_range range = {ns, ns};
 
     if (ns == EVLOG_UNKNOWN)
         range = (struct duration_range){later(closer->time_ns - opener->time_ns, 0), NEVER};
-    return evlog_filter_test(selection->filter, opener, range) == VERDICT_YES ? VERDICT_YES
-                                                                              : VERDICT_NO;
+    return (struct subject){opener, range, closer->kind == EVLOG_END ? closer : NULL, false};
+}
+
+static struct subject still_open(const struct evlog_event *opener, int64_t lasted_ns)
+{
+    return (struct subject){opener, {lasted_ns, NEVER}, NULL, opener->kind == EVLOG_BEGIN};
+}
+
+static enum verdict final(enum verdict verdict)
+{
+    return verdict == VERDICT_YES ? VERDICT_YES : VERDICT_NO;
+}
+
+static enum verdict test_closed(struct selection *selection, const struct evlog_event *opener,
+                                const struct evlog_event *closer)
+{
+    struct subject subject = closed(opener, closer);
+
+    return final(evlog_filter_test(selection->filter, &subject));
 }
 
 /* Gives a held opener its last verdict, now that its closer has come. */
@@ -148,21 +198,45 @@ static void settle(struct selection *selection, struct decision *decision,
 /* Whether the filters judge what this event opens as a whole. */
 static bool is_judged_whole(const struct selection *selection, const struct evlog_event *opener)
 {
-    return opener->kind == EVLOG_BEGIN || (selection->timed && kind_of(opener->kind)->opens &&
-                                           opener->kind != EVLOG_LOCK_ACQUIRED);
+    return opener->kind == EVLOG_BEGIN ||
+           (selection->timed && !selection->filter->inside.size && kind_of(opener->kind)->opens &&
+            opener->kind != EVLOG_LOCK_ACQUIRED);
 }
 
 static enum verdict judge(struct selection *selection, const struct evlog_event *event,
-                          const struct decision *on_opener, const struct evlog_event *closer)
+                          const struct decision *on_opener, const struct evlog_event *closer,
+                          bool is_outside)
 {
     if (on_opener && (event->kind == EVLOG_UNFINISHED || is_judged_whole(selection, event->opener)))
         return on_opener->held ? VERDICT_OPEN : on_opener->stays ? VERDICT_YES : VERDICT_NO;
     if (kind_of(event->kind)->group == GROUP_READER)
         return VERDICT_YES;
-    if (!is_judged_whole(selection, event))
-        return evlog_filter_test(selection->filter, event, NO_DURATION);
-    return closer ? test_closed(selection, event, closer)
-                  : evlog_filter_test(selection->filter, event, (struct duration_range){0, NEVER});
+    if (is_outside)
+        return VERDICT_NO;
+    if (closer && is_judged_whole(selection, event))
+        return test_closed(selection, event, closer);
+
+    struct subject subject = is_judged_whole(selection, event)
+                                 ? still_open(event, 0)
+                                 : (struct subject){.event = event, .duration = NO_DURATION};
+    return evlog_filter_test(selection->filter, &subject);
+}
+
+/*
+ * A phase that could not be waited for was judged by its begin. If the fields of its end pass after
+ * all, it is given as a scope that ends late is: an implied begin, and an end with the duration.
+ */
+static void bring_back(struct selection *selection, const struct evlog_event *end)
+{
+    struct evlog_event begin = *end->opener, late_end = *end;
+
+    begin.time_ns = end->time_ns;
+    begin.thread = end->thread;
+    begin.opener = NULL;
+    begin.flags = EVLOG_IMPLIED | EVLOG_CROSSED;
+    late_end.flags |= EVLOG_CROSSED;
+    hold(selection, &begin, VERDICT_YES);
+    hold(selection, &late_end, VERDICT_YES);
 }
 
 /*
@@ -208,14 +282,20 @@ static bool finish(const struct selection *selection, struct evlog_event *event)
 
 /* Puts a copy of the event at `kept`, and returns whether that is to be given out now. */
 static bool pass_event(struct selection *selection, const struct evlog_event *event,
-                       const struct evlog_event *closer, struct evlog_event *kept)
+                       const struct evlog_event *closer, bool is_outside, struct evlog_event *kept)
 {
     struct decision *on_opener = event->opener ? decision_on(selection, event->opener) : NULL;
+    bool may_hold = selection->holds && !selection->filter->inside.size;
 
-    if (on_opener && on_opener->held && closes(event))
+    if (on_opener && on_opener->held && closes(event)) {
+        bool was_given_up = event->kind == EVLOG_END && on_opener->held->verdict == VERDICT_NO;
+
         settle(selection, on_opener, event);
+        if (was_given_up && test_closed(selection, event->opener, event) == VERDICT_YES)
+            bring_back(selection, event);
+    }
 
-    enum verdict verdict = judge(selection, event, on_opener, closer);
+    enum verdict verdict = judge(selection, event, on_opener, closer, is_outside);
     bool mends = on_opener && selection->gives_unfinished && event->kind != EVLOG_END;
     struct held *held = NULL;
 
@@ -223,10 +303,15 @@ static bool pass_event(struct selection *selection, const struct evlog_event *ev
         *kept = *event;
     if (mends)
         verdict = mend_pair(selection, kept, verdict, on_opener);
-    if (selection->timed && verdict != VERDICT_NO)
+
+    /* An event that stays must not overtake others, nor the thread's change of name. */
+    bool waits =
+        may_hold && verdict != VERDICT_NO &&
+        (verdict == VERDICT_OPEN || selection->held_count || thread_of(event)->selection.renamed);
+    if (waits)
         held = hold(selection, kept, verdict);
-    if (held && verdict == VERDICT_OPEN && on_opener)
-        (held->task = on_opener->held)->uses++;
+    if (verdict == VERDICT_OPEN && on_opener)
+        follow(held, on_opener->held);
 
     struct decision *own = kind_of(event->kind)->opens ? decision_on(selection, event) : NULL;
     if (own) {
@@ -234,7 +319,67 @@ static bool pass_event(struct selection *selection, const struct evlog_event *ev
         if ((own->held = verdict == VERDICT_OPEN ? held : NULL))
             held->uses++;
     }
-    return !selection->timed && verdict == VERDICT_YES && finish(selection, kept);
+    return !waits && verdict == VERDICT_YES && finish(selection, kept);
+}
+
+static void enter_phase(struct selection *selection, const struct evlog_event *begin,
+                        const struct evlog_event *end)
+{
+    struct enclosure *enclosure = &thread_of(begin)->selection.enclosure;
+    struct decision *decision = decision_on(selection, begin);
+    struct subject phase = end ? closed(begin, end) : still_open(begin, 0);
+    enum verdict verdict = evlog_filter_choose(selection->filter, &phase);
+    struct held *undecided;
+
+    if (decision)
+        decision->outer = *enclosure;
+    if (verdict == VERDICT_YES) {
+        *enclosure = (struct enclosure){VERDICT_YES, NULL};
+    } else if (verdict == VERDICT_OPEN && !end && enclosure->verdict != VERDICT_YES && decision &&
+               (undecided = copy(selection, begin, verdict))) {
+        follow(undecided, enclosure->phase);
+        *enclosure = (struct enclosure){VERDICT_OPEN, undecided};
+    }
+}
+
+/* An undecided phase belongs to its thread's enclosure until it ends. */
+static void leave_phase(struct selection *selection, const struct evlog_event *end)
+{
+    struct enclosure *enclosure = &thread_of(end)->selection.enclosure;
+    struct decision *decision = decision_on(selection, end->opener);
+    struct held *phase = enclosure->phase;
+
+    if (!decision)
+        return;
+    if (phase && phase != decision->outer.phase) {
+        struct subject subject = closed(&phase->event, end);
+        enum verdict verdict = final(evlog_filter_choose(selection->filter, &subject));
+
+        selection->filter->has_missed_phase |=
+            phase->verdict == VERDICT_NO && verdict == VERDICT_YES;
+        phase->verdict = phase->verdict == VERDICT_OPEN ? verdict : phase->verdict;
+        let_go(selection, phase);
+    }
+    *enclosure = decision->outer;
+    decision->outer = (struct enclosure){0};
+}
+
+/* For --inside. What lies outside is kept only if it may have to mend a pair. */
+static void enclose(struct selection *selection, const struct evlog_event *event,
+                    const struct evlog_event *closer)
+{
+    const struct enclosure *enclosure = &thread_of(event)->selection.enclosure;
+    enum kind_group group = kind_of(event->kind)->group;
+
+    if (event->kind == EVLOG_BEGIN)
+        enter_phase(selection, event, closer);
+    if (group == GROUP_READER)
+        hold(selection, event, VERDICT_YES);
+    else if (enclosure->verdict != VERDICT_NO ||
+             (group != GROUP_PHASE && (event->opener || kind_of(event->kind)->opens)))
+        follow(hold(selection, event, enclosure->verdict), enclosure->phase);
+    if (event->kind == EVLOG_END && event->opener)
+        leave_phase(selection, event);
 }
 
 /* What closes within its own batch is judged at once, and need not be held back. */
@@ -255,27 +400,57 @@ size_t evlog_selection_pass(struct selection *selection, const struct evlog_even
 {
     size_t kept = 0;
 
-    if (selection->timed)
+    if (selection->holds)
         find_closers(selection, events, count);
-    for (size_t i = 0; i < count && !selection->context->failure; i++)
-        kept += pass_event(selection, &events[i], selection->timed ? selection->closers[i] : NULL,
-                           &selection->events[kept]);
+    for (size_t i = 0; i < count && !selection->context->failure; i++) {
+        const struct evlog_event *closer = selection->holds ? selection->closers[i] : NULL;
+
+        if (selection->filter->inside.size)
+            enclose(selection, &events[i], closer);
+        else
+            kept += pass_event(selection, &events[i], closer, false, &selection->events[kept]);
+    }
     if (count)
         selection->now_ns = later(selection->now_ns, events[count - 1].time_ns);
     return kept;
 }
 
-static enum verdict verdict_by_now(struct selection *selection, struct held *held, bool at_end)
+/* Judges an opener anew by how long it has lasted, and by its own fields if patience has run out.
+ */
+static enum verdict review(struct selection *selection, struct held *opener, enum patience patience)
 {
-    struct held *opener = held->task ? held->task : held;
+    struct subject subject =
+        still_open(&opener->event, later(selection->now_ns - opener->event.time_ns, 0));
+    struct filter *filter = selection->filter;
 
-    if (opener->verdict == VERDICT_OPEN)
-        opener->verdict = evlog_filter_test(
-            selection->filter, &opener->event,
-            (struct duration_range){selection->now_ns - opener->event.time_ns, NEVER});
-    if (opener->verdict == VERDICT_OPEN && at_end)
-        opener->verdict = VERDICT_NO;
+    if (opener->verdict != VERDICT_OPEN)
+        return opener->verdict;
+    subject.awaits_end &= patience == PATIENCE_FULL && selection->held_count < MOST_HELD;
+    opener->verdict = filter->inside.size ? evlog_filter_choose(filter, &subject)
+                                          : evlog_filter_test(filter, &subject);
+    if (patience == PATIENCE_NONE)
+        return opener->verdict = final(opener->verdict);
+    if (filter->inside.size && opener->verdict == VERDICT_NO &&
+        selection->context->memory < MOST_MEMORY_INSIDE) {
+        subject.awaits_end = true;
+        opener->verdict = evlog_filter_choose(filter, &subject);
+    }
     return opener->verdict;
+}
+
+/* An event that has leaders stays if any of them does. */
+static enum verdict verdict_by_now(struct selection *selection, struct held *held,
+                                   enum patience patience)
+{
+    enum verdict best = held->leader ? VERDICT_NO : review(selection, held, patience);
+
+    for (struct held *leader = held->leader; leader && best != VERDICT_YES;
+         leader = leader->leader) {
+        enum verdict verdict = review(selection, leader, patience);
+
+        best = verdict > best ? verdict : best;
+    }
+    return best;
 }
 
 static void free_list(struct selection *selection, struct held_list *list)
@@ -287,24 +462,27 @@ static void free_list(struct selection *selection, struct held_list *list)
     }
 }
 
-size_t evlog_selection_release(struct selection *selection, bool at_end)
+size_t evlog_selection_release(struct selection *selection, enum patience patience)
 {
     size_t count = 0;
 
     free_list(selection, &selection->given);
     for (struct held *held; count < BATCH_SIZE && (held = TAILQ_FIRST(&selection->held));) {
         struct traced_thread *thread = thread_of(&held->event);
-        enum verdict verdict = verdict_by_now(selection, held, at_end);
+        enum verdict verdict = verdict_by_now(selection, held, patience);
         bool renames = held->event.kind == KIND_RENAME;
 
         if (verdict == VERDICT_OPEN || (renames && count))
             break;
         unlist(selection, held);
         TAILQ_INSERT_TAIL(&selection->given, held, link);
+        thread->info.name = thread->selection.name;
         if (renames) {
             memcpy(thread->selection.name, held->payloads, sizeof thread->selection.name);
+        } else if (selection->filter->inside.size) {
+            count += pass_event(selection, &held->event, NULL, verdict == VERDICT_NO,
+                                &selection->events[count]);
         } else if (verdict == VERDICT_YES) {
-            thread->info.name = thread->selection.name;
             selection->events[count] = held->event;
             count += finish(selection, &selection->events[count]);
         }
@@ -318,16 +496,33 @@ static void forget_decisions(struct selection *selection, const struct buffer *d
         let_go(selection, BUFFER_ITEMS(decisions, struct decision)[i].held);
 }
 
+/* Each undecided phase is held once for its thread, and once by each phase directly inside it. */
+static void forget_thread(struct selection *selection, struct thread_selection *thread)
+{
+    const struct held *phase = thread->enclosure.phase;
+
+    let_go(selection, thread->enclosure.phase);
+    for (size_t i = BUFFER_COUNT(&thread->phases, struct decision); i--;) {
+        struct held *outer = BUFFER_ITEMS(&thread->phases, struct decision)[i].outer.phase;
+
+        if (outer && outer != phase) {
+            phase = outer;
+            let_go(selection, outer);
+        }
+    }
+    forget_decisions(selection, &thread->phases);
+}
+
 void evlog_selection_free(struct selection *selection, struct batch *batch)
 {
     free_list(selection, &selection->held);
     free_list(selection, &selection->given);
     for (struct traced_thread *thread = TAILQ_FIRST(&batch->alive); thread;
          thread = TAILQ_NEXT(thread, link))
-        forget_decisions(selection, &thread->selection.phases);
+        forget_thread(selection, &thread->selection);
     for (struct traced_thread *thread = TAILQ_FIRST(&batch->ended); thread;
          thread = TAILQ_NEXT(thread, link))
-        forget_decisions(selection, &thread->selection.phases);
+        forget_thread(selection, &thread->selection);
     forget_decisions(selection, &selection->slots);
     evlog_release_buffer(selection->context, &selection->slots);
     free(selection->events);

@@ -16,6 +16,14 @@ static bool starts_with(struct span head, const char *magic)
     return head.size >= strlen(magic) && memcmp(head.data, magic, strlen(magic)) == 0;
 }
 
+static bool is_text(struct span head)
+{
+    for (size_t i = 0; i < head.size; i++)
+        if (head.data[i] < '\t')
+            return false;
+    return true;
+}
+
 static const char *known_other_file(struct span head)
 {
     static const struct {
@@ -25,6 +33,11 @@ static const char *known_other_file(struct span head)
         {"\x1f\x8b\x08", "is a gzip file, not a trace; unpack it first, or pipe it through zcat"},
         {"\x28\xb5\x2f\xfd", "is a plain zstd file, not a trace; if it holds one, unpack it first"},
         {"\3757zXZ", "is an xz file, not a trace; unpack it first, or pipe it through xzcat"},
+        {"BZh", "is a bzip2 file, not a trace; unpack it first, or pipe it through bzcat"},
+        {"\4\x22\x4d\x18",
+         "is an lz4 file, not a trace; unpack it first, or pipe it through lz4cat"},
+        {"7z\xbc\xaf", "is a 7-Zip archive, not a trace; unpack it first"},
+        {"07070", "is a cpio archive, not a trace; unpack it first"},
         {"PK\3\4", "is a zip archive, not a trace; unpack it first"},
         {"\177ELF", "is a program or library, not a trace"},
         {LIVE_MAGIC, "is a live file; name the trace that it belongs to, and the two are read "
@@ -37,6 +50,18 @@ static const char *known_other_file(struct span head)
         if (starts_with(head, others[i].magic))
             return others[i].description;
     return NULL;
+}
+
+/* A trace in an archive would be found, and taken for one with damage around it. */
+static bool is_tar(const struct file *file)
+{
+    enum {
+        MAGIC_OFFSET = 257
+    };
+    char magic[5];
+
+    return evlog_read_at(file->fd, magic, sizeof magic, MAGIC_OFFSET) == sizeof magic &&
+           memcmp(magic, "ustar", sizeof magic) == 0;
 }
 
 bool evlog_first_record(struct header_cache *cache, const struct file *file, struct record *record)
@@ -89,6 +114,11 @@ int evlog_recognise(struct context *context, struct header_cache *cache, struct 
             return evlog_file_measure(context, file, UINT64_MAX);
 
     int result = wait_for_header(context, cache, file, record);
+    if (result == -EBADMSG && is_tar(file))
+        return evlog_fail(
+            context, -EBADMSG,
+            "%s: is a tar archive, not a trace; unpack it first, or pipe it through 'tar -xO'",
+            file->label);
     if (evlog_first_record(cache, file, record))
         return context->failure;
     if (result == -EAGAIN)
@@ -98,5 +128,8 @@ int evlog_recognise(struct context *context, struct header_cache *cache, struct 
     if (memmem(head.data, head.size, RECORD_MARKER, RECORD_MARKER_SIZE))
         return evlog_fail(context, -EBADMSG, "%s: is a damaged trace with no sound record",
                           file->label);
-    return evlog_fail(context, -EBADMSG, "%s: is not a trace or a GHC eventlog", file->label);
+    return evlog_fail(context, -EBADMSG, "%s: is not a trace or a GHC eventlog%s", file->label,
+                      is_text(head) ? ""
+                                    : "; if 'zstd -d' made it from a trace, that has removed the "
+                                      "trace's headers, so use the original");
 }
