@@ -14,4 +14,5 @@ tracefile_sources = files(
   'parts.c',
   'reservation.c',
   'sweep.c',
+  'untraced.c',
 )

@@ -11,6 +11,7 @@
 #include "tracefile/parts.h"
 #include "tracefile/reservation.h"
 #include "tracefile/sweep.h"
+#include "tracefile/untraced.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -125,6 +126,7 @@ int evlog_output_open(struct output *output, const char *pattern, enum claim_mod
                     : 0;
     if (error || (error = evlog_claim(place, pattern, mode, me, failure)) || place->is_stream)
         return error;
+    evlog_untraced_prepare();
     output->max_size = options->max_size;
     output->series_id = evlog_output_new_id();
     output->series_part = output->writers = 1;
@@ -240,7 +242,7 @@ int evlog_output_append(struct output *output, struct span record, size_t reserv
     return add(output, (struct addition){.bytes = record, .reserve = reserve});
 }
 
-int evlog_output_end(struct output *output, struct output_trace *trace, enum trace_ending ending)
+static int end_trace(struct output *output, struct output_trace *trace, enum trace_ending ending)
 {
     struct output_trace **link = &output->traces;
     int error = ending ? add(output, (struct addition){.trace = trace, .ending = ending}) : 0;
@@ -250,6 +252,29 @@ int evlog_output_end(struct output *output, struct output_trace *trace, enum tra
     if (*link)
         *link = trace->next;
     return error;
+}
+
+/* Each gets a trace with no events, which a reader shows as truncated. */
+static void tell_of_untraced_children(struct output *output)
+{
+    uint32_t pid;
+
+    for (int i = 0; i < MAX_UNTRACED && output->traces && (pid = evlog_untraced_take()); i++) {
+        struct output_trace child = {.id = evlog_output_new_id(), .info = output->traces->info};
+
+        child.info.pid = pid;
+        child.info.process_start = 0;
+        child.info.flags = TRACE_UNTRACED;
+        child.info.live_path.size = 0;
+        if (!evlog_output_begin(output, &child))
+            end_trace(output, &child, ENDING_TRUNCATED);
+    }
+}
+
+int evlog_output_end(struct output *output, struct output_trace *trace, enum trace_ending ending)
+{
+    tell_of_untraced_children(output);
+    return end_trace(output, trace, ending);
 }
 
 void evlog_output_tend(struct output *output)
@@ -262,6 +287,7 @@ void evlog_output_tend(struct output *output)
     if (place->folder >= 0 && !is_same_identity(output->root, evlog_folder_identify_root()) &&
         !evlog_is_privileged())
         evlog_system_close(&place->folder);
+    tell_of_untraced_children(output);
     if (output->traces)
         make_room(output);
     for (struct output_trace *trace = output->traces; trace; trace = trace->next)

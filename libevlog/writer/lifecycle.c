@@ -1,6 +1,7 @@
 /* Opening, flushing and closing: by the calls, by the environment, in a child and at exit. */
 #include "base/pages.h"
 #include "tracefile/reservation.h"
+#include "tracefile/untraced.h"
 #include "writer/buffers/thread.h"
 #include "writer/children.h"
 #include "writer/error.h"
@@ -84,6 +85,7 @@ void evlog_open_pending(struct guard *guard)
         return;
     if (evlog_process.state == STATE_PENDING || evlog_process.state == STATE_IDLE)
         become_idle();
+    evlog_untraced_add_self();
     evlog_unlock(guard);
     evlog_complain(&failure);
     errno = guard->saved_errno;

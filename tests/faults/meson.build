@@ -4,7 +4,7 @@ seams = ['-Wl,--wrap=evlog_output_write,--wrap=syscall',
 
 fault_programs = [
   executable('audit', 'audit.c', dependencies: evlog_reader_dep),
-  executable('subject', subject_sources, 'hazards.c',
+  executable('subject', subject_sources, 'hazards.c', 'rights.c',
     dependencies: writing_dep,
     link_args: seams,
     export_dynamic: true,
@@ -24,6 +24,16 @@ foreach name : ['one', 'two']
 endforeach
 
 foreach name : ['clocks', 'deaths', 'files', 'forks', 'host', 'live', 'load', 'losses', 'recorder']
+  test('faults-' + name, python,
+    args: files('test_@0@.py'.format(name)),
+    env: tool_test_env,
+    depends: [fault_programs, tools, libevlog],
+    suite: 'faults',
+    timeout: 600,
+  )
+endforeach
+
+foreach name : ['leftovers', 'meddling', 'rights']
   test('faults-' + name, python,
     args: files('test_@0@.py'.format(name)),
     env: tool_test_env,

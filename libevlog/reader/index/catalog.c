@@ -287,7 +287,9 @@ static void explain_ending(struct buffer *text, const struct trace *trace)
 
     if (status == EVLOG_COMPLETE)
         return;
-    if (!trace_is_open(trace))
+    if (trace->info.flags & TRACE_UNTRACED)
+        evlog_buffer_printf(text, "; the process could open no file, so its events are missing");
+    else if (!trace_is_open(trace))
         evlog_buffer_printf(text, "; it was %s when it was sealed",
                             status == EVLOG_LIVE ? "in use" : evlog_status_name(status));
     else if (status == EVLOG_LIVE)

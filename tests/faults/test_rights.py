@@ -1,0 +1,221 @@
+"""A program, or its worker, gives up root or enters a chroot, and so loses the trace's folder."""
+import errno
+import os
+import stat
+import unittest
+
+from evlog_test import SANITIZED
+from subject import TRACE, FaultTest
+
+MAX_SIZE = 256 << 10
+BOUNDED = f"max-size={MAX_SIZE}"
+
+
+def beside(pid):
+    return f"trace.{pid}.evl"
+
+
+@unittest.skipIf(SANITIZED or os.geteuid(), "it takes root, and no sanitizer")
+class Rights(FaultTest):
+    def setUp(self):
+        super().setUp()
+        self.jail = self.new_folder()
+
+    def tearDown(self):
+        for path in [self.folder, *self.folder.iterdir()]:
+            status = path.stat()
+            self.assertEqual((status.st_uid, stat.S_IMODE(status.st_mode) & 0o077), (0, 0), path)
+
+    def held_by(self, pid):
+        """The names in the folder that any of its threads has open. The folder itself is '.'."""
+        links = []
+        for task in os.listdir(f"/proc/{pid}/task"):
+            for fd in os.scandir(f"/proc/{pid}/task/{task}/fd"):
+                try:
+                    links.append(os.readlink(fd))
+                except FileNotFoundError:
+                    pass
+        return {os.path.relpath(link, self.folder) for link in links
+                if link.startswith(str(self.folder))}
+
+    def disk(self):
+        return sum(self.size(name) for name in self.files() if not name.endswith(".live"))
+
+    def worker_is_traced(self, *, before=(), after=(), options=""):
+        subject = self.tracing(options)
+        subject.emit(8)
+        for step in before:
+            subject.attempt(*step)
+        worker = subject.fork()
+        for step in after:
+            subject.attempt(*step)
+        subject.emit(800)
+        self.assertLessEqual(self.held_by(worker), {beside(worker), beside(worker) + ".live"})
+        self.assertEqual(subject.attempt("_exit"), 0)
+        self.assertEqual(subject.finish(), "")
+        self.assert_whole(lanes=[0])
+        self.assert_whole(beside(worker), "recovered", [1])
+
+    def test_a_worker_drops_root(self):
+        self.worker_is_traced(after=[["drop_root"]])
+        self.assertEqual(len(self.files()), 2)
+
+    def test_a_worker_that_must_never_wait(self):
+        self.worker_is_traced(after=[["drop_root"]], options="on-full=drop")
+        self.assertEqual(len(self.files()), 2)
+
+    def test_a_worker_enters_a_chroot(self):
+        self.worker_is_traced(after=[["chroot", self.jail], ["drop_root"]])
+        self.assertEqual(self.files(self.jail), [])
+
+    def test_a_worker_of_root_in_a_chroot(self):
+        self.worker_is_traced(before=[["chroot", self.jail]], after=[["drop_root"]])
+
+    def test_a_worker_of_a_parent_that_has_set_root_aside(self):
+        self.worker_is_traced(before=[["set_root_aside"]])
+
+    def test_a_daemon_drops_root_once_its_parent_is_gone(self):
+        subject = self.tracing()
+        subject.daemon()
+        daemon = subject.daemon()
+        subject.process.wait()
+        subject.drop_root()
+        subject.emit(800)
+        subject.close()
+        self.assert_whole(beside(daemon))
+        self.assertEqual(len(self.events(*sorted(self.folder.glob("*.evl")))), 800)
+
+    def test_a_worker_that_stays_silent_leaves_nothing(self):
+        subject = self.tracing()
+        subject.fork()
+        subject.drop_root()
+        self.assertEqual(subject.exit(), 0)
+        subject.finish()
+        self.assertEqual(self.files(), [TRACE])
+
+    def test_a_worker_that_runs_another_program_keeps_its_name(self):
+        subject = self.subject(EVLOG=TRACE)
+        worker = subject.fork()
+        subject.exec()
+        subject.emit(8)
+        subject.close()
+        self.assert_whole(beside(worker))
+
+    def shares_the_file(self, *steps):
+        subject = self.tracing()
+        subject.emit(8)
+        for step in steps:
+            subject.attempt(*step)
+        subject.workers(2, 4, 40000, "close")
+        subject.emit(8)
+        return subject
+
+    def test_the_workers_of_a_dropped_parent_share_its_file(self):
+        self.assertEqual(self.shares_the_file(["drop_root"]).finish(), "")
+        self.assertEqual(len(self.assert_whole().lanes), 9)
+
+    def test_also_in_a_chroot_from_which_nothing_leads_out(self):
+        subject = self.shares_the_file(["chroot", self.jail], ["drop_root"])
+        self.wait_until(lambda: "." not in self.held_by(subject.pid))
+        self.assertEqual(subject.finish(), "")
+        self.assert_whole()
+
+    def test_such_workers_lose_nothing_in_a_crash(self):
+        subject = self.shares_the_file(["drop_root"])
+        subject.workers(1, 2, 800, "kill")
+        self.assert_whole(status=None)
+        subject.finish()
+        self.assert_whole(status="recovered")
+
+    def test_a_dropped_process_becomes_a_daemon(self):
+        subject = self.tracing()
+        subject.emit(8)
+        subject.drop_root()
+        subject.daemon()
+        subject.process.wait()
+        subject.emit(800)
+        self.assert_whole(status="live")
+        subject.close()
+        self.assert_whole(status="recovered")
+
+    def test_a_silent_worker_drops_root_and_forks(self):
+        subject = self.tracing()
+        worker = subject.fork()
+        subject.drop_root()
+        subject.workers(1, 3, 800, "close")
+        subject.emit(800)
+        subject.close()
+        self.assertEqual(len(self.assert_whole(beside(worker)).lanes), 4)
+
+    def keeps_the_newest(self, subject, path):
+        for _ in range(20):
+            subject.emit(40000)
+            subject.flush()
+            self.assertLess(self.disk(), 1.25 * MAX_SIZE)
+        subject.close()
+        audit = self.audit(path)
+        self.assert_kept(audit, aged=True)
+        self.assertGreater(self.disk(), 0.3 * MAX_SIZE)
+        self.assertGreater(audit.lanes[max(self.ledger.returned())].first, 400000)
+
+    def test_a_flight_recorder_drops_root(self):
+        subject = self.tracing(BOUNDED)
+        subject.emit(200000)
+        subject.flush()
+        subject.drop_root()
+        self.keeps_the_newest(subject, TRACE)
+        self.tracing(BOUNDED).finish()
+        self.assertEqual(self.files(), [TRACE, "trace.evl.old"])
+
+    def test_a_flight_recorder_in_a_worker(self):
+        subject = self.tracing(BOUNDED)
+        worker = subject.fork()
+        subject.drop_root()
+        self.keeps_the_newest(subject, beside(worker))
+
+    def test_a_flight_recorder_that_workers_share(self):
+        subject = self.tracing(BOUNDED)
+        subject.drop_root()
+        subject.workers(2, 4, 200000, "close")
+        self.audit(status="live")
+        self.keeps_the_newest(subject, TRACE)
+
+    def test_a_worker_that_closes_every_descriptor_and_stays_root(self):
+        subject = self.tracing()
+        worker = subject.fork()
+        subject.take_descriptors(os.devnull)
+        subject.emit(8)
+        subject.close()
+        self.assert_whole(beside(worker))
+
+    def test_one_that_also_drops_root_says_that_it_is_not_traced(self):
+        subject = self.tracing()
+        worker = subject.fork()
+        subject.take_descriptors(os.devnull)
+        subject.drop_root()
+        subject.emit(8)
+        subject.exit()
+        self.assertRegex(subject.finish(), r"\Aevlog: cannot create .*: Permission denied\n\Z")
+        self.assertIn(f"process {worker} is truncated: the process could open no file",
+                      self.tool("dump", TRACE, status=3).stderr)
+
+
+@unittest.skipIf(SANITIZED, "a sanitizer turns vfork into fork")
+class Vfork(FaultTest):
+    def test_a_child_cannot_end_or_replace_its_parents_trace(self):
+        subject = self.tracing()
+        for call, error in [("close", 0), ("flush", 0), ("open", errno.EPERM)]:
+            subject.emit(800)
+            self.assertEqual(subject.call_in_vfork(call), error)
+        subject.emit(800)
+        self.assertEqual((subject.finish(), self.files()), ("", [TRACE]))
+        self.assert_whole()
+
+    def test_nor_open_one_for_it(self):
+        subject = self.subject()
+        self.assertEqual(subject.call_in_vfork("open"), errno.EPERM)
+        self.assertEqual((subject.enabled(), subject.finish(), self.files()), (0, "", []))
+
+
+if __name__ == "__main__":
+    unittest.main()
