@@ -1,6 +1,7 @@
 base_sources = files(
   'buffer.c',
   'checksum.c',
+  'digits.c',
   'failure.c',
   'lock.c',
   'map.c',

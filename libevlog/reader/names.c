@@ -3,6 +3,7 @@
 #include "format/row.h"
 #include "reader/name_fields.h"
 #include "reader/source.h"
+#include "reader/text.h"
 
 #include <pthread.h>
 
@@ -110,6 +111,7 @@ static const struct evlog_name *find_or_add(struct names *names, const struct bl
     table->text_count += index == table->text_count;
     entry->name.index = index;
     entry->name.file = "";
+    entry->name.format_steps = evlog_format_steps(names->context, spelled->text);
     entry->name.line = spelled->line;
     entry->name.level = spelled->level;
     return &entry->name;
@@ -189,8 +191,10 @@ void evlog_names_free(struct names *names)
 
     if (!table)
         return;
-    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&table->entries, entry));)
+    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&table->entries, entry));) {
+        evlog_release(names->context, (void *)((struct evlog_name *)entry->pointer)->format_steps);
         evlog_release(names->context, entry->pointer);
+    }
     evlog_release_map(names->context, &table->entries);
     evlog_release(names->context, table);
 }

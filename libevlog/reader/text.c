@@ -1,8 +1,30 @@
 /* Formats a text event as printf would have. The format and the arguments are untrusted. */
+#include "reader/text.h"
+
+#include "base/decimal_point.h"
+#include "base/digits.h"
 #include "format/conversion.h"
 #include "reader/names.h"
 
 #include <stdio.h>
+
+/* The conversions that have no flag, width or precision, and that nearly all formats are made of.
+ */
+enum step_type {
+    STEP_STRING,
+    STEP_SIGNED,
+    STEP_UNSIGNED,
+    STEP_OTHER,
+    STEP_LAST /* the text after the last conversion */
+};
+
+/* Some plain text, and the conversion after it. */
+struct evlog_format_step {
+    uint16_t plain_size;
+    uint16_t size;       /* of both */
+    uint8_t type;        /* enum step_type */
+    uint8_t unused_bits; /* of an integer's word */
+};
 
 struct output {
     char *at;
@@ -34,19 +56,6 @@ static void put_padded(struct output *output, const struct conversion *conversio
     pad(output, ' ', conversion->flags & FLAG_LEFT ? 0 : spaces);
     put(output, text);
     pad(output, ' ', conversion->flags & FLAG_LEFT ? spaces : 0);
-}
-
-static void put_decimal(struct output *output, uint64_t magnitude, bool negative)
-{
-    uint8_t digits[21];
-    uint8_t *first = digits + sizeof digits;
-
-    do
-        *--first = (uint8_t)('0' + magnitude % 10);
-    while (magnitude /= 10);
-    if (negative)
-        *--first = '-';
-    put(output, (struct span){first, (size_t)(digits + sizeof digits - first)});
 }
 
 /* Not by snprintf(), which has %b only in recent C libraries. */
@@ -104,21 +113,29 @@ static void put_formatted(struct output *output, const struct conversion *conver
     spell(format, conversion);
     memcpy(&real, &word, sizeof real);
     memcpy(&pointer, &word, sizeof pointer);
-    if (conversion->store == STORE_DOUBLE)
+    if (conversion->store == STORE_DOUBLE) {
+        locale_t before = use_decimal_point();
+
         length = snprintf(output->at, size, format, width, precision, real);
-    else if (conversion->store == STORE_POINTER)
+        restore_locale(before);
+    } else if (conversion->store == STORE_POINTER) {
         length = snprintf(output->at, size, format, width, precision, pointer);
-    else
+    } else {
         length = snprintf(output->at, size, format, width, precision, (long long)word);
+    }
     if (length > 0 && size)
         output->at += smaller((size_t)length, size - 1);
 }
 #pragma GCC diagnostic pop
 
+static unsigned unused_bits(const struct conversion *conversion)
+{
+    return conversion->bits && conversion->bits < 64 ? 64 - conversion->bits : 0;
+}
+
 static void put_number(struct output *output, const struct conversion *conversion, uint64_t word)
 {
-    unsigned unused = conversion->bits && conversion->bits < 64 ? 64 - conversion->bits : 0;
-    bool plain = !conversion->flags && conversion->width <= 0 && conversion->precision < 0;
+    unsigned unused = unused_bits(conversion);
     uint8_t character = (uint8_t)word;
 
     if (conversion->store == STORE_SIGNED)
@@ -130,10 +147,6 @@ static void put_number(struct output *output, const struct conversion *conversio
         put_padded(output, conversion, (struct span){&character, 1});
     else if (conversion->letter == 'b' || conversion->letter == 'B')
         put_binary(output, conversion, word);
-    else if (plain && conversion->store == STORE_SIGNED)
-        put_decimal(output, (int64_t)word < 0 ? 0 - word : word, (int64_t)word < 0);
-    else if (plain && conversion->letter == 'u')
-        put_decimal(output, word, false);
     else
         put_formatted(output, conversion, word);
 }
@@ -195,18 +208,107 @@ static void put_conversion(struct output *output, struct conversion *conversion,
         put_number(output, conversion, word);
 }
 
-size_t evlog_event_text(const struct evlog_event *event, char *text)
+static enum step_type type_of(const struct conversion *conversion)
 {
-    struct output output = {text, text + EVLOG_MAX_TEXT};
-    struct cursor format = cursor_over(name_text(event->name));
-    struct cursor arguments = cursor_over((struct span){event->payload, event->size});
+    if (conversion->flags || conversion->width != CONVERSION_ABSENT ||
+        conversion->precision != CONVERSION_ABSENT)
+        return STEP_OTHER;
+    if (conversion->store == STORE_UNSIGNED && conversion->letter == 'u')
+        return STEP_UNSIGNED;
+    return conversion->store == STORE_STRING   ? STEP_STRING
+           : conversion->store == STORE_SIGNED ? STEP_SIGNED
+                                               : STEP_OTHER;
+}
+
+struct evlog_format_step *evlog_format_steps(struct context *context, struct span text)
+{
+    struct cursor format = cursor_over(text);
     struct conversion conversion;
     struct span plain;
+    size_t count = 0;
 
-    while (evlog_conversion_next(&format, &plain, &conversion)) {
-        put(&output, plain);
-        put_conversion(&output, &conversion, &arguments);
+    while (evlog_conversion_next(&format, &plain, &conversion))
+        count++;
+
+    struct evlog_format_step *steps =
+        count ? evlog_allocate(context, (count + 1) * sizeof *steps) : NULL;
+    if (!steps)
+        return NULL;
+    format = cursor_over(text);
+    for (size_t i = 0; evlog_conversion_next(&format, &plain, &conversion); i++)
+        steps[i] = (struct evlog_format_step){
+            (uint16_t)plain.size, (uint16_t)(plain.size + conversion.text.size),
+            (uint8_t)type_of(&conversion), (uint8_t)unused_bits(&conversion)};
+    steps[count] = (struct evlog_format_step){(uint16_t)plain.size, .type = STEP_LAST};
+    return steps;
+}
+
+/* Takes one conversion of any sort with the text before it. Returns false after the last text. */
+static bool put_any(struct output *output, struct cursor *format, struct cursor *arguments)
+{
+    struct conversion conversion;
+    struct span plain;
+    bool has_conversion = evlog_conversion_next(format, &plain, &conversion);
+
+    put(output, plain);
+    if (has_conversion)
+        put_conversion(output, &conversion, arguments);
+    return has_conversion;
+}
+
+/* Puts the step's argument, or returns NULL if that needs put_any(). There is room for it. */
+static inline char *put_simple(char *to, struct evlog_format_step step, const uint8_t **argument,
+                               size_t left)
+{
+    const uint8_t *at = *argument;
+
+    if (step.type == STEP_STRING) {
+        if (left < 4 || load32(at) > left - 4)
+            return NULL;
+        *argument = at + 4 + load32(at);
+        return mempcpy(to, at + 4, load32(at));
     }
-    put(&output, plain);
-    return (size_t)(output.at - text);
+    if (step.type == STEP_OTHER || left < 8)
+        return NULL;
+
+    uint64_t word = load64(at) << step.unused_bits;
+    *argument = at + 8;
+    return step.type == STEP_SIGNED ? put_integer(to, (int64_t)word >> step.unused_bits)
+                                    : put_unsigned(to, word >> step.unused_bits);
+}
+
+size_t evlog_event_text(const struct evlog_event *event, char *text)
+{
+    const struct evlog_name *name = event->name;
+    const struct evlog_format_step *step = name->format_steps;
+    const uint8_t *format = (const uint8_t *)name->text, *format_end = format + name->length;
+    const uint8_t *argument = event->payload, *arguments_end = argument + event->size;
+    /* No simple step can give more than this. */
+    const size_t most = (size_t)name->length + event->size + DIGITS_ROOM;
+    char *to = text, *end = text + EVLOG_MAX_TEXT;
+
+    for (bool failed = false;; step += step != NULL) {
+        if (step && !failed && (size_t)(end - to) >= most) {
+            char *after = mempcpy(to, format, step->plain_size);
+
+            if (step->type == STEP_LAST)
+                return (size_t)(after - text);
+            if ((after = put_simple(after, *step, &argument, (size_t)(arguments_end - argument)))) {
+                to = after;
+                format += step->size;
+                continue;
+            }
+        }
+
+        struct output output = {to, end};
+        struct cursor rest = {format, format_end, false};
+        struct cursor arguments = {argument, arguments_end, failed};
+
+        if (!put_any(&output, &rest, &arguments))
+            return (size_t)(output.at - text);
+        to = output.at;
+        format = rest.at;
+        argument = arguments.at;
+        failed = arguments.failed;
+    }
 }

@@ -24,7 +24,8 @@ class Evl(ToolTest):
         summary["findings"] = [item for item in summary["findings"]
                                if item["kind"] not in ("empty", "part")]
         summary["threads"].sort(key=lambda thread: (thread["pid"], thread["tid"]))
-        return [sorted(lines), by_thread(events), {**summary, "processes": None, "part": None}]
+        return [sorted(lines), by_thread(events),
+                {**summary, "processes": None, "process_count": None, "part": None}]
 
     def assert_reads_the_same(self, *arguments):
         status = self.tool("convert", *arguments, "-o", "out.evl", status=None).returncode

@@ -113,11 +113,51 @@ static char *put_character(char *to, enum escape escape, const uint8_t *at,
     return mempcpy(to, at, character.size);
 }
 
+typedef int8_t sixteen_bytes __attribute__((vector_size(16)));
+
+/* Bytes past ASCII are negative, and so count with the control codes. */
+static inline sixteen_bytes unusual_bytes(const void *text, bool with_markup)
+{
+    sixteen_bytes bytes;
+
+    memcpy(&bytes, text, sizeof bytes);
+
+    sixteen_bytes unusual = (bytes < ' ') | (bytes == 0x7f) | (bytes == '\\');
+    if (with_markup)
+        unusual |= (bytes == '"') | ((bytes | 1) == '\'') | ((bytes | 2) == '>');
+    return unusual;
+}
+
+static inline bool is_empty(sixteen_bytes mask)
+{
+    uint64_t halves[2];
+
+    memcpy(halves, &mask, sizeof halves);
+    return !(halves[0] | halves[1]);
+}
+
+bool is_plain_for_terminal(const char *text, size_t size)
+{
+    char padded[] = "                ";
+
+    if (size < sizeof(sixteen_bytes))
+        return is_empty(unusual_bytes(memcpy(padded, text, size), false));
+
+    sixteen_bytes unusual = unusual_bytes(text + size - sizeof unusual, false);
+    for (size_t i = 0; i + sizeof unusual < size; i += sizeof unusual)
+        unusual |= unusual_bytes(text + i, false);
+    return is_empty(unusual);
+}
+
 char *put_escaped(char *to, enum escape escape, const void *text, size_t size)
 {
     const uint8_t *bytes = text;
+    size_t i = 0;
 
-    for (size_t i = 0; i < size;) {
+    for (; i + sizeof(sixteen_bytes) <= size && is_empty(unusual_bytes(bytes + i, true));
+         i += sizeof(sixteen_bytes))
+        to = __builtin_mempcpy(to, bytes + i, sizeof(sixteen_bytes));
+    while (i < size) {
         if (is_plain(bytes[i])) {
             *to++ = (char)bytes[i++];
             continue;

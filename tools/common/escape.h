@@ -23,6 +23,9 @@ enum escape {
 /* Returns the place after what it wrote. The caller has made room. */
 char *put_escaped(char *to, enum escape escape, const void *text, size_t size);
 
+/* Whether the text is printable ASCII that ESCAPE_TERMINAL would leave as it is. */
+bool is_plain_for_terminal(const char *text, size_t size);
+
 void append_escaped(struct buffer *buffer, enum escape escape, const void *text, size_t size);
 
 static inline void append_text(struct buffer *buffer, const char *text)

@@ -5,33 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define TENS(p) p "0", p "1", p "2", p "3", p "4", p "5", p "6", p "7", p "8", p "9"
-#define HUNDREDS(p)                                                                            \
-    TENS(p "0"), TENS(p "1"), TENS(p "2"), TENS(p "3"), TENS(p "4"), TENS(p "5"), TENS(p "6"), \
-        TENS(p "7"), TENS(p "8"), TENS(p "9")
-#define THOUSANDS(p)                                                                     \
-    HUNDREDS(p "0"), HUNDREDS(p "1"), HUNDREDS(p "2"), HUNDREDS(p "3"), HUNDREDS(p "4"), \
-        HUNDREDS(p "5"), HUNDREDS(p "6"), HUNDREDS(p "7"), HUNDREDS(p "8"), HUNDREDS(p "9")
-
-const char four_digits[10000][4] = {
-    THOUSANDS("0"), THOUSANDS("1"), THOUSANDS("2"), THOUSANDS("3"), THOUSANDS("4"),
-    THOUSANDS("5"), THOUSANDS("6"), THOUSANDS("7"), THOUSANDS("8"), THOUSANDS("9"),
-};
-
-char *put_large(char *to, uint64_t value)
-{
-    const uint64_t group = 100000000;
-    uint64_t high = value / group;
-
-    if (high < group) {
-        to = put_small(to, (uint32_t)high);
-    } else {
-        to = put_small(to, (uint32_t)(high / group));
-        to = put_digits(to, (uint32_t)(high % group), 8);
-    }
-    return put_digits(to, (uint32_t)(value % group), 8);
-}
-
 typedef uint8_t eight_bytes __attribute__((vector_size(8)));
 typedef uint16_t eight_pairs __attribute__((vector_size(16)));
 typedef int8_t sixteen_digits __attribute__((vector_size(16)));

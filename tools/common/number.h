@@ -6,7 +6,7 @@
 #define EVLOG_TOOLS_NUMBER_H
 
 #include "base/buffer.h"
-#include "base/bytes.h"
+#include "base/digits.h"
 
 #define NUMBER_ROOM 48
 
@@ -20,44 +20,6 @@ static inline void buffer_advance(struct buffer *buffer, const char *end)
 static inline char *put_text(char *to, const char *text)
 {
     return __builtin_mempcpy(to, text, strlen(text));
-}
-
-/* "0000", "0001" and so on up to "9999". */
-extern const char four_digits[10000][4];
-
-/* Exactly `count` digits, from 1 to 8, of a value that has no more. */
-static inline char *put_digits(char *to, uint32_t value, unsigned count)
-{
-    uint64_t digits =
-        load32(four_digits[value / 10000]) | (uint64_t)load32(four_digits[value % 10000]) << 32;
-
-    store64(to, digits >> (64 - 8 * count));
-    return to + count;
-}
-
-/* A value below 10^8. The count of digits does not wait for the digits, nor does what follows. */
-static inline char *put_small(char *to, uint32_t value)
-{
-    if (value >= 10000)
-        return put_digits(to, value,
-                          5 + (value >= 100000) + (value >= 1000000) + (value >= 10000000));
-
-    unsigned count = 1 + (value >= 10) + (value >= 100) + (value >= 1000);
-    store64(to, load32(four_digits[value]) >> (32 - 8 * count));
-    return to + count;
-}
-
-char *put_large(char *to, uint64_t value);
-
-static inline char *put_unsigned(char *to, uint64_t value)
-{
-    return value < 100000000 ? put_small(to, (uint32_t)value) : put_large(to, value);
-}
-
-static inline char *put_integer(char *to, int64_t value)
-{
-    *to = '-';
-    return put_unsigned(to + (value < 0), value < 0 ? 0 - (uint64_t)value : (uint64_t)value);
 }
 
 /* Like 0x1f. */

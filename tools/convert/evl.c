@@ -168,6 +168,21 @@ static void add_program_event(struct evl *evl, const struct evlog_event *event)
                         (struct span){event->payload, event->size});
 }
 
+/* What put an end to it may have been filtered out. The rest end alike in the copy by themselves.
+ */
+static void add_unfinished(struct evl *evl, const struct evlog_event *event)
+{
+    const struct evlog_event *opener = event->opener;
+    enum row_kind kind = opener->kind == EVLOG_LOCK_WAIT       ? ROW_LOCK_FAILED
+                         : opener->kind == EVLOG_LOCK_ACQUIRED ? ROW_LOCK_RELEASED
+                                                               : ROW_CALL_END;
+
+    if (event->flags || event->value == EVLOG_UNKNOWN || opener->kind == EVLOG_TASK_BEGIN)
+        return;
+    add_word(evl, event, row_tag(ROW_MARK, 0), EVLOG_IMPLIED | EVLOG_UNCLOSED);
+    add_word(evl, event, row_tag(kind, 0), opener->value);
+}
+
 static void add_loss(struct evl *evl, const struct evlog_event *event)
 {
     struct built_stream *stream = event->thread->user;
@@ -191,6 +206,8 @@ static void add_event(struct evl *evl, const struct evlog_event *event)
     } else if (event->kind == EVLOG_CPU) {
         stream->trace->info.flags |= TRACE_CPU_TIME;
         add_word(evl, event, row_tag(ROW_CPU, 0), event->value);
+    } else if (event->kind == EVLOG_UNFINISHED) {
+        add_unfinished(evl, event);
     } else if (event->kind == EVLOG_LOST) {
         add_loss(evl, event);
     } else if (event->kind == EVLOG_THREAD_START) {
@@ -275,7 +292,7 @@ const struct exporter evl_exporter = {
     .help = "one trace file that stands alone (.evl)",
     .extensions = {".evl"},
     .is_binary = true,
-    .read_flags = EVLOG_READ_CPU,
+    .read_flags = EVLOG_READ_CPU | EVLOG_READ_UNFINISHED,
     .state_size = sizeof(struct evl),
     .start = start,
     .add = add,

@@ -159,10 +159,12 @@ static ALWAYS_INLINE char *put_rest(char *to, struct line line)
 /* The formatted text stands for the name, which is its format. */
 static char *put_formatted(char *to, const struct evlog_event *event)
 {
-    struct span text = event_text(event);
+    size_t size = evlog_event_text(event, to);
 
-    text.size -= text.size && text.data[text.size - 1] == '\n';
-    return put_escaped(to, ESCAPE_TERMINAL, text.data, text.size);
+    size -= size && to[size - 1] == '\n';
+    if (is_plain_for_terminal(to, size))
+        return to + size;
+    return put_escaped(to, ESCAPE_TERMINAL, event_text(event).data, size);
 }
 
 /* A phase that several gaps interrupt is called unclosed at the first. */

@@ -157,6 +157,7 @@ struct evlog_name {
     uint32_t level;      /* of a log line, from 1 for debug to 4 for error; otherwise 0 */
     uint32_t least_size; /* of a payload that fits the layout */
     uint32_t most_size;
+    const struct evlog_format_step *format_steps; /* the library's own */
 };
 
 /* From best to worst. */

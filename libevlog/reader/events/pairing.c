@@ -70,6 +70,23 @@ static void give_up(struct batch *batch, struct traced_thread *thread, int64_t t
     forget(thread, activity);
 }
 
+static struct activity *closed_by(const struct traced_thread *thread, const struct raw_event *raw)
+{
+    const struct kind *kind = kind_of(raw->kind);
+
+    return kind->opener ? find(thread, kind->opener, kind->group == GROUP_LOCK ? &raw->value : NULL)
+                        : NULL;
+}
+
+void evlog_pair_give_up(struct batch *batch, struct traced_thread *thread,
+                        const struct raw_event *raw)
+{
+    struct activity *closed = closed_by(thread, raw);
+
+    if (closed)
+        give_up(batch, thread, raw->time_ns, closed);
+}
+
 /* Calls always close from the innermost, so the oldest call takes all the others with it. */
 static void make_room(struct batch *batch, struct traced_thread *thread,
                       const struct raw_event *raw)
@@ -106,8 +123,7 @@ static struct evlog_event *pair_on_thread(struct batch *batch, struct traced_thr
                                           const struct raw_event *raw)
 {
     const struct kind *kind = kind_of(raw->kind);
-    const int64_t *lock = kind->group == GROUP_LOCK ? &raw->value : NULL;
-    struct activity *closed = kind->opener ? find(thread, kind->opener, lock) : NULL;
+    struct activity *closed = closed_by(thread, raw);
 
     if (kind->opens && !closed)
         make_room(batch, thread, raw);
@@ -123,7 +139,7 @@ static struct evlog_event *pair_on_thread(struct batch *batch, struct traced_thr
     if (!kind->opens)
         return event;
 
-    bool is_recursive = raw->kind == EVLOG_LOCK_ACQUIRED && find(thread, raw->kind, lock);
+    bool is_recursive = raw->kind == EVLOG_LOCK_ACQUIRED && find(thread, raw->kind, &raw->value);
     struct activity *opened = APPEND(batch->context, &thread->activities, struct activity);
 
     event->flags = is_recursive ? EVLOG_RECURSIVE : 0;

@@ -11,6 +11,11 @@
 struct evlog_event *evlog_pair(struct batch *batch, struct traced_thread *thread,
                                const struct raw_event *raw);
 
+/* Leaves unfinished what the event would have closed. A tool that copies a trace writes such rows.
+ */
+void evlog_pair_give_up(struct batch *batch, struct traced_thread *thread,
+                        const struct raw_event *raw);
+
 /* Gives an implied first event to each wait, hold and call of a thread that comes into view. */
 void evlog_pairs_show(struct batch *batch, struct traced_thread *thread, int64_t time_ns);
 

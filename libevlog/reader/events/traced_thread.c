@@ -299,6 +299,13 @@ void evlog_traced_event(struct batch *batch, struct traced_thread *thread,
                         const struct raw_event *raw)
 {
     const struct kind *kind = kind_of(raw->kind);
+
+    if (thread->next_flags == (EVLOG_IMPLIED | EVLOG_UNCLOSED) && kind->group != GROUP_PHASE) {
+        thread->next_flags = 0;
+        evlog_pair_give_up(batch, thread, raw);
+        return;
+    }
+
     struct evlog_event *event = raw->kind == EVLOG_BEGIN      ? begin_phase(batch, thread, raw)
                                 : raw->kind == EVLOG_END      ? end_phase(batch, thread, raw)
                                 : kind->opens || kind->opener ? evlog_pair(batch, thread, raw)
