@@ -171,6 +171,8 @@ def read_trace(parts: list[Part]) -> tuple[list[Event], int]:
     chunks, stopped = read_ending(final, blocks)
     cut = any(a.cut or not a.end or b.number > a.number + 1 for a, b in zip(parts, parts[1:]))
     cut |= final.cut and stopped not in (LIVE, RECOVERED)
+    follows_cut = bool(parts[0].start and parts[0].start.follows_cut)
+    cut |= follows_cut
     damaged, gaps = any(part.damaged or not part.start for part in parts), False
     aliases = dict(alias for part in parts for alias in part.aliases)
     streams, events = dict[int, Stream](), list[Event]()
@@ -178,7 +180,7 @@ def read_trace(parts: list[Part]) -> tuple[list[Event], int]:
     for block in blocks + chunks:
         if block.stream not in streams:
             streams[block.stream] = Stream(block.pid, block.tid, aliases, events)
-            if parts[0].number > 1:
+            if parts[0].number > 1 and not follows_cut:
                 streams[block.stream].position = block.start
                 streams[block.stream].totals = {r: totals[0] for r, totals in block.losses.items()}
         stream = streams.pop(block.stream) if block.last else streams[block.stream]
@@ -193,6 +195,11 @@ def read_trace(parts: list[Part]) -> tuple[list[Event], int]:
     return events, DAMAGED if damaged or (gaps and not cut) else max(stopped, TRUNCATED * cut)
 
 
+def series(parts: list[Part]) -> int:
+    """That of the file which holds these parts."""
+    return parts[0].start.series if parts[0].start else parts[0].trace
+
+
 def read_with_parts(path: Path) -> list[Part]:
     parts = read_file(path)
     if not parts:
@@ -200,7 +207,9 @@ def read_with_parts(path: Path) -> list[Part]:
     edge = parts[0].edge
     for other in path.parent.iterdir() if not edge or edge.flags & FLIGHT_RECORDER else []:
         if re.fullmatch(re.escape(path.name) + r"\.\d+", other.name):
-            parts += [part for part in read_file(other) if part.trace == parts[0].trace]
+            found = read_file(other)
+            if found and (found[0].trace == parts[0].trace or series(found) == series(parts)):
+                parts += found
     return parts
 
 

@@ -36,6 +36,8 @@ class Edge(NamedTuple):
     time: int
     cpu: int
     live_path: bytes
+    series: int
+    follows_cut: bool
 
 
 class Record(NamedTuple):
@@ -79,7 +81,9 @@ def read_header(data: bytes, at: int) -> Record:
     if kind in (START, END):
         fixed = header.fixed("IIBBBqqQ16sqq")
         strings = [header.string(limit) for limit in (255, 255, 4096)]
-        fields = Edge._make([*fixed, strings[2]])
+        has_series = version > 1 and header.at + 12 <= len(header.data)
+        series = header.fixed("QI")[0] if has_series else 0
+        fields = Edge._make([*fixed, strings[2], series or trace, version > 1 and fixed[3] & 8 > 0])
         require(-1 <= fields.time <= MAX_TIME)
     elif kind == BLOCK:
         fields = [Block(*header.fixed("IIQQQqq"))]

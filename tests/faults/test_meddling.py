@@ -2,9 +2,10 @@
 import json
 import os
 import shutil
+import sys
 import unittest
 
-from evlog_test import tool_path
+from evlog_test import ROOT, tool_path
 from subject import TRACE, FaultTest
 
 BEFORE, AFTER = 24000, 8000
@@ -38,6 +39,8 @@ class Meddling(FaultTest):
         self.assertGreaterEqual(audit.read, AFTER)
         self.assertIn("another program", self.tool("dump", TRACE, status=3).stderr)
         self.run_program("zstd", "-tq", self.path.resolve())
+        decoded = self.run_program(sys.executable, ROOT / "spec" / "decode.py", TRACE, status=3)
+        self.assertEqual(len(decoded.stdout.splitlines()), audit.read + audit.missing)
         self.assertNotIn(bytes(512), self.path.read_bytes())
 
         self.tracing(self.options).finish()
