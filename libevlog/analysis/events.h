@@ -18,6 +18,14 @@ static inline int64_t time_open(const struct evlog_event *event)
     return event->kind == EVLOG_UNFINISHED ? event->value : evlog_event_duration(event);
 }
 
+/* When that began which the event closes, or else the event's own time. */
+static inline int64_t start_of(const struct evlog_event *event)
+{
+    if (event->kind == EVLOG_END && event->value != EVLOG_UNKNOWN)
+        return event->time_ns - event->value;
+    return event->opener ? event->opener->time_ns : event->time_ns;
+}
+
 /* Whether the time window has cut off the start or the end of what the event closes. */
 static inline bool is_cut(const struct evlog_event *event)
 {
@@ -36,6 +44,27 @@ static inline enum evlog_wait wait_of_call(const struct evlog_event *begin)
 {
     return begin->value > 0 && begin->value < EVLOG_WAIT_KINDS ? (enum evlog_wait)begin->value
                                                                : EVLOG_WAIT_OTHER;
+}
+
+/* Whether load_integer() can read the field, which is much faster than evlog_event_field(). */
+static inline bool is_whole_integer(const struct evlog_field *field)
+{
+    return (field->type == EVLOG_FIELD_UNSIGNED || field->type == EVLOG_FIELD_SIGNED) &&
+           !field->bit_count;
+}
+
+/* The payload fits the field's layout. A signed value is extended to 64 bits. */
+static inline uint64_t load_integer(const struct evlog_field *field, const uint8_t *payload)
+{
+    const uint8_t *bytes = payload + field->offset;
+    unsigned unused = 64 - 8 * field->size;
+    uint64_t bits = field->size == 8   ? load64(bytes)
+                    : field->size == 4 ? load32(bytes)
+                    : field->size == 2 ? (uint64_t)(bytes[0] | bytes[1] << 8)
+                                       : bytes[0];
+
+    return field->type == EVLOG_FIELD_SIGNED ? (uint64_t)((int64_t)(bits << unused) >> unused)
+                                             : bits;
 }
 
 /* As evlog_event_word(), for the paths that take millions of events. */

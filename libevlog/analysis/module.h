@@ -14,6 +14,9 @@
 /* clang-format off */
 #define ANALYSIS_MODULES(row) \
     row(time)                 \
+    row(slowest_phases)       \
+    row(outliers)             \
+    row(groups)               \
     row(messages)             \
     row(counters)             \
     row(tasks)                \

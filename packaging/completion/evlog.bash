@@ -9,7 +9,7 @@ _evlog() {
     local option='^ +((-.), )?(--[a-z-]+)( ([^ ]+))?'
     local -A arguments=()
     local -A values=([KIND]='@KIND@' [LEVEL]='@LEVEL@' [KEY]='@KEY@' [WHEN]='@WHEN@' [WHAT]='@WHAT@'
-        [GROUPS]='@GROUPS@')
+        [GROUPS]='@GROUPS@' [KEYS]='@KEYS@' [FIELD]='@FIELD@')
 
     COMPREPLY=()
     while IFS= read -r line; do

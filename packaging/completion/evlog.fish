@@ -7,6 +7,8 @@ set -l help ($tool --help)
 set -l values_KIND @KIND@
 set -l values_LEVEL @LEVEL@
 set -l values_KEY @KEY@
+set -l values_KEYS @KEYS@
+set -l values_FIELD @FIELD@
 set -l values_WHEN @WHEN@
 set -l values_WHAT @WHAT@
 set -l values_GROUPS @GROUPS@

@@ -3,7 +3,8 @@
 
 local help="$(_call_program options ${~words[1]} --help 2>/dev/null)"
 local -a specs match mbegin mend
-local -A values=(KIND '@KIND@' LEVEL '@LEVEL@' KEY '@KEY@' WHEN '@WHEN@' WHAT '@WHAT@' GROUPS '@GROUPS@')
+local -A values=(KIND '@KIND@' LEVEL '@LEVEL@' KEY '@KEY@' WHEN '@WHEN@' WHAT '@WHAT@'
+    GROUPS '@GROUPS@' KEYS '@KEYS@' FIELD '@FIELD@')
 local line about value MATCH MBEGIN MEND
 
 values[FORMAT]=$(print -r -- $help | sed -n '/^Formats:/,/^$/s/^  \([a-z][a-z]*\).*/\1/p' | xargs)

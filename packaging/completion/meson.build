@@ -7,6 +7,8 @@ values = {
     'call call-begin call-end lost',
   ]),
   'KEY': 'cpu elapsed count max alloc name',
+  'KEYS': 'thread tid pid name phase',
+  'FIELD': 'duration value size',
   'WHEN': 'auto always never',
   'WHAT': 'cpu elapsed bytes',
   'GROUPS': 'locks memory files sockets poll sleep wait calls',

@@ -3,7 +3,7 @@ test('analysis', executable('analysis',
   dependencies: [reading_dep, check],
 ), timeout: 300)
 
-foreach name : ['figures', 'summary', 'summary_text']
+foreach name : ['figures', 'groups', 'outliers', 'summary', 'summary_text']
   test(name, python, args: files('test_@0@.py'.format(name)), env: tool_test_env,
     depends: [tool_test_depends, examples], timeout: 300)
 endforeach

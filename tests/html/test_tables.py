@@ -21,7 +21,7 @@ class SmallTrace(PageTest):
 
     def test_the_figures(self):
         self.assertEqual(self.browser.texts("#tabs button"), [
-            "Phases", "Paths", "Flame graph", "Tasks", "Locks", "Calls", "Threads", "Memory",
+            "Phases", "Paths", "Flame graph", "Slowest", "Tasks", "Locks", "Calls", "Threads", "Memory",
             "Messages", "Counters", "Losses"])
         for tab, first, wanted in [
             ("Phases", "parse", {"Count": "3", "Elapsed": "4.50 ms", "Max": "3.00 ms"}),

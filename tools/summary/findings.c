@@ -328,6 +328,42 @@ static void find_idle_phase(struct draft *draft, const struct report *report)
     }
 }
 
+#define MAX_CAUSES 3
+
+/* Phases that nest are slow together. Of those that lose about as much, one with a field says most.
+ */
+static const struct evlog_name *most_telling_outlier(const struct evlog_summary *summary)
+{
+    for (size_t i = 0; i < summary->outliers.count; i++) {
+        const struct evlog_outlier *outlier = summary->outliers.at[i];
+
+        if (outlier->cause <= EVLOG_OUTLIER_BETWEEN &&
+            outlier->excess_ns >= summary->outliers.at[0]->excess_ns / 2)
+            return outlier->name;
+    }
+    return summary->outliers.count ? summary->outliers.at[0]->name : NULL;
+}
+
+static void find_outlier(struct draft *draft, const struct report *report)
+{
+    const struct evlog_summary *summary = report->summary;
+    const struct evlog_name *name = most_telling_outlier(summary);
+
+    for (size_t i = 0, said = 0; i < summary->outliers.count && said < MAX_CAUSES; i++) {
+        const struct evlog_outlier *outlier = summary->outliers.at[i];
+
+        if (outlier->name != name)
+            continue;
+        LEAD_TO(LINK_PHASE, name->text);
+        if (!said)
+            SAY(NAME ": the slowest 1%% take about %s, and ", name->text,
+                human_duration(outlier->slow_ns).text);
+        SAY("%s%s of them ", said++ ? "; " : "", human_share(outlier->slow_share).text);
+        append_cause(&draft->sentence, outlier);
+        SAY(", against %s of the rest", human_share(outlier->rest_share).text);
+    }
+}
+
 /* A stall that is far out of line for its phase, and long enough to see in the timeline. */
 static void find_stall(struct draft *draft, const struct report *report)
 {
@@ -497,6 +533,7 @@ static const struct {
     {"baseline", find_change, false},
     {"overhead", find_overhead, false},
     {"lock", find_lock, false},
+    {"outlier", find_outlier, false},
     {"cpu", find_hot_phase, false},
     {"task", find_slow_task, false},
     {"wait", find_wait, false},

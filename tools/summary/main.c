@@ -66,6 +66,11 @@ static struct evlog_summary_options analysis_options(const struct command *comma
         .thread_trees = settings->by_thread && !(text && settings->flat),
         .overhead = BUFFER_ITEMS(&settings->overhead, const char *),
         .overhead_count = BUFFER_COUNT(&settings->overhead, const char *),
+        .by = BUFFER_ITEMS(&settings->by, const char *),
+        .by_count = BUFFER_COUNT(&settings->by, const char *),
+        .value = settings->value,
+        .every_ns = settings->every_ns,
+        .histogram = settings->histogram,
     };
 }
 
@@ -103,18 +108,6 @@ static bool report_growth(const struct report *found)
                    change_value(change, change->after).text, found->fail_above);
             return true;
         }
-    }
-    return false;
-}
-
-/* Whether a filter keeps only some of what a process did in the time window. */
-static bool picks_events(const struct command *command)
-{
-    for (size_t i = 0; i < BUFFER_COUNT(&command->filters, struct command_filter); i++) {
-        const char *key = BUFFER_ITEMS(&command->filters, struct command_filter)[i].key;
-
-        if (strcmp(key, "from") != 0 && strcmp(key, "to") != 0 && strcmp(key, "pid") != 0)
-            return true;
     }
     return false;
 }
@@ -159,11 +152,11 @@ static int summarize(const struct command *command, const struct settings *setti
 
     if (status)
         return status;
-    options.is_filtered = picks_events(command);
     status = read_all(&report, &run, &baseline, command);
     if (!status) {
         render(&output, &report, run.html, command);
         output_flush(&output);
+        remark_on_groups(&report);
         status = input_finish(&run.input);
         if (settings->baseline && input_finish(&baseline.input))
             status = STATUS_EVENTS_MISSING;
@@ -185,7 +178,7 @@ static int run_command(struct command *command, const struct settings *settings)
     if (settings->fail_above >= 0 && !settings->baseline)
         return report_usage("--fail-above needs a --baseline to compare with");
     kinds_keep_whole(command, WHOLE_EVERYTHING);
-    if (command->filters.failed || settings->overhead.failed)
+    if (command->filters.failed || settings->overhead.failed || settings->by.failed)
         return report_no_memory();
     return summarize(command, settings);
 }
@@ -200,6 +193,6 @@ int main(int argc, char **argv)
                      : (int)refusal;
 
     command_free(&command);
-    evlog_buffer_free(&settings.overhead);
+    settings_free(&settings);
     return status;
 }

@@ -2,7 +2,17 @@
 
 void write_sections(struct document *document, const void *context)
 {
-#define WRITE_SECTION(name) name##_section(document, context);
+    const struct report *report = context;
+
+    /* In text, the answer to a question about groups is not buried among the other tables. */
+    if (document->terminal && asks_for_groups(report->settings)) {
+        run_section(document, report);
+        baseline_section(document, report);
+        losses_section(document, report);
+        groups_section(document, report);
+        return;
+    }
+#define WRITE_SECTION(name) name##_section(document, report);
     EACH_SECTION(WRITE_SECTION)
 }
 
@@ -34,6 +44,15 @@ void cell_number(struct document *document, const struct column *column,
         cell_integer(document, column, (int64_t)number->low);
     else
         cell_literal(document, column, evlog_number_text(number, text));
+}
+
+void cell_label(struct document *document, const struct column *column,
+                const struct evlog_label *label)
+{
+    if (label->type == EVLOG_LABEL_LITERAL)
+        cell_literal(document, column, label->text);
+    else
+        cell_text(document, column, label->type == EVLOG_LABEL_NONE ? NULL : label->text);
 }
 
 void cells_of_ids(struct document *document, const struct evlog_thread_summary *thread)

@@ -46,6 +46,15 @@ void cell_thread(struct document *document, const struct column *column,
 void cell_number(struct document *document, const struct column *column,
                  const struct evlog_number *number);
 
+void cell_label(struct document *document, const struct column *column,
+                const struct evlog_label *label);
+
+/* Appends what the slow phases do: "have op=SET", "wait for the lock table". */
+void append_cause(struct buffer *text, const struct evlog_outlier *outlier);
+
+/* Says on standard error if no event has a key or the value that an option names. */
+void remark_on_groups(const struct report *found);
+
 /* In JSON, "pid" and "tid". */
 void cells_of_ids(struct document *document, const struct evlog_thread_summary *thread);
 

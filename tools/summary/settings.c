@@ -1,9 +1,12 @@
 #include "summary/settings.h"
 
+#include "base/quantity.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 #define MAX_SLICES 10000
+#define MAX_KEYS 8
 
 const struct settings default_settings = {.fail_above = -1};
 
@@ -102,6 +105,53 @@ static const char *take_overhead(void *settings, const char *value)
     return NULL;
 }
 
+/* Several keys may be given with commas, or by repeating the option. */
+static const char *take_by(void *settings, const char *value)
+{
+    struct buffer *keys = &((struct settings *)settings)->by;
+
+    for (const char *at = value; at; at = strchr(at, ','), at = at ? at + 1 : NULL) {
+        struct span key = evlog_trim((struct span){(const uint8_t *)at, strcspn(at, ",")});
+        char **copy = key.size ? BUFFER_PUSH(keys, char *) : NULL;
+
+        if (BUFFER_COUNT(keys, char *) > MAX_KEYS)
+            return "at most 8 keys";
+        if (!key.size)
+            return "fields, or thread, tid, pid, name or phase, with commas between them";
+        if (!copy || !(*copy = strndup((const char *)key.data, key.size)))
+            keys->failed = true;
+        for (char **earlier = BUFFER_ITEMS(keys, char *); !keys->failed && earlier < copy;
+             earlier++)
+            if (strcmp(*earlier, *copy) == 0)
+                return "each key only once";
+    }
+    return NULL;
+}
+
+static const char *take_value(void *settings, const char *value)
+{
+    if (((struct settings *)settings)->value || !*value)
+        return "one field, such as bytes or duration";
+    ((struct settings *)settings)->value = value;
+    return NULL;
+}
+
+static const char *take_every(void *settings, const char *value)
+{
+    int64_t *ns = &((struct settings *)settings)->every_ns;
+
+    return evlog_parse_duration(span_of(value), ns) && *ns > 0
+               ? NULL
+               : "a time with its unit, such as 1s or 100ms";
+}
+
+static const char *take_histogram(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->histogram = true;
+    return NULL;
+}
+
 static const char *take_baseline(void *settings, const char *value)
 {
     if (((struct settings *)settings)->baseline)
@@ -122,6 +172,14 @@ static const char *take_fail_above(void *settings, const char *value)
     return NULL;
 }
 
+void settings_free(struct settings *settings)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(&settings->by, char *); i++)
+        free(BUFFER_ITEMS(&settings->by, char *)[i]);
+    evlog_buffer_free(&settings->by);
+    evlog_buffer_free(&settings->overhead);
+}
+
 static const struct tool_format formats[] = {
     {"text", "findings, timelines and tables", {".txt"}},
     {"json", "the same numbers, in full, as one object", {".json"}},
@@ -130,6 +188,19 @@ static const struct tool_format formats[] = {
 };
 
 static const struct tool_option options[] = {
+    {.name = "by",
+     .argument = "KEYS",
+     .help = "give a row for each value of these fields, or of\nthread, tid, pid, name or phase",
+     .take = take_by},
+    {.name = "value",
+     .argument = "FIELD",
+     .help = "sum and rank this instead of the duration",
+     .take = take_value},
+    {.name = "every",
+     .argument = "TIME",
+     .help = "give a row for each interval",
+     .take = take_every},
+    {.name = "histogram", .help = "draw the distribution of the values", .take = take_histogram},
     {.name = "flat", .help = "list phases by name instead of as a tree", .take = take_flat},
     {.name = "sort",
      .argument = "KEY",
@@ -172,6 +243,8 @@ const struct tool summary_tool = {
              "tables of phases, tasks, locks, calls, memory, messages and counters.\n",
     .examples = "  evlog-summary trace.evl\n"
                 "  evlog-summary trace.evl --from 1.2s --to 1.3s --by-thread\n"
+                "  evlog-summary trace.evl --name request --by op\n"
+                "  evlog-summary trace.evl --name request --every 1s --histogram\n"
                 "  evlog-summary trace.evl --sort max --top 5\n"
                 "  evlog-summary trace.evl --overhead 'gc*'\n"
                 "  evlog-summary new.evl --baseline old.evl --fail-above 10%\n"

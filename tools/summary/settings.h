@@ -32,9 +32,21 @@ struct settings {
     bool by_instance;
     uint32_t slices;        /* 0 for the format's default */
     struct buffer overhead; /* of const char * */
+    struct buffer by;       /* of char *, from malloc() */
+    const char *value;
+    int64_t every_ns;
+    bool histogram;
     const char *baseline;
     double fail_above; /* negative if not given */
 };
+
+/* Whether an option asks for groups of events. */
+static inline bool asks_for_groups(const struct settings *settings)
+{
+    return settings->by.size || settings->value || settings->every_ns || settings->histogram;
+}
+
+void settings_free(struct settings *settings);
 
 extern const struct tool summary_tool;
 extern const struct settings default_settings;

@@ -32,6 +32,7 @@ static void add(void *state, const struct event_run *run)
             .thread = run->thread,
             .reason = event->name,
             .missing = event->flags & EVLOG_MISSING,
+            .unseen = event->flags & EVLOG_UNSEEN,
             .gaps = 1,
             .events = event->value,
             .first_ns = event->time_ns,
@@ -62,7 +63,6 @@ static bool follows_by_exec(const struct evlog_process *later, const struct evlo
 
 static void survey_processes(struct analysis_context *context)
 {
-    const struct evlog_overview *overview = context->overview;
     struct evlog_summary *summary = &context->summary;
     const struct evlog_process *process;
     struct map latest = {0}; /* by pid and machine */
@@ -76,8 +76,6 @@ static void survey_processes(struct analysis_context *context)
         summary->process_count += !earlier || !follows_by_exec(process, earlier);
         if (entry)
             entry->pointer = (void *)process;
-        if (process->start_ns < overview->from_ns || process->end_ns > overview->to_ns)
-            summary->part |= EVLOG_PART_WINDOW;
         if (process->offset_ns < process->start_ns)
             summary->part |= EVLOG_PART_WRAPPED;
     }
@@ -98,7 +96,8 @@ static void finish(void *state, struct analysis_context *context)
     struct losses *losses = state;
 
     summary->status = context->overview->status;
-    summary->part = context->options.is_filtered ? EVLOG_PART_FILTERED : 0;
+    summary->part = (context->overview->picks_events ? EVLOG_PART_FILTERED : 0) |
+                    (context->overview->is_window ? EVLOG_PART_WINDOW : 0);
     survey_processes(context);
     for (size_t i = 0; i < summary->threads.count; i++)
         summary->dropped += summary->threads.at[i]->dropped;

@@ -273,7 +273,7 @@ static void finish(void *state, struct analysis_context *context)
     for (EACH_ROW(struct gc_process, process, &gc->processes))
         add_process(&summary, process, context->overview);
     /* A collection that was not seen would count as the mutator's time. */
-    if (context->options.is_filtered || context->overview->status >= EVLOG_TRUNCATED)
+    if (context->overview->picks_events || context->overview->status >= EVLOG_TRUNCATED)
         summary.mutator_ns = EVLOG_UNKNOWN;
     for (EACH_ROW(struct gc_generation, generation, &gc->generations)) {
         if (generation->row.collections && !generation->pauses.buckets.count)

@@ -65,7 +65,7 @@ char *evlog_number_text(const struct evlog_number *number, char *text);
 enum evlog_label_type {
     EVLOG_LABEL_NONE,   /* the event has no such field; the text is empty */
     EVLOG_LABEL_STRING, /* the text is untrusted */
-    EVLOG_LABEL_LITERAL /* a number, `true` or `false`; the text is also its JSON */
+    EVLOG_LABEL_LITERAL /* a number, a bool or an array of those; the text is also its JSON */
 };
 
 /* The value of a field or of a key, as text. */
@@ -108,29 +108,33 @@ struct evlog_slow_phase {
     const struct evlog_thread_summary *thread;
     int64_t start_ns;
     int64_t duration_ns;
+    uint32_t rank;              /* among those of its name, from 0 */
     bool is_cut;                /* by the time window, so it took longer */
     struct evlog_label *fields; /* of its begin and its end */
     size_t field_count;
 };
 
 enum evlog_outlier_cause {
-    EVLOG_OUTLIER_VALUE,  /* the field `subject` is `value` */
-    EVLOG_OUTLIER_ABOVE,  /* the field `subject` is `value` or more */
-    EVLOG_OUTLIER_BELOW,  /* the field `subject` is `value` or less */
-    EVLOG_OUTLIER_THREAD, /* it ran on the thread `subject`, whose tid is `value` */
-    EVLOG_OUTLIER_PHASE,  /* it spent its time in the inner phase `subject` */
-    EVLOG_OUTLIER_LOCK,   /* it waited for the lock `subject` */
-    EVLOG_OUTLIER_CALL,   /* it spent its time in the call `subject` */
-    EVLOG_OUTLIER_OFF_CPU /* it was mostly off the CPU */
+    EVLOG_OUTLIER_VALUE,   /* the field `subject` is `value` */
+    EVLOG_OUTLIER_ABOVE,   /* it is `value` or more */
+    EVLOG_OUTLIER_BELOW,   /* it is `highest_value` or less */
+    EVLOG_OUTLIER_BETWEEN, /* it is from `value` to `highest_value` */
+    EVLOG_OUTLIER_THREAD,  /* it ran on the thread `subject`, whose tid is `value` */
+    EVLOG_OUTLIER_PHASE,   /* it spent its time in the inner phase `subject` */
+    EVLOG_OUTLIER_LOCK,    /* it waited for the lock `subject` */
+    EVLOG_OUTLIER_CALL,    /* it spent its time in the call `subject` */
+    EVLOG_OUTLIER_OFF_CPU  /* it was mostly off the CPU */
 };
 
 /* What the slowest 1% of a phase have in common, and the rest lack. */
 struct evlog_outlier {
     const struct evlog_name *name;
     enum evlog_outlier_cause cause;
-    const char *subject; /* untrusted text, as is the value; empty if the cause has none */
+    const char *subject; /* untrusted text, as are the next two; empty if the cause has none */
     const char *value;
-    int64_t slow_ns;   /* the slowest 1% took this long or longer */
+    const char *highest_value;
+    int64_t slow_ns; /* the mean duration of the slowest 1%, from a sample as are the next three */
+    int64_t excess_ns; /* how much longer they took, in all, than as many fast ones */
     double slow_share; /* from 0 to 1: how many of them have the cause */
     double rest_share; /* how many of the others have it */
 };
@@ -326,7 +330,8 @@ struct evlog_loss {
     const struct evlog_thread_summary *thread;
     const struct evlog_name *reason;
     bool missing; /* from the file, as opposed to dropped by the writer */
-    bool unseen;  /* neither: the reason names something that evlog could not record */
+    bool unseen;  /* missing from a sound file: the reason names something that evlog could not
+                     record */
     uint64_t gaps;
     int64_t events;
     int64_t first_ns;
@@ -347,11 +352,15 @@ struct evlog_bucket {
     uint64_t count;
 };
 
+typedef EVLOG_ROWS(struct evlog_group) evlog_group_rows;
+
 /* The events of one name that agree on each key of the option `by`, and on their interval. */
 struct evlog_group {
-    const struct evlog_name *name; /* NULL in the one row for groups past the limit */
-    struct evlog_label *key;       /* one for each key of `by`; NULL in that row */
-    int64_t start_ns;              /* of its interval, with every_ns; or unknown */
+    const struct evlog_name *name;
+    enum evlog_kind kind; /* of a phase, a call or a task, that of its end */
+    struct evlog_label
+        *key;         /* one for each key of `by`; NULL in a name's row for groups past the limit */
+    int64_t start_ns; /* of its interval, with every_ns; or unknown */
     uint64_t count;
     bool is_duration;        /* the numbers are nanoseconds */
     struct evlog_number sum; /* these five are not known for events that are only counted */
@@ -362,6 +371,7 @@ struct evlog_group {
     int64_t max_time_ns;          /* when the event with the maximum began */
     struct evlog_bucket *buckets; /* with the option `histogram`: adjacent, from the lowest */
     size_t bucket_count;
+    evlog_group_rows intervals; /* of a row of `series`: the groups that it is the sum of */
 };
 
 struct evlog_gc_generation {
@@ -423,7 +433,7 @@ struct evlog_summary {
     evlog_phase_rows phases;
     evlog_phase_rows tree; /* past its limit, paths are summed in one top row, "(other paths)" */
     EVLOG_ROWS(struct evlog_slow_phase) slowest_phases; /* up to EVLOG_SLOWEST of each name */
-    EVLOG_ROWS(struct evlog_outlier) outliers;          /* at most one for each name */
+    EVLOG_ROWS(struct evlog_outlier) outliers;          /* those of one name are together */
     evlog_message_rows messages;
     evlog_message_rows texts; /* by format; `bytes` are those of the arguments */
     EVLOG_ROWS(struct evlog_counter_summary) counters;
@@ -435,8 +445,9 @@ struct evlog_summary {
     struct evlog_memory_summary memory;
     EVLOG_ROWS(struct evlog_loss) losses; /* in order of time */
     struct evlog_overhead overhead;
-    EVLOG_ROWS(struct evlog_group) groups; /* with every_ns: by name, key and then time */
-    const struct evlog_gc_summary *gc;     /* NULL unless a GHC runtime logged its heap */
+    evlog_group_rows groups; /* with every_ns: by name, key and then time */
+    evlog_group_rows series; /* with every_ns: for each name and key, all intervals together */
+    const struct evlog_gc_summary *gc; /* NULL unless a GHC runtime logged its heap */
     EVLOG_ROWS(struct evlog_cost_centre) cost_centres;
     uint64_t time_samples; /* what the cost centres' samples are out of */
 };
@@ -446,12 +457,11 @@ struct evlog_summary_options {
     uint32_t slices;             /* the most that a timeline has; 0 means 1 */
     bool thread_phases;          /* keep a flat table of phases for each thread too */
     bool thread_trees;           /* keep a tree for each thread too */
-    bool is_filtered;            /* the reader's filters pick among the events of a process */
     const char *const *overhead; /* globs of phase names */
     size_t overhead_count;
 
     /* Any of these asks for groups. */
-    const char *const *by; /* each a field, or "thread", "pid", "name" or "phase" */
+    const char *const *by; /* each a field, or "thread", "tid", "pid", "name" or "phase" */
     size_t by_count;
     const char *value; /* the field to sum and rank; NULL for the duration or the reading */
     int64_t every_ns;

@@ -125,18 +125,23 @@ static void begin(struct thread_time *thread, const struct evlog_event *event)
         return;
     node->resumed = event->flags & EVLOG_RESUMED;
     node->tally.phase.resumed += node->resumed;
-    node->tally.phase.count += !node->resumed;
+    node->tally.phase.count += !(event->flags & (EVLOG_RESUMED | EVLOG_CROSSED));
     node->begin_ns = now;
     thread->current = node;
 }
 
-/* Closes the current phase, and returns how long it was seen to be open. */
-static int64_t leave(struct thread_time *thread, int64_t now)
+/*
+ * Closes the current phase, and returns the time that this adds to its total. A scope that did not
+ * nest adds nothing when it is set aside, and its whole duration at its real end.
+ */
+static int64_t leave(struct thread_time *thread, const struct evlog_event *end)
 {
     struct node *node = thread->current;
-    int64_t duration = phases_charge(thread, now) - node->begin_ns;
+    int64_t duration = phases_charge(thread, end->time_ns) - node->begin_ns;
 
-    node->tally.phase.total_ns += duration;
+    if (end->flags & EVLOG_CROSSED)
+        duration = larger(end->value, 0);
+    add_figure(&node->tally.phase.total_ns, duration);
     node->resumed = false;
     thread->current = node->parent;
     return duration;
@@ -145,10 +150,10 @@ static int64_t leave(struct thread_time *thread, int64_t now)
 static void end_with_duration(struct thread_time *thread, const struct evlog_event *event)
 {
     struct node *node = thread->current;
-    int64_t duration = leave(thread, event->time_ns);
+    int64_t duration = leave(thread, event);
 
     if (duration > node->tally.durations.max || !node->tally.durations.buckets.count) {
-        node->tally.phase.slowest_start_ns = node->begin_ns;
+        node->tally.phase.slowest_start_ns = thread->last_ns - duration;
         node->tally.phase.slowest_thread = thread->row;
         node->tally.phase.slowest_is_cut = is_cut(event);
     }
@@ -161,7 +166,7 @@ static void end_without_duration(struct thread_time *thread, const struct evlog_
     struct node *node = thread->current;
 
     node->tally.phase.unclosed += !!(event->flags & EVLOG_UNCLOSED);
-    leave(thread, event->time_ns);
+    leave(thread, event);
 }
 
 static void end_unmatched(struct thread_time *thread, const struct evlog_event *event)

@@ -1,0 +1,297 @@
+/* Samples the phases of each name, with what each spent its time in. */
+#include "analysis/modules/outliers/samples.h"
+
+#include "analysis/figures/histogram.h"
+#include "analysis/module.h"
+
+#define SAMPLES_IN_STRATUM 64
+#define STRATA_IN_OCTAVE_BITS 2
+
+/* Past this, the samples grow no more, and a range of durations that is new gets none. */
+#define MAX_SAMPLE_BYTES (32 << 20)
+
+/* Less than this may be no more than the two clocks' noise. */
+#define LEAST_OFF_CPU_NS 20000
+
+struct sampler {
+    struct buffer names; /* of struct sampled_phases */
+    size_t bytes;
+    uint64_t draws;
+};
+
+/* What has happened so far inside an open phase. A weighted majority vote finds its main part. */
+struct phase_contents {
+    struct inner_part leader;
+    int64_t leader_ns;
+    int64_t lead_ns;
+    int64_t off_cpu_ns;
+};
+
+struct sampled_thread {
+    struct buffer contents; /* by the depth inside the phase, so that the first is of no phase */
+    bool has_reading;
+    int64_t reading;
+    int64_t reading_ns;
+};
+
+/* From 0 to 1, and the same in every run. */
+static double draw(struct sampler *sampler)
+{
+    uint64_t bits = hash_pair(hash_pair(++sampler->draws, 1), 2);
+
+    return ((double)(bits >> 12) + 0.5) / 0x1p52;
+}
+
+static struct stratum *extend_strata(struct sampler *sampler, struct analysis_context *context,
+                                     struct sampled_phases *phases, uint32_t number)
+{
+    struct buffer *strata = &phases->strata;
+    size_t size = strata->size;
+
+    if (sampler->bytes > MAX_SAMPLE_BYTES)
+        return NULL;
+    if (size && number < phases->first_stratum) {
+        size_t added = (phases->first_stratum - number) * sizeof(struct stratum);
+
+        if (!allocated(context, evlog_buffer_extend(strata, added)))
+            return NULL;
+        memmove(strata->data + added, strata->data, size);
+        memset(strata->data, 0, added);
+    }
+    if (!size || number < phases->first_stratum)
+        phases->first_stratum = number;
+
+    struct stratum *stratum =
+        item_at(context, strata, number - phases->first_stratum, sizeof *stratum);
+
+    sampler->bytes += strata->size - size;
+    return stratum;
+}
+
+/* Returns NULL if there is no memory or no room for it. */
+static inline struct stratum *stratum_at(struct sampler *sampler, struct analysis_context *context,
+                                         struct sampled_phases *phases, uint32_t number)
+{
+    size_t index = number - phases->first_stratum;
+
+    return index < BUFFER_COUNT(&phases->strata, struct stratum)
+               ? &BUFFER_ITEMS(&phases->strata, struct stratum)[index]
+               : extend_strata(sampler, context, phases, number);
+}
+
+/* Reservoir sampling, which draws how many phases to pass over instead of a lot for each. */
+static void take_sample(struct sampler *sampler, const struct event_run *run,
+                        struct stratum *stratum, const struct evlog_event *end,
+                        const struct phase_contents *contents)
+{
+    size_t size = BUFFER_COUNT(&stratum->samples, struct sample), index = size;
+
+    if (size >= SAMPLES_IN_STRATUM || sampler->bytes > MAX_SAMPLE_BYTES) {
+        double skipped =
+            (double)stratum->count * (pow(draw(sampler), -1.0 / (double)(size + 1)) - 1);
+
+        stratum->next_sampled = stratum->count + 1 + (uint64_t)fmin(skipped, 1e18);
+        index = (size_t)(draw(sampler) * (double)size);
+        if (!size)
+            return;
+    }
+
+    struct sample *sample = item_at(run->context, &stratum->samples, index, sizeof *sample);
+
+    if (!sample)
+        return;
+    require(run->context, evlog_phase_copy(&sample->phase, run->thread, end));
+    sample->main_part =
+        contents->leader_ns > end->value / 2 ? contents->leader : (struct inner_part){0};
+    sample->was_off_cpu = contents->off_cpu_ns > larger(end->value / 2, LEAST_OFF_CPU_NS);
+    if (index == size)
+        sampler->bytes += sizeof *sample + sample->phase.sizes[0] + sample->phase.sizes[1];
+}
+
+static inline void vote(struct phase_contents *contents, struct inner_part part, int64_t ns)
+{
+    if (contents->leader.name && contents->leader.name->index == part.name->index &&
+        contents->leader.cause == part.cause) {
+        add_figure(&contents->leader_ns, ns);
+        add_figure(&contents->lead_ns, ns);
+    } else if (ns > contents->lead_ns) {
+        contents->leader = part;
+        contents->leader_ns = ns;
+        contents->lead_ns = ns - contents->lead_ns;
+    } else {
+        contents->lead_ns -= ns;
+    }
+}
+
+static inline void end_phase(struct sampler *sampler, const struct event_run *run,
+                             const struct evlog_event *end)
+{
+    struct sampled_thread *thread = run->thread_state;
+    struct phase_contents *own =
+        item_at(run->context, &thread->contents, end->depth + 1U, sizeof *own);
+    struct sampled_phases *phases =
+        row_of(run->context, &sampler->names, end->name, sizeof *phases);
+
+    if (own && phases && end->value >= 0) {
+        uint32_t number = bucket_of((double)end->value + DURATION_OFFSET) >>
+                          (BUCKET_BITS - STRATA_IN_OCTAVE_BITS);
+        struct stratum *stratum = stratum_at(sampler, run->context, phases, number);
+
+        if (stratum && UNLIKELY(++stratum->count >= stratum->next_sampled))
+            take_sample(sampler, run, stratum, end, own);
+        if (end->depth && own->leader_ns > end->value / 2)
+            vote(own - 1, own->leader, own->leader_ns);
+        else if (end->depth)
+            vote(own - 1, (struct inner_part){end->name, EVLOG_OUTLIER_PHASE}, end->value);
+        add_figure(&own[-1].off_cpu_ns, own->off_cpu_ns);
+    }
+    if (own)
+        *own = (struct phase_contents){0};
+}
+
+/* A reading follows each long gap, so the time off the CPU belongs to the phase that is open. */
+static void read_cpu(struct sampled_thread *thread, struct phase_contents *contents,
+                     const struct evlog_event *event)
+{
+    uint64_t elapsed = (uint64_t)event->time_ns - (uint64_t)thread->reading_ns;
+    uint64_t used = (uint64_t)event->value - (uint64_t)thread->reading;
+
+    if (thread->has_reading && elapsed > used)
+        add_figure(&contents->off_cpu_ns, larger((int64_t)(elapsed - used), 0));
+    thread->has_reading = true;
+    thread->reading = event->value;
+    thread->reading_ns = event->time_ns;
+}
+
+static void add_inner_event(const struct event_run *run, const struct evlog_event *event)
+{
+    struct sampled_thread *thread = run->thread_state;
+    struct phase_contents *contents =
+        item_at(run->context, &thread->contents, event->depth, sizeof *contents);
+
+    if (event->kind == EVLOG_THREAD_END)
+        evlog_buffer_free(&thread->contents);
+    else if (event->kind == EVLOG_LOST)
+        thread->has_reading = false;
+    else if (contents && event->kind == EVLOG_CPU)
+        read_cpu(thread, contents, event);
+    else if (contents && event->opener)
+        vote(contents,
+             (struct inner_part){event->opener->name, event->kind == EVLOG_CALL_END
+                                                          ? EVLOG_OUTLIER_CALL
+                                                          : EVLOG_OUTLIER_LOCK},
+             larger(evlog_event_duration(event), 0));
+}
+
+#define INNER_KINDS                                                                           \
+    (KIND_BIT(EVLOG_CALL_END) | KIND_BIT(EVLOG_LOCK_ACQUIRED) | KIND_BIT(EVLOG_LOCK_FAILED) | \
+     KIND_BIT(EVLOG_CPU) | KIND_BIT(EVLOG_LOST) | KIND_BIT(EVLOG_THREAD_END))
+
+static void add(void *state, const struct event_run *run)
+{
+    for (const struct evlog_event *event = run->first; event < run->end; event++) {
+        if (event->kind == EVLOG_END && event->opener)
+            end_phase(state, run, event);
+        else if (KIND_BIT(event->kind) & INNER_KINDS)
+            add_inner_event(run, event);
+    }
+}
+
+/* Moves samples to a buffer, so many that each stands for `weight` phases, and frees the others. */
+static void thin(struct sampler *sampler, struct stratum *stratum, double weight,
+                 struct buffer *into)
+{
+    size_t size = BUFFER_COUNT(&stratum->samples, struct sample);
+
+    for (size_t i = 0; i < size; i++) {
+        struct sample *sample = &BUFFER_ITEMS(&stratum->samples, struct sample)[i];
+
+        if (draw(sampler) * weight * (double)size < (double)stratum->count &&
+            buffer_reserve(into, sizeof *sample))
+            buffer_append(into, sample, sizeof *sample);
+        else
+            free(sample->phase.payloads);
+    }
+    evlog_buffer_free(&stratum->samples);
+}
+
+static void merge(void *into, void *from, struct analysis_context *context)
+{
+    struct sampler *sampler = into;
+
+    for (EACH_ROW(struct sampled_phases, part, &((struct sampler *)from)->names)) {
+        struct sampled_phases *sum = row_of(context, &sampler->names, part->name, sizeof *sum);
+
+        for (uint32_t i = 0; sum && i < BUFFER_COUNT(&part->strata, struct stratum); i++) {
+            struct stratum *added = &BUFFER_ITEMS(&part->strata, struct stratum)[i];
+            struct stratum *stratum = stratum_at(sampler, context, sum, part->first_stratum + i);
+            struct buffer samples = {0};
+
+            if (!stratum || !added->count)
+                continue;
+
+            double weight = (double)(stratum->count + added->count) / SAMPLES_IN_STRATUM;
+
+            thin(sampler, stratum, weight, &samples);
+            thin(sampler, added, weight, &samples);
+            require(context, !samples.failed);
+            stratum->samples = samples;
+            stratum->count += added->count;
+        }
+    }
+}
+
+static void free_strata(struct buffer *strata)
+{
+    for (size_t i = 0; i < BUFFER_COUNT(strata, struct stratum); i++) {
+        struct buffer *samples = &BUFFER_ITEMS(strata, struct stratum)[i].samples;
+
+        for (size_t j = 0; j < BUFFER_COUNT(samples, struct sample); j++)
+            free(BUFFER_ITEMS(samples, struct sample)[j].phase.payloads);
+        evlog_buffer_free(samples);
+    }
+    evlog_buffer_free(strata);
+}
+
+/* The names whose slow phases lose most time come first. A name's causes keep together. */
+static int by_importance(const void *first, const void *second)
+{
+    const struct evlog_outlier *a = first, *b = second;
+
+    if (a->name != b->name)
+        return a->excess_ns != b->excess_ns ? larger_first(a->excess_ns, b->excess_ns)
+                                            : evlog_name_order(a->name, b->name);
+
+    /* Causes that are about as clear come in the order of the enum, which has the fields first. */
+    int order = larger_first(lround(10 * (a->slow_share - a->rest_share)),
+                             lround(10 * (b->slow_share - b->rest_share)));
+
+    return order                  ? order
+           : a->cause != b->cause ? (int)a->cause - (int)b->cause
+                                  : strcmp(a->subject, b->subject);
+}
+
+static void finish(void *state, struct analysis_context *context)
+{
+    struct sampler *sampler = state;
+    struct buffer outliers = {0};
+    size_t name_count = 0;
+
+    for (EACH_ROW(struct sampled_phases, phases, &sampler->names))
+        name_count += phases->strata.size != 0;
+    for (EACH_ROW(struct sampled_phases, phases, &sampler->names)) {
+        evlog_find_causes(context, phases, name_count, &outliers);
+        free_strata(&phases->strata);
+    }
+    TAKE_ROWS(context, context->summary.outliers, &outliers, by_importance);
+    evlog_buffer_free(&sampler->names);
+}
+
+const struct analysis_module evlog_outliers_module = {
+    .kinds = KIND_BIT(EVLOG_END) | INNER_KINDS,
+    .state_size = sizeof(struct sampler),
+    .thread_state_size = sizeof(struct sampled_thread),
+    .add = add,
+    .merge = merge,
+    .finish = finish,
+};
