@@ -25,6 +25,14 @@ int64_t evlog_event_duration(const struct evlog_event *event)
     return event->time_ns > event->opener->time_ns ? event->time_ns - event->opener->time_ns : 0;
 }
 
+bool evlog_event_real(const struct evlog_event *event, double *reading)
+{
+    if (event->kind != EVLOG_COUNTER || event->size < sizeof(int64_t) + sizeof *reading)
+        return false;
+    memcpy(reading, event->payload + sizeof(int64_t), sizeof *reading);
+    return true;
+}
+
 uint64_t evlog_event_word(const struct evlog_event *event, size_t index)
 {
     return index < event->size / 8 ? load64(event->payload + 8 * index) : 0;

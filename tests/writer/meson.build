@@ -13,3 +13,5 @@ test('writer',
   ),
   timeout: 300,
 )
+
+test('writer-programs', python, args: files('test_programs.py'), env: tool_test_env, timeout: 300)

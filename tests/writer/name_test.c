@@ -172,8 +172,30 @@ START_TEST(a_few_names_take_little_address_space)
 }
 END_TEST
 
+/* As the names of a large C++ program's functions are, 30 MB in all. */
+START_TEST(many_long_names_are_all_kept)
+{
+    enum {
+        COUNT = 30000,
+        SIZE = 1000
+    };
+    char name[SIZE + 1];
+
+    start(NULL);
+    for (int i = 0; i < 2 * COUNT; i++) {
+        sprintf(name, "%0*d", SIZE, i % COUNT);
+        evlog_emit(name, "", 0);
+    }
+
+    const char *events = transcript();
+    ck_assert_uint_eq(strlen(events), (size_t)2 * COUNT * (SIZE + 1));
+    ck_assert_int_eq(strtol(events + (size_t)(2 * COUNT - 1) * (SIZE + 1), NULL, 10), COUNT - 1);
+}
+END_TEST
+
 void add_name_tests(TCase *tests)
 {
+    tcase_add_test(tests, many_long_names_are_all_kept);
     tcase_add_test(tests, bytes_after_a_described_string_are_zeros);
     tcase_add_test(tests, a_description_reaches_every_site_of_its_name);
     tcase_add_test(tests, a_few_names_take_little_address_space);

@@ -1,5 +1,7 @@
 #include "common/details.h"
 
+#include "base/level.h"
+
 #include <evlog.h>
 #include <math.h>
 
@@ -90,10 +92,15 @@ static struct detail *add_own_details(struct detail *to, const struct evlog_even
         to = add_figure(to, "duration_ns", value, event->value == EVLOG_UNKNOWN);
         break;
     case EVLOG_COUNTER:
-        to = add_number(to, "value", EVLOG_FIELD_SIGNED, value);
+        add_number(to, "value", EVLOG_FIELD_SIGNED, value);
+        if (evlog_event_real(event, &to->value.float_value))
+            to->type = EVLOG_FIELD_FLOAT;
+        to++;
         break;
     case EVLOG_TEXT:
         to = add_bytes(to, "text", EVLOG_FIELD_CHARS, event_text(event));
+        if (level_name(event->name->level))
+            to = add_bytes(to, "level", EVLOG_FIELD_CHARS, span_of(level_name(event->name->level)));
         break;
     case EVLOG_TASK_BEGIN:
     case EVLOG_TASK_STEP:

@@ -52,6 +52,10 @@ static void write_arguments(struct json *json, const struct mark *mark)
         json_key(json, mark->details[i].key);
         json_detail(json, NULL, &mark->details[i]);
     }
+    if (has_source(mark)) {
+        json_string(json, "source.file_name", mark->name->file);
+        json_unsigned(json, "source.line_number", mark->name->line);
+    }
     json_end_object(json);
 }
 
@@ -86,7 +90,7 @@ static void write_mark(void *state, const struct mark *mark)
     if (!to)
         return;
     buffer_advance(buffer, put_members(put_text(to, ",\n    {"), mark));
-    if (mark->detail_count || mark->kind == MARK_READING)
+    if (mark->detail_count || mark->kind == MARK_READING || has_source(mark))
         write_arguments(&(struct json){.buffer = buffer, .after_value = true}, mark);
     append_char(buffer, '}');
 }

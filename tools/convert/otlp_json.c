@@ -153,6 +153,14 @@ void otlp_begin_span(struct otlp_writer *writer, const struct otlp_span *span)
     char *to = buffer_reserve(json->buffer, ITEM_ROOM + ESCAPED_SIZE(span->name->length));
     if (to)
         buffer_advance(json->buffer, put_span(to, span));
+    if (span->name->line) {
+        const struct detail file = text_detail("code.file.path", span->name->file);
+        const struct detail line =
+            number_detail("code.line.number", EVLOG_FIELD_SIGNED, span->name->line);
+
+        otlp_add_attribute(writer, &file);
+        otlp_add_attribute(writer, &line);
+    }
 }
 
 static char *put_steps(char *to, const struct otlp_step *steps, size_t count, uint32_t dropped)

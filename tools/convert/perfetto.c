@@ -31,8 +31,10 @@ enum {
 
     INTERNED_CATEGORY = 1,
     INTERNED_EVENT_NAME = 2,
+    INTERNED_SOURCE_LOCATION = 4,
     INTERNED_ID = 1,
     INTERNED_TEXT = 2,
+    INTERNED_LINE = 4,
 
     EVENT_CATEGORY_ID = 3,
     EVENT_ANNOTATION = 4,
@@ -40,6 +42,7 @@ enum {
     EVENT_NAME_ID = 10,
     EVENT_TRACK_UUID = 11,
     EVENT_COUNTER_VALUE = 30,
+    EVENT_SOURCE_LOCATION_ID = 34,
     EVENT_DOUBLE_COUNTER_VALUE = 44,
     EVENT_FLOW_ID = 47,
     EVENT_TERMINATING_FLOW_ID = 48,
@@ -120,8 +123,9 @@ static void declare(void *state, const struct track *track, const char *name)
     protobuf_end(buffer, packet);
 }
 
-/* Returns the id of a text, for which it writes a packet the first time. */
-static uint64_t intern(struct perfetto *perfetto, unsigned field, uint64_t key, const char *text)
+/* Returns the id of a text, for which it writes a packet the first time. A file has a line. */
+static uint64_t intern(struct perfetto *perfetto, unsigned field, uint64_t key, const char *text,
+                       uint32_t line)
 {
     struct output *output = perfetto->tracks.output;
     struct map_entry *entry = evlog_map_put(&perfetto->interned, field, key);
@@ -138,6 +142,8 @@ static uint64_t intern(struct perfetto *perfetto, unsigned field, uint64_t key, 
         entry->number = perfetto->interned.count;
         protobuf_number(&output->buffer, INTERNED_ID, entry->number);
         write_text(&output->buffer, INTERNED_TEXT, text);
+        if (line)
+            protobuf_number(&output->buffer, INTERNED_LINE, line);
         protobuf_end(&output->buffer, item);
         protobuf_end(&output->buffer, data);
         protobuf_end(&output->buffer, packet);
@@ -182,11 +188,16 @@ static void write_mark(void *state, const struct mark *mark)
     bool is_named = mark->kind == MARK_BEGIN || mark->kind == MARK_INSTANT;
     uint64_t name = 0;
     uint64_t category = 0;
+    uint64_t source = 0;
 
     if (is_named) {
-        name = intern(perfetto, INTERNED_EVENT_NAME, mark->name->index, mark->name->text);
-        category = intern(perfetto, INTERNED_CATEGORY, (uintptr_t)mark->category, mark->category);
+        name = intern(perfetto, INTERNED_EVENT_NAME, mark->name->index, mark->name->text, 0);
+        category =
+            intern(perfetto, INTERNED_CATEGORY, (uintptr_t)mark->category, mark->category, 0);
     }
+    if (has_source(mark))
+        source = intern(perfetto, INTERNED_SOURCE_LOCATION, (uintptr_t)mark->name, mark->name->file,
+                        mark->name->line);
 
     size_t packet = begin_packet(buffer);
     protobuf_number(buffer, PACKET_TIMESTAMP, (uint64_t)mark->time_ns);
@@ -200,6 +211,8 @@ static void write_mark(void *state, const struct mark *mark)
         protobuf_number(buffer, EVENT_NAME_ID, name);
         protobuf_number(buffer, EVENT_CATEGORY_ID, category);
     }
+    if (source)
+        protobuf_number(buffer, EVENT_SOURCE_LOCATION_ID, source);
     if (mark->kind == MARK_READING && mark->reading.type == EVLOG_FIELD_FLOAT)
         protobuf_double(buffer, EVENT_DOUBLE_COUNTER_VALUE, mark->reading.value.float_value);
     else if (mark->kind == MARK_READING)

@@ -48,6 +48,12 @@ struct mark {
     size_t detail_count;
 };
 
+/* Whether to show the file and line of the mark's name. A slice has those of its begin. */
+static inline bool has_source(const struct mark *mark)
+{
+    return (mark->kind == MARK_BEGIN || mark->kind == MARK_INSTANT) && mark->name->line;
+}
+
 struct track_format {
     /* Comes before the track's marks, and again if a thread's name changes. */
     void (*declare)(void *state, const struct track *track, const char *name);

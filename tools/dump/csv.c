@@ -16,7 +16,7 @@ static void write_header(struct dump *dump)
     append_text(row, "pid,tid,thread,kind,name,depth,");
     for (size_t i = 0; i < DETAIL_COLUMNS; i++)
         evlog_buffer_printf(row, "%s,", detail_columns[i]);
-    append_text(row, "fields\n");
+    append_text(row, dump->with_source ? "fields,file,line\n" : "fields\n");
 }
 
 static char *put_text_cell(char *to, const void *text, size_t size)
@@ -44,6 +44,14 @@ static void label_name(struct buffer *text, const struct evlog_name *name)
 {
     append_char(text, ',');
     append_text_cell(text, name->text);
+}
+
+static void label_source(struct buffer *text, const struct evlog_name *name)
+{
+    append_char(text, ',');
+    append_text_cell(text, name->file);
+    if (*name->file)
+        evlog_buffer_printf(text, "%u", name->line);
 }
 
 static char *put_key(char *to, const char *key, bool is_first)
@@ -119,6 +127,8 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
     to = put_details(to, event);
     if (has_fields(line))
         to = put_text(put_fields(to, line, put_key, put_field), "}\"");
+    if (dump->with_source)
+        to = put_label(to, line.name->source);
     return put_text(to, "\n");
 }
 
@@ -128,7 +138,7 @@ static void write_events(struct dump *dump, const struct evlog_event *events, si
 }
 
 const struct dump_format csv_format = {
-    .labels = {label_thread, label_name, put_key},
+    .labels = {label_thread, label_name, label_source, put_key},
     .start = write_header,
     .write_events = write_events,
 };

@@ -17,6 +17,7 @@
 struct dump {
     struct output output;
     bool with_date;
+    bool with_source;
     struct clock_text clock;
     struct labels labels;
     struct detail fields[EVLOG_MAX_FIELDS];

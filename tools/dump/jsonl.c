@@ -14,8 +14,19 @@ static void label_thread(struct buffer *text, const struct evlog_thread *thread,
 
 static void label_name(struct buffer *text, const struct evlog_name *name)
 {
-    json_text(&(struct json){.buffer = text, .after_value = true}, "name", name->text,
-              name->length);
+    struct json json = {.buffer = text, .after_value = true};
+
+    json_text(&json, "name", name->text, name->length);
+}
+
+static void label_source(struct buffer *text, const struct evlog_name *name)
+{
+    struct json json = {.buffer = text, .after_value = true};
+
+    if (!*name->file)
+        return;
+    json_string(&json, "file", name->file);
+    json_unsigned(&json, "line", name->line);
 }
 
 static char *put_key(char *to, const char *key, bool is_first)
@@ -47,7 +58,7 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
         to = put_json_member(put_text(to, ","), &details[i]);
     if (has_fields(line))
         to = put_text(put_fields(to, line, put_key, put_json_detail), "}");
-    return put_text(to, "}\n");
+    return put_text(put_label(to, line.name->source), "}\n");
 }
 
 static void write_events(struct dump *dump, const struct evlog_event *events, size_t count)
@@ -56,6 +67,6 @@ static void write_events(struct dump *dump, const struct evlog_event *events, si
 }
 
 const struct dump_format jsonl_format = {
-    .labels = {label_thread, label_name, put_key},
+    .labels = {label_thread, label_name, label_source, put_key},
     .write_events = write_events,
 };

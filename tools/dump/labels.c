@@ -78,6 +78,9 @@ static struct name_label *make_name_label(struct labels *labels, const struct ev
         end = field->string_number ? end : field->offset + field->size;
         ends[i + 1] = scratch->size;
     }
+    labels->format->source(scratch, name);
+
+    size_t source_size = scratch->size - ends[count];
     if (!evlog_buffer_extend(scratch, LABEL_PIECE) || scratch->failed)
         return NULL;
 
@@ -89,6 +92,7 @@ static struct name_label *make_name_label(struct labels *labels, const struct ev
     label->name = name;
     label->is_simple = is_simple;
     label->own = (struct label){text, ends[0]};
+    label->source = (struct label){text + ends[count], source_size};
     label->room = scratch->size + count * NUMBER_ROOM;
     for (size_t i = 0; i < count; i++)
         label->fields[i] = (struct label){text + ends[i], ends[i + 1] - ends[i]};

@@ -24,6 +24,7 @@ struct thread_label {
 
 struct name_label {
     const struct evlog_name *name;
+    struct label source; /* its file and line */
     struct label own;
     bool is_simple;        /* no field is an array or an enum, or shares bytes with another */
     size_t room;           /* for all its labels, and a number after each */
@@ -46,6 +47,7 @@ struct labels {
 struct label_format {
     void (*thread)(struct buffer *text, const struct evlog_thread *thread, struct labels *labels);
     void (*name)(struct buffer *text, const struct evlog_name *name);
+    void (*source)(struct buffer *text, const struct evlog_name *name);
     char *(*field)(char *to, const char *key, bool is_first); /* the caller has made room */
 };
 

@@ -7,6 +7,7 @@
 struct settings {
     bool follow;
     bool date;
+    bool source;
 };
 
 static const char *take_follow(void *settings, const char *value)
@@ -20,6 +21,13 @@ static const char *take_date(void *settings, const char *value)
 {
     (void)value;
     ((struct settings *)settings)->date = true;
+    return NULL;
+}
+
+static const char *take_source(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->source = true;
     return NULL;
 }
 
@@ -44,6 +52,11 @@ static const struct tool_option options[] = {
         .name = "date",
         .help = "show each event's date, in the local time zone",
         .take = take_date,
+    },
+    {
+        .name = "source",
+        .help = "show each event's file and line, as jsonl does",
+        .take = take_source,
     },
     {0},
 };
@@ -86,7 +99,7 @@ static void dump_input(struct dump *dump, const struct dump_format *format, stru
 
 static enum status run(const struct command *command, const struct settings *settings)
 {
-    struct dump dump = {.with_date = settings->date};
+    struct dump dump = {.with_date = settings->date, .with_source = settings->source};
     struct input input;
     enum status status = input_open(&input, command, command->operands, command->operand_count,
                                     settings->follow ? EVLOG_READ_FOLLOW : 0);

@@ -1,5 +1,8 @@
 /* One aligned line an event: time, thread, kind, then the name under its phases, and the rest. */
+#include "base/level.h"
 #include "dump/dump.h"
+
+#include <inttypes.h>
 
 #define KIND_WIDTH 14
 
@@ -33,6 +36,15 @@ static void label_name(struct buffer *text, const struct evlog_name *name)
     append_escaped(text, ESCAPE_TERMINAL, name->text, name->length);
 }
 
+static void label_source(struct buffer *text, const struct evlog_name *name)
+{
+    if (!*name->file)
+        return;
+    append_text(text, "  at ");
+    append_escaped(text, ESCAPE_TERMINAL, name->file, strlen(name->file));
+    evlog_buffer_printf(text, ":%" PRIu32, name->line);
+}
+
 static char *put_key(char *to, const char *key, bool is_first)
 {
     to = put_text(to, is_first ? "  " : " ");
@@ -61,6 +73,8 @@ static inline char *put_kind(char *to, const struct evlog_event *event)
                           : event->flags & EVLOG_CROSSED ? "set-aside"
                                                          : "unclosed",
                           KIND_WIDTH);
+    if (event->kind == EVLOG_TEXT && level_name(event->name->level))
+        return put_padded(to, level_name(event->name->level), KIND_WIDTH);
     memcpy(to, kind_labels[event->kind], sizeof *kind_labels);
     return to + KIND_WIDTH;
 }
@@ -91,6 +105,14 @@ static char *put_ending(char *to, const struct evlog_event *event)
     if (event->flags & EVLOG_CUT_OFF)
         return put_text(to, "  (where the trace stops)");
     return is_shown(event) ? put_text(to, "  (duration unknown)") : to;
+}
+
+static char *put_reading(char *to, const struct evlog_event *counter)
+{
+    double real;
+
+    return evlog_event_real(counter, &real) ? put_double(to, real)
+                                            : put_integer(to, counter->value);
 }
 
 static char *put_error(char *to, int64_t number)
@@ -146,7 +168,7 @@ static ALWAYS_INLINE char *put_rest(char *to, struct line line)
     case EVLOG_END:
         return put_own_fields(put_ending(to, event), event);
     case EVLOG_COUNTER:
-        return put_integer(put_text(to, "  "), event->value);
+        return put_reading(put_text(to, "  "), event);
     case EVLOG_LOST:
         return put_loss(to, event);
     case EVLOG_CALL_END:
@@ -186,6 +208,8 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
         to = put_rest(put_label(to, line.name->own), line);
     if (event->flags & EVLOG_CLIPPED)
         to = put_text(to, "  (clipped)");
+    if (dump->with_source)
+        to = put_label(to, line.name->source);
     return put_text(to, "\n");
 }
 
@@ -195,7 +219,7 @@ static void write_events(struct dump *dump, const struct evlog_event *events, si
 }
 
 const struct dump_format text_format = {
-    .labels = {label_thread, label_name, put_key},
+    .labels = {label_thread, label_name, label_source, put_key},
     .start = start,
     .write_events = write_events,
 };

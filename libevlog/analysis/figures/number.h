@@ -22,7 +22,10 @@ static inline struct evlog_number number_of_double(double value)
 
 static inline struct evlog_number number_of_reading(const struct evlog_event *counter)
 {
-    return number_of_integer(counter->value);
+    double real;
+
+    return evlog_event_real(counter, &real) ? number_of_double(real)
+                                            : number_of_integer(counter->value);
 }
 
 static inline struct evlog_number unknown_number(void)

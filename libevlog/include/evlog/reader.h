@@ -44,7 +44,7 @@ enum evlog_kind {
     EVLOG_MESSAGE = 1, /* -; the message */
     EVLOG_BEGIN,       /* -; the payload, if any */
     EVLOG_END,         /* the duration, or EVLOG_UNKNOWN */
-    EVLOG_COUNTER,     /* the reading */
+    EVLOG_COUNTER,     /* the reading, rounded if need be: see evlog_event_real() */
     EVLOG_TEXT,        /* -; the arguments, for evlog_event_text() */
     EVLOG_TASK_BEGIN,  /* the id, as for the next two */
     EVLOG_TASK_STEP,
@@ -319,6 +319,9 @@ int64_t evlog_event_duration(const struct evlog_event *event);
 
 /* The payload's 64-bit word of that index, or 0 if it is too short. */
 uint64_t evlog_event_word(const struct evlog_event *event, size_t index);
+
+/* Whether the event is a counter with a floating-point reading. If so, it gives that reading. */
+bool evlog_event_real(const struct evlog_event *event, double *reading);
 
 /* A field of one event. It lives as long as the event. */
 struct evlog_value {
