@@ -190,7 +190,7 @@ def read_version_2(blocks: list[Block], body: Cursor) -> None:
         require(kind != 24 or len(set(map(len, of_shape))) == 1)
     rows, left = zip(row_shapes, deltas), [iter(of_shape) for of_shape in payloads]
     for block, tick, count, depth in zip(members, ticks, row_counts, open_counts):
-        block.phases = [(names[name].text, whole) for name, whole in phases[:depth]]
+        block.phases = [(names[name], whole) for name, whole in phases[:depth]]
         del phases[:depth]
         for _, (shape, delta) in zip(range(count), rows):
             kind, name, payload = kinds[shape], shape_names[shape], next(left[shape])
@@ -219,7 +219,7 @@ def read_version_1(block: Block, columns: Cursor) -> None:
     anchors, block.losses = read_anchors(head), read_losses(head)
     block.after_time = head.var(MAX_TIME)
     names = [Name(b"", b"")] + [Name(head.text(4096), head.text(4096)) for _ in range(name_count)]
-    block.phases = [(names[name].text, whole)
+    block.phases = [(names[name], whole)
                     for name, whole in read_open_phases(head, open_count, name_count)]
     shapes = [[head.var(limit) for limit in (255, name_count, 2, 65536, row_count)]
               for _ in range(shape_count)]

@@ -28,7 +28,7 @@ from rows import KINDS, Block, Name, Row
 SEALED_AS = {3: LIVE, 4: RECOVERED, 5: TRUNCATED, 6: DAMAGED}
 MISSING = b"missing from the file"
 FLIGHT_RECORDER = 4
-IMPLIED, UNCLOSED, RESUMED, CLIPPED, GAP = 1, 2, 8, 16, 64
+IMPLIED, UNCLOSED, RESUMED, CLIPPED, GAP, CROSSED = 1, 2, 8, 16, 64, 128
 
 
 @dataclass
@@ -43,8 +43,8 @@ class Stream:
     time: int = 0
     mark: int = 0
     totals: dict[int, int] = field(default_factory=dict)
-    # Each open phase's text, and its begin's time if that is trusted.
-    stack: list[tuple[bytes, int | None]] = field(default_factory=list)
+    # Each open phase's name, and its begin's time if that is trusted.
+    stack: list[tuple[Name, int | None]] = field(default_factory=list)
     # The fields of each open phase whose begin was read, by its depth.
     fields: dict[int, Event] = field(default_factory=dict)
     # Each open call's name, with None, and each held lock's, with its address.
@@ -56,7 +56,7 @@ class Stream:
                             "depth": depth, **details})
 
     def lose(self, why: bytes, count: int | None = None) -> None:
-        self.stack, self.held = [(text, None) for text, _ in self.stack], []
+        self.stack, self.held = [(name, None) for name, _ in self.stack], []
         self.mark, self.fields = 0, {}
         self.show("lost", why, 0, {"count": count})
 
@@ -88,19 +88,22 @@ class Stream:
                 self.reach_total(reason, after)
         self.position, self.time = max(self.position, block.end), last_time
 
-    def match_phases(self, phases: list[tuple[bytes, bool]]) -> None:
-        texts, same = [self.aliases.get(text, text) for text, _ in phases], 0
-        for (text, begin), given, (_, whole) in zip(self.stack, texts, phases):
-            if text != given or (begin is not None and not whole):
+    def aliased(self, name: Name) -> Name:
+        return name._replace(text=self.aliases.get(name.text, name.text))
+
+    def match_phases(self, phases: list[tuple[Name, bool]]) -> None:
+        names, same = [self.aliased(name) for name, _ in phases], 0
+        for (name, begin), given, (_, whole) in zip(self.stack, names, phases):
+            if name.text != given.text or (begin is not None and not whole):
                 break
             same += 1
         self.fields = {depth: fields for depth, fields in self.fields.items() if depth < same}
-        self.stack[same:] = [(text, None) for text in texts[same:]]
+        self.stack[same:] = [(name, None) for name in names[same:]]
 
     def read_row(self, row: Row) -> None:
         kind, name = KINDS.get(row.kind, ("", 0))[0], row.name or Name(b"", b"")
         if row.name:
-            name = Name(self.aliases.get(name.text, name.text), name.layout)
+            name = self.aliased(name)
         if kind == "loss":
             self.reach_total(*Cursor(row.payload).fixed("QQ"))
         elif kind == "thread-name":
@@ -117,26 +120,31 @@ class Stream:
         mark, self.mark = self.mark, 0
         key = row.payload[:8] if kind.startswith("lock") else None
         if kind == "begin":
-            self.stack.append((text, None if mark & RESUMED else self.time))
+            self.stack.append((name, None if mark & RESUMED else self.time))
             self.fields[depth] = details.get("fields", {})
         elif kind == "end":
             fields = details.get("fields", {})
-            found = [i for i, phase in enumerate(self.stack) if not row.name or phase[0] == text]
+            found = [i for i, (begun, _) in enumerate(self.stack)
+                     if not row.name or begun.text == text]
             details = {"duration_ns": None, "unmatched": True}
             if found:
                 depth = found[-1]
-                text, begin = self.stack[depth]
-                known = begin is not None and not mark & (UNCLOSED | RESUMED)
+                begun, begin = self.stack[depth]
+                text, name = begun.text, name if row.name else begun
+                known = begin is not None and not mark & (UNCLOSED | RESUMED | CROSSED)
                 details = {"duration_ns": self.time - (begin or 0) if known else None}
                 fields = self.fields.pop(depth, {}) | fields
                 del self.stack[depth:]
             details |= {"fields": fields} if fields else {}
+        elif kind == "late-end":
+            kind = "end"
         elif kind in ("lock-acquired", "call-begin"):
             self.held.append((key, text))
         elif kind in ("lock-released", "call-end"):
             found = [i for i, held in enumerate(self.held) if held[0] == key]
             opener = self.held.pop(found[-1])[1] if found else b""
             text = text or opener
+        details |= {"file": shown(name.file), "line": name.line} if name.file else {}
         if mark & CLIPPED or not mark & IMPLIED:
             self.show(kind, text, depth, details | ({"clipped": True} if mark & CLIPPED else {}))
 

@@ -1,5 +1,7 @@
 """From a row's payload to the keys of its event: the sections "Rows" and "Text"."""
 import ctypes
+import json
+import math
 import re
 import struct
 from typing import Any
@@ -9,7 +11,9 @@ from notation import Broken, Cursor
 from rows import Name
 
 CONVERSION = re.compile(rb"%(?:0*[1-9]\d*\$)?([-+ #0'I]*)(\*(?:\d+\$)?|\d*)(\.\*(?:\d+\$)?|\.\d*|)"
-                        rb"(hh|h|ll|l|L|q|j|z|Z|t|)(.?)", re.S)
+                        rb"(wf?0*(?:8|16|32|64)(?=[diuoxXbBn])|hh|h|ll|l|L|q|j|z|Z|t|)(.?)", re.S)
+EXACT_LENGTHS = {8: b"hh", 16: b"h", 32: b"", 64: b"ll"}
+LEVELS = {1: "debug", 2: "info", 3: "warn", 4: "error"}
 MAX_TEXT = 262144
 
 libc = ctypes.CDLL(None)
@@ -23,6 +27,9 @@ def stored_string(stored: Cursor) -> bytes | None:
 
 def convert(conversion: re.Match[bytes], stored: Cursor) -> bytes:
     flags, width, precision, length, letter = conversion.groups()
+    if length.startswith(b"w"):
+        bits = int(length.lstrip(b"wf"))
+        length = EXACT_LENGTHS[64 if b"f" in length and bits > 8 else bits]
     integer, real = (bool(letter) and letter in letters for letters in (b"diuoxXbB", b"aAeEfFgG"))
     if (letter in (b"m", b"C", b"S") or (letter in (b"c", b"s") and length.strip(b"h"))
             or (real and length in (b"L", b"ll", b"q"))
@@ -54,6 +61,12 @@ def text_of(form: bytes, payload: bytes) -> bytes:
     return CONVERSION.sub(replace, form)[:MAX_TEXT]
 
 
+def nearest_integer(real: float) -> int:
+    if abs(real) < 2**52:
+        return int(real + math.copysign(0.5, real))
+    return 0 if math.isnan(real) else int(max(-2**63, min(real, 2**63 - 1)))
+
+
 def details_of(kind: str, name: Name, payload: bytes) -> Event:
     """The keys that follow from the row alone."""
     if kind in ("message", "begin"):
@@ -64,7 +77,16 @@ def details_of(kind: str, name: Name, payload: bytes) -> Event:
         fields = fields_of(name.layout, payload) if payload else None
         return {"fields": fields} if fields else {}
     if kind == "text":
-        return {"text": shown(text_of(name.text, payload))}
+        level = {"level": LEVELS[name.level]} if name.level else {}
+        return {"text": shown(text_of(name.text, payload))} | level
+    if kind == "late-end":
+        duration, = struct.unpack_from("<q", payload)
+        return ({"duration_ns": duration if duration >= 0 else None, "crossed": True}
+                | details_of("end", name, payload[16:]))
+    if kind == "counter" and len(payload) >= 16:
+        real, = struct.unpack_from("<d", payload, 8)
+        if nearest_integer(real) == struct.unpack_from("<q", payload)[0]:
+            return {"value": real if math.isfinite(real) else json.dumps(real)}
     signed, first, second, third = *struct.unpack("<q", payload[:8].ljust(8)), *struct.unpack(
         "<3Q", payload[:24].ljust(24))
     details: dict[str, Event] = {

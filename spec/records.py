@@ -183,7 +183,7 @@ def read_chunk(chunk: bytes, pid: int, names: dict[int, Name], anchors: list[tup
     opened = [data.fixed("QI4x") for _ in range(open_count)]
     settled = min(settled, used)
     require(data.at <= settled and used <= len(chunk) and all(name in names for _, name in opened))
-    phases = [(names[name].text, begin != WORD - 1) for begin, name in opened]
+    phases = [(names[name], begin != WORD - 1) for begin, name in opened]
     rows, end = [], position + used - data.at
     while data.at < used:
         at, (head,) = data.at, data.fixed("Q")
@@ -194,12 +194,13 @@ def read_chunk(chunk: bytes, pid: int, names: dict[int, Name], anchors: list[tup
         if at >= settled:
             rows.append(Row(kind, names.get(name), time_of(tick, anchors), payload))
         elif kind == 2:
-            phases.append((names[name].text if name else b"", True))
+            phases.append((names[name] if name else Name(b"", b""), True))
         elif kind == 3:
-            found = [i for i, phase in enumerate(phases) if not name or phase[0] == names[name][0]]
+            found = [i for i, (begun, _) in enumerate(phases)
+                     if not name or begun.text == names[name].text]
             del phases[max(found, default=len(phases)):]
         elif kind == 26:
-            phases = [(text, False) for text, _ in phases]
+            phases = [(begun, False) for begun, _ in phases]
         elif kind == 27:
             thread = before_nul(payload[:63])
     stated = [Cursor(row.payload).fixed("QQ") for row in rows if row.kind == 26]

@@ -9,8 +9,8 @@ KINDS = {1: ("message", 0), 2: ("begin", 0), 3: ("end", 0), 4: ("counter", 8), 5
          6: ("task-begin", 8), 7: ("task-step", 8), 8: ("task-end", 8), 9: ("lock-wait", 8),
          10: ("lock-acquired", 8), 11: ("lock-failed", 8), 12: ("lock-released", 8),
          13: ("alloc", 24), 14: ("free", 8), 15: ("call-begin", 8), 16: ("call-end", 8),
-         17: ("memory", 16), 24: ("advance", 8), 25: ("cpu", 8), 26: ("loss", 16),
-         27: ("thread-name", 1), 28: ("thread-start", 8), 29: ("mark", 8)}
+         17: ("memory", 16), 18: ("late-end", 16), 24: ("advance", 8), 25: ("cpu", 8),
+         26: ("loss", 16), 27: ("thread-name", 1), 28: ("thread-start", 8), 29: ("mark", 8)}
 
 
 class Name(NamedTuple):
@@ -46,7 +46,7 @@ class Block:
     thread: bytes = b""
     rows: list[Row] = field(default_factory=list)
     # Each open phase's text, and whether there has been no loss inside it.
-    phases: list[tuple[bytes, bool]] = field(default_factory=list)
+    phases: list[tuple[Name, bool]] = field(default_factory=list)
     # For each reason: reported, before and after.
     losses: dict[int, tuple[int, int, int]] = field(default_factory=dict)
     after_time: int = 0

@@ -1,6 +1,7 @@
 /* The names of kinds and statuses, and what an event's payload holds. */
 #include "base/bytes.h"
 #include "format/kinds.h"
+#include "format/reading.h"
 
 #include <evlog/reader.h>
 
@@ -30,7 +31,8 @@ bool evlog_event_real(const struct evlog_event *event, double *reading)
     if (event->kind != EVLOG_COUNTER || event->size < sizeof(int64_t) + sizeof *reading)
         return false;
     memcpy(reading, event->payload + sizeof(int64_t), sizeof *reading);
-    return true;
+    /* Other bytes after an integer are those of a later version, which a reader skips. */
+    return nearest_integer(*reading) == event->value;
 }
 
 uint64_t evlog_event_word(const struct evlog_event *event, size_t index)

@@ -57,7 +57,7 @@ class Samples(AgreementTest):
             part, = records.read_file(SAMPLES / "kinds.evl")
         self.assertEqual({call.args[1] for call in read_payloads.call_args_list}, {0, 1, 2})
         self.assertEqual({row.kind for block in part.blocks for row in block.rows if row.kind < 24},
-                         {kind for kind in rows.KINDS if kind < 24})
+                         set(range(1, 18)))
 
     def test_crashed_needs_its_live_file(self):
         events, _ = self.agree(SAMPLES / "crashed.evl")

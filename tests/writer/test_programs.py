@@ -3,6 +3,7 @@ import csv
 import json
 import re
 import shutil
+import sys
 import unittest
 from pathlib import Path
 
@@ -33,8 +34,11 @@ class ProgramTest(ToolTest):
                          *flags)
 
     def trace(self, **env):
-        """Runs the program, and returns what it printed."""
-        return self.run_program("./program", env={"EVLOG": "t.evl", **env}).stdout
+        """Runs the program, and returns what it printed. The second decoder must agree."""
+        printed = self.run_program("./program", env={"EVLOG": "t.evl", **env}).stdout
+        decoded = self.run_program(sys.executable, ROOT / "spec/decode.py", "t.evl").stdout
+        self.assertEqual([json.loads(line) for line in decoded.splitlines()], self.events("t.evl"))
+        return printed
 
 
 class EveryKind(ProgramTest):
@@ -84,7 +88,7 @@ class EveryKind(ProgramTest):
         self.trace()
         ratio = next(row for row in self.summary("t.evl")["counters"] if row["name"] == "ratio")
         self.assertEqual((ratio["count"], ratio["min"], ratio["max"]), (6, -2.5, 1e30))
-        between = self.events("--where", "value>0.7", "--where", "value<0.8", "t.evl")
+        between = self.events("--where", "value>0.7 && value<0.8", "t.evl")
         self.assertEqual([event["value"] for event in between], [0.75, 0.75])
 
     def test_exports(self):

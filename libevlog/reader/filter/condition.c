@@ -148,13 +148,9 @@ static bool give_number(struct evlog_value *value, bool exists, uint64_t number,
 
 static bool give_reading(struct evlog_value *value, const struct evlog_event *event)
 {
-    uint64_t fraction = evlog_event_word(event, 1);
-
-    if (event->size < 2 * sizeof fraction)
-        return give_number(value, true, (uint64_t)event->value, true);
     *value = (struct evlog_value){.type = EVLOG_FIELD_FLOAT};
-    memcpy(&value->float_value, &fraction, sizeof fraction);
-    return true;
+    return evlog_event_real(event, &value->float_value) ||
+           give_number(value, true, (uint64_t)event->value, true);
 }
 
 /* Returns false if the event does not have the property. Text and durations are not among these. */

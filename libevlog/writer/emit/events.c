@@ -1,7 +1,6 @@
 /* The event calls that are one row and keep no state: all but phases and text. */
+#include "format/reading.h"
 #include "writer/emit/event.h"
-
-#include <math.h>
 
 /* The text of the events that have a name only for the sake of their file and line. */
 static const char no_text[] = "";
@@ -119,16 +118,6 @@ static void record_wait(uintptr_t site, const char *text, enum row_kind kind, co
 void evlog_counter_(uintptr_t site, const char *name, int64_t value)
 {
     record_word(site, name, ROW_COUNTER, (uint64_t)value);
-}
-
-/* The nearest integer, or 0 for a NaN. It needs no libm, and raises no invalid-operation trap. */
-static int64_t nearest_integer(double value)
-{
-    if (isless(fabs(value), 0x1p52))
-        return (int64_t)(value + copysign(0.5, value));
-    if (isless(fabs(value), 0x1p63))
-        return (int64_t)value;
-    return isnan(value) ? 0 : signbit(value) ? INT64_MIN : INT64_MAX;
 }
 
 void evlog_counter_real_(uintptr_t site, const char *name, double value)
