@@ -4,6 +4,7 @@ private_include = include_directories('.', 'include')
 subdir('base')
 subdir('format')
 subdir('tracefile')
+subdir('collector')
 subdir('writer')
 subdir('reader')
 subdir('analysis')
@@ -16,6 +17,7 @@ foreach name, sources : {
   'base': base_sources,
   'format': format_sources,
   'tracefile': tracefile_sources,
+  'collector': collector_sources,
   'writer': writer_sources,
   'reader': reader_sources,
   'analysis': analysis_sources,
@@ -39,7 +41,7 @@ never_unload = '-Wl,-z,nodelete'
 
 libevlog = shared_library('evlog',
   link_whole: parts['writer'],
-  link_with: shared_parts,
+  link_with: [parts['collector'], shared_parts],
   dependencies: [zstd, threads],
   link_args: [versioned, never_unload, '-Wl,-z,now'],
   link_depends: symbol_versions,
@@ -48,7 +50,7 @@ libevlog = shared_library('evlog',
 )
 
 libevlog_static = static_library('evlog',
-  link_whole: [parts['writer'], shared_parts],
+  link_whole: [parts['writer'], parts['collector'], shared_parts],
   dependencies: [zstd, threads],
   install: true,
 )
@@ -85,7 +87,14 @@ reading_dep = declare_dependency(
 )
 
 writing_dep = declare_dependency(
-  link_with: [parts['writer'], shared_parts],
+  link_with: [parts['writer'], parts['collector'], shared_parts],
+  include_directories: private_include,
+  dependencies: [zstd, threads],
+)
+
+# What evlog-record shares with the writer.
+collecting_dep = declare_dependency(
+  link_with: [parts['collector'], shared_parts],
   include_directories: private_include,
   dependencies: [zstd, threads],
 )

@@ -25,10 +25,9 @@ subdir('summary')
 
 subdir('record')
 if has_record
-  # The writer's archive gives the rules for files and options, and not its threads.
   tools += executable('evlog-record', record_sources,
     c_args: record_args,
-    dependencies: [tool_dep, writing_dep, elfutils],
+    dependencies: [tool_dep, collecting_dep, elfutils],
     install: true,
   )
   tools += preload

@@ -75,3 +75,13 @@ void evlog_condition_leave(struct condition *condition)
     /* It is 0 already if a signal handler forked during the sleep and this is the child. */
     condition->waiters -= condition->waiters > 0;
 }
+
+void evlog_condition_wait(struct condition *condition, struct mutex *mutex)
+{
+    uint32_t joined = evlog_condition_join(condition);
+
+    evlog_mutex_unlock(mutex);
+    evlog_condition_sleep(condition, joined, FOREVER);
+    evlog_mutex_lock(mutex);
+    evlog_condition_leave(condition);
+}

@@ -39,4 +39,7 @@ uint32_t evlog_condition_join(struct condition *condition);
 void evlog_condition_sleep(struct condition *condition, uint32_t joined, int64_t timeout_ns);
 void evlog_condition_leave(struct condition *condition);
 
+/* All three steps, with no timeout. */
+void evlog_condition_wait(struct condition *condition, struct mutex *mutex);
+
 #endif

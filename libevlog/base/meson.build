@@ -1,4 +1,5 @@
 base_sources = files(
+  'bell.c',
   'buffer.c',
   'checksum.c',
   'digits.c',
@@ -8,5 +9,6 @@ base_sources = files(
   'page_array.c',
   'pages.c',
   'quantity.c',
+  'slab.c',
   'system.c',
 )

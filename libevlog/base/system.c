@@ -32,6 +32,11 @@ int64_t evlog_system_thread_cpu(uint32_t tid)
     return clock_ns((clockid_t)(~tid << 3 | 6));
 }
 
+int64_t evlog_system_process_cpu(uint32_t pid)
+{
+    return clock_ns(pid ? (clockid_t)(~pid << 3 | 2) : CLOCK_PROCESS_CPUTIME_ID);
+}
+
 bool evlog_system_thread_exists(uint32_t tid)
 {
     return SYSTEM(tgkill, getpid(), tid, 0) != -ESRCH;

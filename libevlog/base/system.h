@@ -38,6 +38,9 @@ bool evlog_system_has_counter(void);
 int64_t evlog_system_thread_cpu(uint32_t tid);
 bool evlog_system_thread_exists(uint32_t tid);
 
+/* The CPU clock of any process, or -1. A pid of 0 is this process. */
+int64_t evlog_system_process_cpu(uint32_t pid);
+
 /* Whether the main thread has ended and no thread is left but `ours`. It opens no descriptor. */
 bool evlog_system_only_ours_remain(unsigned ours);
 

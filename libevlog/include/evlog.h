@@ -165,12 +165,6 @@ EVLOG_ENTRY_ void evlog_call_end_(uintptr_t site, int error);
 EVLOG_ENTRY_ void evlog_lock_released_(uintptr_t site, const void *lock);
 EVLOG_ENTRY_ void evlog_memory_(uintptr_t site, size_t heap_bytes, size_t rss_bytes);
 
-/* For evlog-record, before an _exit() or exec: notes the time and each thread's CPU time. */
-void evlog_take_stock_(void);
-
-/* For evlog-record: the RSS in bytes, or 0 if it is not known. */
-size_t evlog_resident_size_(void);
-
 #pragma GCC visibility pop
 
 /* External linkage, so that a C inline function may use these without a warning. */

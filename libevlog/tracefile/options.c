@@ -53,6 +53,7 @@ static bool set_level(struct options *options, struct span value)
             return false;
         level = level * 10 + (value.data[i] - '0');
     }
+    options->has_level = true;
     options->level = sign ? -level : level;
     return value.size > sign && options->level >= -100 && options->level <= ZSTD_maxCLevel();
 }

@@ -12,6 +12,7 @@ struct options {
     bool drop;
     bool cpu_time;
     bool monotonic;
+    bool has_level; /* it was given, and so is kept to even when a thread has to wait */
     int level;
     int log_level; /* the least enum evlog_level that is kept, or 0 for all */
     int64_t flush_ns;

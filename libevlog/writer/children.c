@@ -2,7 +2,7 @@
 
 #include "base/pages.h"
 #include "tracefile/reservation.h"
-#include "writer/session.h"
+#include "writer/local/keeper.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -6,8 +6,11 @@
 #include "writer/children.h"
 #include "writer/error.h"
 #include "writer/image.h"
+#include "writer/local/keeper.h"
+#include "writer/recorded/membership.h"
 
 #include <evlog.h>
+#include <evlog/recording.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,6 +88,9 @@ void evlog_open_pending(struct guard *guard)
         return;
     if (evlog_process.state == STATE_PENDING || evlog_process.state == STATE_IDLE)
         become_idle();
+    /* A recorded program's stderr is its own. The recorder reports the failure, if it is there. */
+    if (evlog_heritage.is_recorded)
+        return;
     evlog_untraced_add_self();
     evlog_unlock(guard);
     evlog_complain(&failure);
@@ -130,7 +136,19 @@ static int open_from_environment(const char *path, struct failure *failure)
     heritage->adoptable = !error;
     evlog_children_note_open();
     evlog_unlock(&guard);
+    if (evlog_process.state == STATE_PENDING)
+        evlog_crew_set_stacks_aside();
     return error;
+}
+
+/* The process joins at its first event, or when the preload library asks for that. */
+static void await_joining(void)
+{
+    struct guard guard;
+
+    evlog_lock(&guard);
+    become_pending();
+    evlog_unlock(&guard);
 }
 
 void evlog_prepare(void)
@@ -146,13 +164,23 @@ void evlog_prepare(void)
 #ifdef __x86_64__
     __builtin_cpu_init();
 #endif
-    evlog_process_prepare();
-    evlog_thread_prepare();
-    evlog_children_prepare();
-    evlog_image_keep_loaded();
 
     const char *path = secure_getenv("EVLOG");
-    if (path && path[0] && open_from_environment(path, &failure))
+    bool has_path = path && path[0];
+    evlog_heritage.is_recorded = evlog_membership_prepare(has_path);
+    errno = saved;
+    if (evlog_heritage.is_confined)
+        return;
+    evlog_process_prepare();
+    evlog_thread_prepare();
+    evlog_image_keep_loaded();
+    if (evlog_heritage.is_recorded) {
+        await_joining();
+    } else {
+        evlog_crew_prepare();
+        evlog_children_prepare();
+    }
+    if (has_path && open_from_environment(path, &failure))
         evlog_complain(&failure);
     errno = saved;
 }
@@ -175,7 +203,7 @@ static int open_locked(struct guard *guard, const char *path, const struct optio
     if (is_child_of_vfork())
         return evlog_fail_with(failure, -EPERM, "a child of vfork() cannot open a trace");
     while (evlog_process.state == STATE_CLOSING) {
-        if (evlog_process.session->exiting)
+        if (evlog_process.session->is_exiting)
             return evlog_fail_with(failure, -ESHUTDOWN,
                                    "the process is exiting, and has closed its trace");
         evlog_wait(guard, &evlog_process.changed, FOREVER);
@@ -219,9 +247,11 @@ int evlog_open(const char *path, const char *options_text)
         return evlog_fail_on(failure, -ENOMEM, "make buffers for", path);
 
     int error = read_options(&request->options, options_text, failure);
-    if (!error)
+    /* The recording outlasts the program's own traces, which all become part of it. */
+    bool opens = !error && !evlog_heritage.is_recorded;
+    if (opens)
         error = make_absolute(request->path, path, true, failure);
-    if (!error) {
+    if (opens && !error) {
         evlog_lock(&guard);
         error = open_locked(&guard, request->path, &request->options, failure);
         evlog_unlock(&guard);
@@ -241,6 +271,8 @@ int evlog_flush(void)
     struct guard guard;
 
     evlog_prepare();
+    if (evlog_heritage.is_confined)
+        return 0;
     evlog_lock(&guard);
 
     int error = has_trace() ? evlog_session_flush(&guard, evlog_my_failure()) : 0;
@@ -267,6 +299,8 @@ int evlog_close(void)
     struct guard guard;
 
     evlog_prepare();
+    if (evlog_heritage.is_recorded)
+        return evlog_flush();
     evlog_lock(&guard);
 
     int error = close_locked(&guard, false, evlog_my_failure());
@@ -280,6 +314,11 @@ static void close_at_exit(void *unused)
     struct guard guard;
 
     (void)unused;
+    /* The recorder goes on until the process has gone, so nothing has to be waited for. */
+    if (evlog_heritage.is_recorded) {
+        evlog_recording_leaving_(true);
+        return;
+    }
     evlog_lock(&guard);
 
     int error = close_locked(&guard, true, &failure);

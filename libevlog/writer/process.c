@@ -1,7 +1,9 @@
 #include "writer/process.h"
 
+#include "base/pages.h"
 #include "base/system.h"
 #include "tracefile/claim.h"
+#include "writer/local/bus_guard.h"
 
 #include <evlog.h>
 
@@ -11,12 +13,61 @@
 struct process evlog_process;
 struct heritage evlog_heritage;
 
+#define WITNESS_WORD 0x7373656e746977U
+
+/* A page that a forked child does not have, though a child of vfork() does. */
+static uint64_t *witness;
+
+static void set_witness(void)
+{
+    /* An emulator may accept every advice and follow none. Its vfork() is a plain fork, too. */
+    witness =
+        madvise(&evlog_process, sizeof evlog_process, -1) ? evlog_pages_new(sizeof *witness) : NULL;
+    if (witness) {
+        *witness = WITNESS_WORD;
+        madvise(witness, sizeof *witness, MADV_DONTFORK);
+    }
+}
+
 void evlog_process_prepare(void)
 {
     /* This catches _Fork() and clone(), which run no fork handler. */
-    madvise(&evlog_process, sizeof evlog_process, MADV_WIPEONFORK);
+    evlog_heritage.must_look_for_fork =
+        madvise(&evlog_process, sizeof evlog_process, MADV_WIPEONFORK) ||
+        !madvise(&evlog_process, sizeof evlog_process, -1);
+    if (evlog_heritage.must_look_for_fork)
+        set_witness();
     evlog_process.pid = getpid();
     evlog_image_loaded_ns = clock_ns(CLOCK_MONOTONIC);
+}
+
+void evlog_process_start_child(void)
+{
+    memset(&evlog_process, 0, offsetof(struct process, guarded_segments) + sizeof(uint32_t));
+    evlog_process.pid = getpid();
+    __atomic_store_n(&evlog_active_, evlog_heritage.passed_on, __ATOMIC_RELAXED);
+    if (evlog_heritage.must_look_for_fork)
+        set_witness();
+}
+
+void evlog_process_look_for_fork(void)
+{
+    int saved = errno;
+
+    if (!evlog_heritage.is_confined && evlog_process.pid != getpid() &&
+        (!witness || SYSTEM(msync, witness, sizeof *witness, MS_ASYNC) || *witness != WITNESS_WORD))
+        evlog_process_start_child();
+    errno = saved;
+}
+
+void evlog_process_call_threads_in(void)
+{
+    uint64_t epoch = evlog_process.epoch;
+
+    /* The top bit stays clear: see thread_is_busy(). */
+    while (!atomic_compare_exchange_weak(&evlog_process.epoch, &epoch,
+                                         (epoch + ((uint64_t)1 << 32)) & INT64_MAX))
+        ;
 }
 
 void evlog_process_become(enum process_state state, bool active)
@@ -26,20 +77,33 @@ void evlog_process_become(enum process_state state, bool active)
     wake(&evlog_process.changed);
 }
 
+static void block_signals(struct guard *guard)
+{
+    bool is_guarded = evlog_process.guarded_segments;
+    sigset_t all;
+
+    sigfillset(&all);
+    if (is_guarded)
+        sigdelset(&all, SIGBUS);
+    pthread_sigmask(SIG_SETMASK, &all, &guard->signals);
+    if (is_guarded)
+        evlog_bus_guard_unblock(&guard->signals);
+}
+
 void evlog_lock(struct guard *guard)
 {
     if (guard) {
-        sigset_t all;
-
         guard->saved_errno = errno;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, &guard->signals);
+        if (evlog_heritage.must_look_for_fork)
+            evlog_process_look_for_fork();
+        if ((guard->has_blocked = !evlog_heritage.is_confined))
+            block_signals(guard);
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->cancel_state);
     }
     evlog_mutex_lock(&evlog_process.mutex);
     if (!evlog_process.awake) {
         evlog_process.awake = true;
-        if (!evlog_process.pid)
+        if (!evlog_process.pid && !evlog_heritage.is_confined)
             evlog_process.pid = getpid();
         evlog_heritage.generation++;
         evlog_process_become(evlog_heritage.passed_on ? STATE_PENDING : STATE_IDLE,
@@ -52,7 +116,8 @@ void evlog_unlock(struct guard *guard)
     evlog_mutex_unlock(&evlog_process.mutex);
     if (guard) {
         pthread_setcancelstate(guard->cancel_state, NULL);
-        pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
+        if (guard->has_blocked)
+            pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
         errno = guard->saved_errno;
     }
 }

@@ -31,7 +31,10 @@ enum process_state {
 
 /* Has a page to itself that a fork zeroes, so a child starts unlocked and with no session. */
 struct process {
-    /* Changes when a trace opens or closes. Every event reads it; the lock guards the writes. */
+    /*
+     * Every event reads this, and takes the slow path if it has changed. Its low half counts the
+     * opens and closes of traces. Its high half changes whenever the threads are called in.
+     */
     _Alignas(LARGEST_PAGE) _Atomic uint64_t epoch;
 
     _Alignas(128) struct mutex mutex;
@@ -41,16 +44,21 @@ struct process {
     enum process_state state;
     struct session *session;
     struct stream *streams;   /* of all sessions, for as long as their threads may use them */
-    struct condition changed; /* the state, the pool or a flush has moved on */
+    struct condition changed; /* the state or the pool has moved on */
+    _Atomic uint32_t guarded_segments; /* see local/bus_guard.h; 0 if there is no guard */
 };
 
 /* What a forked child keeps. The lock guards it. */
 struct heritage {
-    uint64_t epochs;      /* how many there have been */
-    uint64_t generation;  /* how many forks lie between this process and the program's start */
-    uint64_t trace_epoch; /* of the latest trace */
-    bool passed_on;       /* a child would trace too */
-    bool adoptable;       /* EVLOG started the trace, and evlog_open() has not been called */
+    uint32_t trace_count;     /* how many opens and closes there have been */
+    uint32_t trace_number;    /* of the latest trace */
+    uint64_t generation;      /* how many forks lie between this process and the program's start */
+    bool is_recorded;         /* its traces go to evlog-record */
+    _Atomic bool is_confined; /* a seccomp filter forbids system calls that the library makes */
+    bool must_look_for_fork;  /* the kernel does not clear `evlog_process` in a child */
+    bool has_spare_stacks;
+    bool passed_on; /* a child would trace too */
+    bool adoptable; /* EVLOG started the trace, and evlog_open() has not been called */
     struct options options;
     char path[PATH_MAX]; /* absolute, and with its %p */
 };
@@ -63,10 +71,20 @@ struct guard {
     sigset_t signals;
     int cancel_state;
     int saved_errno;
+    bool has_blocked;
 };
 
 /* Runs once, before any other use. */
 void evlog_process_prepare(void);
+
+/* Clears the state in a forked child. */
+void evlog_process_start_child(void);
+
+/* Does that if the process turns out to be a child that no fork handler has run in. */
+void evlog_process_look_for_fork(void);
+
+/* Makes each thread take the slow path at its next event. It is safe in a signal handler. */
+void evlog_process_call_threads_in(void);
 
 void evlog_lock(struct guard *guard);
 void evlog_unlock(struct guard *guard);

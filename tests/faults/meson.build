@@ -1,6 +1,6 @@
-subject_sources = files('subject.c', 'lanes.c', 'seams.c', 'threads.c')
+subject_sources = files('subject.c', 'lanes.c', 'seams.c', 'threads.c', 'habits.c')
 seams = ['-Wl,--wrap=evlog_output_write,--wrap=syscall',
-  '-Wl,--wrap=gettid,--wrap=sched_getaffinity,--wrap=pthread_create']
+  '-Wl,--wrap=gettid,--wrap=sched_getaffinity,--wrap=pthread_create,--wrap=madvise']
 
 fault_programs = [
   executable('audit', 'audit.c', dependencies: evlog_reader_dep),
@@ -10,6 +10,7 @@ fault_programs = [
     export_dynamic: true,
   ),
   executable('subject-with-false-clocks', subject_sources, 'false_clocks.c', writer_sources,
+    collector_sources,
     include_directories: [include_directories('false_counter'), private_include],
     link_with: shared_parts,
     dependencies: [zstd, threads],
@@ -23,7 +24,8 @@ foreach name : ['one', 'two']
   )
 endforeach
 
-foreach name : ['clocks', 'deaths', 'files', 'forks', 'host', 'live', 'load', 'losses', 'recorder']
+foreach name : ['clocks', 'deaths', 'files', 'footprint', 'forks', 'host', 'live', 'live_damage',
+    'load', 'losses', 'recorder']
   test('faults-' + name, python,
     args: files('test_@0@.py'.format(name)),
     env: tool_test_env,

@@ -61,18 +61,16 @@ class Threads(FaultTest):
 
     def test_its_last_thread_is_not_taken_for_a_worker_that_is_starting(self):
         subject = self.subject()
-        subject.cpus(2)
-        subject.open(TRACE, "flush=1ms")
-        subject.writes("stall")
-        subject.emit(8)
-        self.wait_until(self.ledger.stalled)
+        # Workers past the fourth start only when the others cannot keep up.
+        subject.cpus(8)
+        subject.open(TRACE, "level=19,buffer=4M")
         subject.send("pthread_exit_and_stall_a_start")
 
         def tasks():
             return {subject.status("Name", task): task for task in subject.tasks()}
 
         def ticks():
-            return int(subject.status("voluntary_ctxt_switches", tasks()["evlog-ticker"]))
+            return int(subject.status("voluntary_ctxt_switches", tasks()["evlog-watcher"]))
 
         self.wait_until(lambda: "stalled" in tasks() and subject.status("State") == "Z")
         enough = ticks() + 20
@@ -108,7 +106,7 @@ class Threads(FaultTest):
 
 
 class Signals(FaultTest):
-    def test_no_handler_is_installed_and_no_signal_taken(self):
+    def test_only_the_bus_guard_is_installed_and_only_while_tracing(self):
         subject = self.subject()
         standard = (1 << 31) - 1
         unstoppable = 1 << signal.SIGKILL - 1 | 1 << signal.SIGSTOP - 1
@@ -120,12 +118,15 @@ class Signals(FaultTest):
         before = dispositions()
         subject.open(TRACE)
         subject.emit(80000)
-        self.assertEqual(dispositions(), before)
+        bus = 1 << signal.SIGBUS - 1
+        self.assertEqual(dispositions(), [before[0] | bus, *before[1:]])
         ours = [task for task in subject.tasks() if subject.status("Name", task)[:6] == "evlog-"]
         self.assertGreaterEqual(len(ours), 2)
         for task in ours:
             self.assertEqual(int(subject.status("SigBlk", task), 16) & standard,
-                             standard & ~unstoppable)
+                             standard & ~unstoppable & ~bus)
+        subject.close()
+        self.assertEqual(dispositions(), before)
 
     @unittest.skipIf(THREAD_SANITIZER, "the sanitizer keeps some signals to itself")
     def test_a_signal_that_is_blocked_after_the_open(self):

@@ -2,6 +2,7 @@
 
 #include "common/report.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -28,10 +29,35 @@ static bool avoid_separators(char path[PATH_MAX])
     return true;
 }
 
-bool library_find(char path[PATH_MAX])
+static void add_library(struct libraries *libraries, const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+    if (fd >= 0)
+        libraries->fds[libraries->count++] = fd;
+}
+
+static void open_all(struct libraries *libraries, const char *self, const char *libevlog_folder)
+{
+    const void *zstd = dlsym(RTLD_DEFAULT, "ZSTD_versionNumber");
+    char path[2 * PATH_MAX];
+    Dl_info module;
+
+    add_library(libraries, libraries->preload_path);
+    snprintf(path, sizeof path, "%s/%s/" LIBEVLOG_SONAME, self, libevlog_folder);
+    add_library(libraries, path);
+    if (zstd && dladdr(zstd, &module))
+        add_library(libraries, module.dli_fname);
+}
+
+bool libraries_find(struct libraries *libraries)
 {
     /* Relative to the executable: in a build, and once installed. */
-    static const char *const folders[] = {"record/preload", INSTALLED_PRELOAD_FOLDER};
+    static const struct {
+        const char *preload;
+        const char *libevlog;
+    } folders[] = {{"record/preload", "../libevlog"},
+                   {INSTALLED_PRELOAD_FOLDER, INSTALLED_PRELOAD_FOLDER "/.."}};
     char self[PATH_MAX];
     char candidate[2 * PATH_MAX];
 
@@ -41,9 +67,11 @@ bool library_find(char path[PATH_MAX])
     }
     *strrchr(self, '/') = '\0';
     for (size_t i = 0; i < sizeof folders / sizeof *folders; i++) {
-        snprintf(candidate, sizeof candidate, "%s/%s/" LIBRARY, self, folders[i]);
-        if (realpath(candidate, path))
-            return avoid_separators(path);
+        snprintf(candidate, sizeof candidate, "%s/%s/" LIBRARY, self, folders[i].preload);
+        if (realpath(candidate, libraries->preload_path)) {
+            open_all(libraries, self, folders[i].libevlog);
+            return avoid_separators(libraries->preload_path);
+        }
     }
     report("cannot find its library %s: %s", candidate, strerror(errno));
     return false;

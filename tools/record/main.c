@@ -1,10 +1,10 @@
 /* evlog-record: traces the locks, memory and calls of an unmodified program. */
+#include "common/command.h"
 #include "common/number.h"
-#include "record/join.h"
-#include "record/library.h"
+#include "common/report.h"
 #include "record/program.h"
 #include "record/protocol.h"
-#include "record/trace_file.h"
+#include "record/recorder/recorder.h"
 #include "record/tree.h"
 
 #include <stdio.h>
@@ -144,73 +144,73 @@ struct recording {
     const struct settings *settings;
     char **arguments;
     char program[PATH_MAX];
-    char library[PATH_MAX];
-    struct trace_file file;
-    struct folder folder;
-    struct join join;
+    struct libraries libraries;
+    struct options options;
+    struct output output;
     struct tree tree;
 };
 
-static void report_outcome(const struct recording *recording)
+static void report_outcome(const struct recording *recording,
+                           const struct recorder_outcome *outcome)
 {
-    const char *path = recording->file.place.path;
-    size_t processes = recording->join.pids.count;
+    const char *path = recording->output.place.path;
+    size_t processes = outcome->process_count;
     struct stat file;
 
+    for (const char *line = outcome->unseen.data, *end; line && (end = strchr(line, '\n'));
+         line = end + 1)
+        report("could not record %.*s", (int)(end - line), line);
     if (recording->tree.is_left_running)
         report("stopped recording processes that still run");
-    if (recording->join.copier.has_losses)
+    if (outcome->has_losses)
         report("some events were dropped; evlog-summary %s tells where and why", path);
     /* Anywhere else, stderr is the command's own. */
     if (!isatty(STDERR_FILENO))
         return;
-    if (!recording->file.place.is_stream && stat(path, &file) == 0)
+    if (!recording->output.place.is_stream && stat(path, &file) == 0)
         report("wrote %s (%s, %s process%s); see it with evlog-summary %s", path,
                human_size((uint64_t)file.st_size).text, human_count(processes).text,
                processes == 1 ? "" : "es", path);
-    if (processes && (groups_of(recording->settings) & GROUP_FILES))
+    if (groups_of(recording->settings) & GROUP_FILES)
         report("reads and writes inside stdio (fread, printf) are not among its calls");
 }
 
-static bool finish(struct recording *recording)
+static bool finish(struct recording *recording, struct recorder *recorder)
 {
-    struct output *output = &recording->file.output;
-    bool is_done;
+    struct recorder_outcome outcome = recorder_finish(recorder);
 
-    folder_stop(&recording->folder);
-    is_done = join_finish(&recording->join, basename(recording->program),
-                          (uint32_t)recording->tree.pid, output);
-    is_done = output_close(output, STATUS_DONE) == STATUS_DONE && is_done;
-    if (!is_done) {
-        report("the traces of the processes are kept: evlog-convert %s/*.evl -o FILE joins them",
-               recording->folder.path);
-    } else if (!recording->settings->is_quiet) {
-        folder_report_unseen(&recording->folder, recording->program);
-        report_outcome(recording);
-    }
-    join_close(&recording->join);
-    folder_close(&recording->folder, !is_done);
-    return is_done;
+    evlog_output_close(&recording->output);
+    if (outcome.write_error)
+        report("cannot write to %s: %s", recording->output.place.path,
+               strerror(-outcome.write_error));
+    else if (!recording->settings->is_quiet)
+        report_outcome(recording, &outcome);
+    evlog_buffer_free(&outcome.unseen);
+    return !outcome.write_error;
 }
 
-static void gather(void *join)
+/* The front would otherwise keep the trace's first part locked, and its room taken. */
+static void let_go_of_trace(void *output)
 {
-    join_gather(join);
+    close(((struct output *)output)->place.fd);
 }
 
-static bool start(struct recording *recording)
+static struct recorder *start(struct recording *recording)
 {
-    struct folder *folder = &recording->folder;
+    struct recorder_setup setup = {&recording->output, &recording->options, &recording->libraries,
+                                   groups_of(recording->settings)};
+    struct recorder *recorder =
+        tree_become_keeper(&recording->tree, let_go_of_trace, &recording->output)
+            ? recorder_new(&setup)
+            : NULL;
 
-    if (!tree_become_keeper(&recording->tree, gather, &recording->join) ||
-        !folder_make(folder, recording->file.folder_prefix, groups_of(recording->settings)))
-        return false;
-    if (join_open(&recording->join, folder) && folder_export(folder, recording->library) &&
-        tree_start(&recording->tree, recording->program, recording->arguments))
-        return true;
-    join_close(&recording->join);
-    folder_close(folder, false);
-    return false;
+    if (recorder && tree_start(&recording->tree, recording->program, recording->arguments))
+        return recorder;
+    if (recorder)
+        recorder_finish(recorder);
+    if (!recording->output.place.is_stream)
+        unlinkat(recording->output.place.folder, recording->output.place.name, 0);
+    return NULL;
 }
 
 /* Returns the status to end with, as wait() gives one. */
@@ -218,14 +218,41 @@ static int record(struct recording *recording)
 {
     const struct settings *settings = recording->settings;
     struct tree *tree = &recording->tree;
+    struct recorder *recorder = start(recording);
 
-    if (!start(recording)) {
-        trace_file_abandon(&recording->file);
+    if (!recorder)
         return W_EXITCODE(STATUS_FAILED, 0);
-    }
+
+    bool is_recorded = recorder_start(recorder, tree->pid, recording->program);
     tree_wait(tree, !settings->leaves_others, settings->is_quiet);
-    return finish(recording) || tree->wait_status ? tree->wait_status
-                                                  : W_EXITCODE(STATUS_FAILED, 0);
+    is_recorded = finish(recording, recorder) && is_recorded;
+    return is_recorded || tree->wait_status ? tree->wait_status : W_EXITCODE(STATUS_FAILED, 0);
+}
+
+static bool read_options(struct options *parsed, const char *text)
+{
+    struct failure failure;
+
+    evlog_options_default(parsed);
+    if (evlog_options_parse(parsed, getenv("EVLOG_OPTIONS"), "EVLOG_OPTIONS", &failure) == 0 &&
+        evlog_options_parse(parsed, text, "--options", &failure) == 0)
+        return true;
+    report("%s", failure.text);
+    return false;
+}
+
+static bool open_trace(struct recording *recording, const char *path)
+{
+    struct output_trace self = {0};
+    struct failure failure;
+
+    evlog_output_describe_self(&self);
+    if (evlog_output_open(&recording->output, path, CLAIM_ASKED, &recording->options, &self.info,
+                          &failure) == 0)
+        return true;
+    report("%s", failure.text);
+    evlog_output_close(&recording->output);
+    return false;
 }
 
 static int run(const struct command *command, const struct settings *settings)
@@ -237,14 +264,12 @@ static int run(const struct command *command, const struct settings *settings)
     tree_fill_standard_descriptors();
     if (strcmp(path, "-") == 0)
         return W_EXITCODE(report_usage("standard output is the command's; -o needs a file"), 0);
-    if (!export_writer_options(settings->options.data))
+    if (!read_options(&recording.options, settings->options.data))
         return W_EXITCODE(STATUS_USAGE, 0);
     if ((error = program_find(command->operands[0], recording.program)))
         return W_EXITCODE(report_not_run(command->operands[0], error), 0);
-    if (!library_find(recording.library) || !trace_file_open(&recording.file, path))
+    if (!libraries_find(&recording.libraries) || !open_trace(&recording, path))
         return W_EXITCODE(STATUS_FAILED, 0);
-    if (!settings->is_quiet)
-        program_report_if_unseen(recording.program);
     return record(&recording);
 }
 

@@ -28,15 +28,20 @@ foreach i : range(common_folders, bin_parts.length())
   up += '..'
 endforeach
 
-record_args = ['-DINSTALLED_PRELOAD_FOLDER="@0@"'.format('/'.join(up + down))]
+record_args = [
+  '-DINSTALLED_PRELOAD_FOLDER="@0@"'.format('/'.join(up + down)),
+  '-DLIBEVLOG_SONAME="libevlog.so.@0@"'.format(meson.project_version().split('.')[0]),
+]
 record_sources = files(
-  'copier.c',
-  'folder.c',
-  'join.c',
   'library.c',
   'main.c',
   'program.c',
+  'recorder/aliases.c',
+  'recorder/memory.c',
+  'recorder/names.c',
+  'recorder/processes.c',
+  'recorder/recorder.c',
+  'recorder/requests.c',
   'symbols.c',
-  'trace_file.c',
   'tree.c',
 )

@@ -1,7 +1,5 @@
 #include "record/program.h"
 
-#include "common/report.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
@@ -97,12 +95,12 @@ static const char *linkage_obstacle(Elf *elf)
     return "is statically linked";
 }
 
-static void report_if_unseen(const char *path, int interpreters)
+static bool find_obstacle(const char *path, int interpreters, struct buffer *why)
 {
     char start[256] = {0};
     char interpreter[sizeof start];
     const char *obstacle = privilege_obstacle(path);
-    int fd = check_executable(path) == 0 ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = check_executable(path) == 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     bool is_script = fd >= 0 && read(fd, start, sizeof start - 1) > 0 &&
                      sscanf(start, "#! %255s", interpreter) == 1;
 
@@ -115,12 +113,13 @@ static void report_if_unseen(const char *path, int interpreters)
     if (fd >= 0)
         close(fd);
     if (is_script && interpreters < MAX_INTERPRETERS)
-        report_if_unseen(interpreter, interpreters + 1);
-    else if (obstacle)
-        report("%s %s, so its locks, memory and calls cannot be recorded", path, obstacle);
+        return find_obstacle(interpreter, interpreters + 1, why);
+    if (obstacle)
+        evlog_buffer_printf(why, "%s, which %s", path, obstacle);
+    return obstacle != NULL;
 }
 
-void program_report_if_unseen(const char *path)
+bool program_obstacle(const char *path, struct buffer *why)
 {
-    report_if_unseen(path, 0);
+    return find_obstacle(path, 0, why);
 }

@@ -2,13 +2,18 @@
 #ifndef EVLOG_RECORD_PROGRAM_H
 #define EVLOG_RECORD_PROGRAM_H
 
+#include "base/buffer.h"
+
 #include <limits.h>
 #include <stdbool.h>
 
 /* Returns 0, ENOENT or EACCES. */
 int program_find(const char *name, char path[PATH_MAX]);
 
-/* Says so if the library cannot enter the program, or the interpreter of a script. */
-void program_report_if_unseen(const char *path);
+/*
+ * Whether the library cannot enter the program, or the interpreter of a script. If so, it appends
+ * a phrase such as "/bin/busybox, which is statically linked".
+ */
+bool program_obstacle(const char *path, struct buffer *why);
 
 #endif

@@ -1,7 +1,7 @@
 #include "record/tree.h"
 
+#include "base/system.h"
 #include "common/report.h"
-#include "record/protocol.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,7 +16,7 @@
 /* From the front to the keeper, with the number of the signal that the front got. */
 #define RELAY SIGRTMAX
 
-#define CHORE_PERIOD_NS 500000000
+#define PERIOD_NS 500000000
 
 /* The periods that the command's leftovers have to end before the user hears of them. */
 #define GRACE_PERIODS 3
@@ -106,13 +106,13 @@ static _Noreturn void be_front(pid_t keeper)
     exit_like(wait_status);
 }
 
-bool tree_become_keeper(struct tree *tree, void (*chore)(void *context), void *context)
+bool tree_become_keeper(struct tree *tree, void (*let_go)(void *context), void *context)
 {
     const sigset_t caught = caught_signals();
     sigset_t all;
     pid_t keeper;
 
-    *tree = (struct tree){.chore = chore, .context = context, .front = getpid()};
+    *tree = (struct tree){.front = getpid()};
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &tree->first_child_action);
     sigprocmask(SIG_BLOCK, &caught, &tree->first_mask);
     keeper = fork();
@@ -120,8 +120,10 @@ bool tree_become_keeper(struct tree *tree, void (*chore)(void *context), void *c
         report("cannot start a process: %s", strerror(errno));
         return false;
     }
-    if (keeper > 0)
+    if (keeper > 0) {
+        let_go(context);
         be_front(keeper);
+    }
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -154,7 +156,7 @@ bool tree_start(struct tree *tree, const char *path, char **arguments)
         _exit(report_not_run(path, errno));
     }
     let_go_of_input_and_output();
-    tree->chore_due_ns = monotonic_ns() + CHORE_PERIOD_NS;
+    tree->period_end_ns = clock_ns(CLOCK_MONOTONIC) + PERIOD_NS;
     return true;
 }
 
@@ -169,16 +171,15 @@ static bool asks_to_stop(int number)
            number == SIGKILL;
 }
 
-/* Returns the signal that the front got, 0 if a child has changed, or -1 after the chore. */
+/* Returns the signal that the front got, 0 if a child has changed, or -1 as a period ends. */
 static int next_signal(struct tree *tree)
 {
-    struct timespec timeout = {.tv_nsec = tree->chore_due_ns - monotonic_ns()};
+    struct timespec timeout = {.tv_nsec = tree->period_end_ns - clock_ns(CLOCK_MONOTONIC)};
     siginfo_t info;
     sigset_t set;
 
     if (timeout.tv_nsec <= 0) {
-        tree->chore(tree->context);
-        tree->chore_due_ns = monotonic_ns() + CHORE_PERIOD_NS;
+        tree->period_end_ns = clock_ns(CLOCK_MONOTONIC) + PERIOD_NS;
         return -1;
     }
     sigemptyset(&set);

@@ -19,9 +19,7 @@ struct tree {
     int wait_status; /* of the command */
     bool is_left_running;
 
-    void (*chore)(void *context);
-    void *context;
-    int64_t chore_due_ns;
+    int64_t period_end_ns;
     pid_t front;
     bool was_interrupted;
     bool is_stopped; /* the command */
@@ -33,10 +31,10 @@ struct tree {
 void tree_fill_standard_descriptors(void);
 
 /*
- * Returns only in the keeper, or with false after a reported failure. While the keeper waits, it
- * does the chore twice a second.
+ * Returns only in the keeper, or with false after a reported failure. The front calls `let_go`,
+ * to close what only the keeper needs.
  */
-bool tree_become_keeper(struct tree *tree, void (*chore)(void *context), void *context);
+bool tree_become_keeper(struct tree *tree, void (*let_go)(void *context), void *context);
 
 /* Returns false after a reported failure. A program that cannot be run ends as it does in a shell.
  */

@@ -24,7 +24,7 @@
 /*
  * Joins the recording, unless this process has already. A forked child joins by this call or by its
  * first event. Returns the recorder's switches: a word that has the groups to record, and that
- * turns to 0 when the recording ends or the recorder dies. It is not mapped in a forked child.
+ * turns to 0 when the recording ends. The calling thread is in the trace from then on.
  * Returns NULL if there is no recording to join, and in a child of vfork().
  */
 const uint32_t *evlog_recording_join_(void);
@@ -50,8 +50,7 @@ void evlog_recording_leaving_(bool is_leaving);
 
 /*
  * Call it before the process installs a seccomp filter. From then on evlog makes no system call in
- * it or in its forked children. The process goes on being recorded with the buffers that it has.
- * Its children are not, and the trace says so.
+ * it or in its forked children. They are not recorded any more, and the trace says so.
  */
 void evlog_recording_confine_(void);
 

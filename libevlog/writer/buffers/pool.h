@@ -1,17 +1,14 @@
 /*
- * The chunks of a session, and the live file that they are mapped from. A thread starts with a
- * small chunk and gets large ones once it is busy, so that idle threads cost little.
- *
- * The lock guards the lists. Only workers have the file's descriptor, so they grow the pool, ahead
- * of need, a segment at a time: one large chunk or eight small ones.
+ * The chunks of a session. A thread starts with a small chunk and gets large ones once it is busy,
+ * so that idle threads cost little. The pool only keeps the lists: the session's keeper or its
+ * membership in a recording maps the segments, ahead of need. The process's lock guards all of it.
  */
 #ifndef EVLOG_WRITER_POOL_H
 #define EVLOG_WRITER_POOL_H
 
-#include "format/live.h"
+#include "collector/exchange.h"
 
-#define SEGMENT_SIZE CHUNK_LARGE
-#define MAX_CHUNKS (1 << 17)
+#define SEGMENTS_IN_GROUP 64
 
 enum chunk_class {
     SMALL,
@@ -20,54 +17,76 @@ enum chunk_class {
 };
 
 struct chunk {
-    struct chunk_header *header; /* NULL once it is unmapped */
-    struct chunk *next;          /* in the free list, or among its stream's */
+    struct chunk_header *header;
+    struct chunk *next;    /* in the free list */
+    struct stream *stream; /* that it counts against, until the collector returns it */
+    uint32_t number;
     uint32_t size;
-    bool starts_segment;
-    bool held; /* a thread may still write to it */
+};
+
+struct segment {
+    uint8_t *address; /* NULL if the number is not in use */
+    unsigned taken;   /* how many of its chunks are not free */
+    bool is_retired;  /* its chunks are not used again */
+    struct chunk chunks[CHUNKS_IN_SEGMENT];
 };
 
 struct pool {
-    int fd; /* of the live file, or -1 */
-    uint64_t file_size;
-    struct live_header *header;
-
     struct chunk *free[CHUNK_CLASSES];
     unsigned free_count[CHUNK_CLASSES];
     unsigned large_count;
     bool wanted[CHUNK_CLASSES];
-    bool growing;
     uint64_t failures;   /* of growth */
     int64_t short_since; /* when a thread began to wait for growth, or 0 */
 
-    struct chunk *names; /* where the next name goes */
-    size_t chunk_count;
-    struct chunk chunks[MAX_CHUNKS];
+    uint32_t segment_count; /* numbers that have been used */
+    uint32_t unused_count;  /* of those, how many are free again */
+    struct segment *groups[MAX_SEGMENTS / SEGMENTS_IN_GROUP];
 };
 
-/* Maps the first segment. `fd` is the empty live file or -1, and becomes -1 if it has no room. */
-bool evlog_pool_start(struct pool *pool, int fd, uint64_t trace_id);
+static inline struct segment *pool_segment(const struct pool *pool, uint32_t number)
+{
+    return &pool->groups[number / SEGMENTS_IN_GROUP][number % SEGMENTS_IN_GROUP];
+}
 
-/* Returns NULL if none is free. Either way it may ask for growth. */
-struct chunk *evlog_pool_take(struct pool *pool, enum chunk_class class);
-void evlog_pool_give(struct pool *pool, struct chunk *chunk);
+static inline struct chunk *pool_chunk(const struct pool *pool, uint32_t number)
+{
+    return &pool_segment(pool, number / CHUNKS_IN_SEGMENT)->chunks[number % CHUNKS_IN_SEGMENT];
+}
 
 static inline bool pool_wants_growth(const struct pool *pool)
 {
-    return (pool->wanted[SMALL] || pool->wanted[LARGE]) && !pool->growing;
+    return pool->wanted[SMALL] || pool->wanted[LARGE];
 }
 
-/* For a worker. It lets go of the lock while it works. */
-void evlog_pool_grow(struct pool *pool);
+static inline enum chunk_class pool_wanted_class(const struct pool *pool)
+{
+    return pool->wanted[SMALL] ? SMALL : LARGE;
+}
 
-/* Whether the live file can take a name and layout of this size now. If not, it asks for growth. */
-bool evlog_pool_name_room(struct pool *pool, size_t size);
-void evlog_pool_save_name(struct pool *pool, uint32_t id);
+/* The number that the next segment is to have, or -1 if there can be no more. */
+long evlog_pool_next_number(struct pool *pool);
 
-/* Takes the faults that the next stores to these bytes of a chunk would. It needs no lock. */
-void evlog_pool_prefault(struct chunk_header *header, size_t from, size_t to);
+/* Adds a segment under that number. Its first chunk is handed out first. */
+void evlog_pool_add(struct pool *pool, uint32_t number, uint8_t *address, enum chunk_class class);
 
-/* Lets go of the file. Held chunks become private memory, since a late store may yet land there. */
-void evlog_pool_unmap(struct pool *pool, bool held_too);
+/* Notes that the segment which was wanted cannot be had. */
+void evlog_pool_refuse(struct pool *pool, enum chunk_class class);
+
+/* Returns NULL if none is free. Either way it may want growth afterwards. */
+struct chunk *evlog_pool_take(struct pool *pool, enum chunk_class class);
+void evlog_pool_give(struct pool *pool, struct chunk *chunk);
+
+/* Hands out no more chunks of the segments that it has now. */
+void evlog_pool_retire_all(struct pool *pool);
+
+/* Unmaps a segment, whose number may then be used again. */
+void evlog_pool_remove(struct pool *pool, struct segment *segment);
+
+/* Unmaps all that is left. */
+void evlog_pool_free(struct pool *pool);
+
+/* Takes the faults that the next stores to these bytes would. It needs no lock. */
+void evlog_prefault(void *bytes, size_t size);
 
 #endif

@@ -1,22 +1,23 @@
 #include "writer/session.h"
 
-#include "base/pages.h"
+/* Slots that notices of chunks leave to those of threads, which cannot wait for room. */
+#define SLOTS_FOR_THREADS (NOTICE_SLOTS / 4)
 
 struct stream *evlog_stream_new(struct session *session, uint32_t tid)
 {
-    struct stream *stream = evlog_pages_new(sizeof *stream);
+    struct stream *stream = evlog_slab_take(&session->stream_memory);
 
     if (!stream)
         return NULL;
     stream->session = session;
-    stream->id = session->stream_serial++;
+    stream->id = session->streams.serial++;
     stream->tid = tid;
     stream->next = evlog_process.streams;
     if (stream->next)
         stream->next->previous = stream;
     evlog_process.streams = stream;
     session->users++;
-    session->stream_count++;
+    session->streams.alive++;
     return stream;
 }
 
@@ -27,160 +28,151 @@ void evlog_stream_free(struct stream *stream)
     if (stream->next)
         stream->next->previous = stream->previous;
     *(stream->previous ? &stream->previous->next : &evlog_process.streams) = stream->next;
-    if (stream->newest)
-        stream->newest->held = false;
-    evlog_pages_free(stream, sizeof *stream);
+    session->streams.alive--;
+    session->streams.gone -= (stream->thread_flags & THREAD_GONE) != 0;
+    evlog_slab_give(&session->stream_memory, stream);
     evlog_session_release(session);
 }
 
-void evlog_stream_enqueue(struct stream *stream)
+static uint32_t unread_notices(const struct session *session)
 {
-    struct session *session = stream->session;
-
-    /* The worker that serves it looks again when it is done. */
-    if (stream->queued || stream->served)
-        return;
-    stream->queued = true;
-    stream->next_queued = NULL;
-    *(session->queue ? &session->queue_end->next_queued : &session->queue) = stream;
-    session->queue_end = stream;
+    return session->notices_posted - session->exchange->notices_taken;
 }
 
-void evlog_stream_end_soon(struct stream *stream)
+bool evlog_notices_have_room(const struct session *session)
 {
-    stream->session->gone_count += stream->gone && !stream->ending;
-    stream->ending = true;
-    evlog_stream_enqueue(stream);
+    return unread_notices(session) < NOTICE_SLOTS - SLOTS_FOR_THREADS;
 }
 
-struct chunk_header *evlog_stream_extend(struct stream *stream, struct chunk *chunk,
+void evlog_notice_post(struct session *session, struct notice notice)
+{
+    session->exchange->notices[session->notices_posted++ % NOTICE_SLOTS] = notice;
+    session->exchange->notices_posted = session->notices_posted;
+    if (unread_notices(session) == NOTICE_SLOTS / 4)
+        evlog_bell_ring_lowest(session->workers_bell);
+}
+
+struct chunk_header *evlog_stream_extend(struct stream *stream, struct chunk *chunk, uint64_t used,
                                          uint32_t open_count)
 {
     struct chunk_header *header = chunk->header;
-    struct chunk *full = stream->newest;
+
+    if (stream->held) {
+        stream->position += used - stream->rows_start;
+        stream->backlog += stream->held->size;
+        stream->session->streams.backlog += stream->held->size;
+    }
+    stream->held = chunk;
+    stream->rows_start = CHUNK_HEADER_SIZE + open_count * OPEN_PHASE_SIZE;
+    stream->prefaulted_at = 0;
+    chunk->stream = stream;
 
     header->size = chunk->size;
     header->stream = stream->id;
+    header->position = stream->position;
     header->tid = stream->tid;
     header->open_count = open_count;
-    header->settled = chunk_rows_offset(header);
-    header->used = header->settled;
-    header->position = full ? chunk_position(full->header, full->header->used) : 0;
+    header->settled = stream->rows_start;
+    atomic_store_explicit(&header->used, stream->rows_start, memory_order_relaxed);
+    atomic_store_explicit(&header->loss_tick, 0, memory_order_relaxed);
     header->seen_tick = header->write_loss_tick = 0;
-    header->loss_tick = full ? full->header->loss_tick : 0;
     for (size_t reason = 0; reason < LOSS_REASONS; reason++) {
-        uint64_t total = full && reason != LOSS_WRITE ? full->header->losses[reason].total : 0;
-
-        atomic_store_explicit(&header->losses[reason].total, total, memory_order_relaxed);
-        header->losses[reason].reported = stream->reported[reason];
-    }
-
-    chunk->held = true;
-    stream->newest = chunk;
-    if (full) {
-        full->held = false;
-        full->next = chunk;
-        stream->backlog += full->size;
-        stream->session->backlog += full->size;
-        evlog_stream_enqueue(stream);
-    } else {
-        stream->oldest = chunk;
+        atomic_store_explicit(&header->losses[reason].total, 0, memory_order_relaxed);
+        header->losses[reason].reported = 0;
     }
     return header;
 }
 
-bool evlog_stream_is_dirty(const struct stream *stream)
+void evlog_stream_publish(struct stream *stream)
 {
-    const struct chunk_header *header = stream->newest->header;
-
-    for (size_t reason = 0; reason < LOSS_REASONS; reason++)
-        if (header->losses[reason].total > stream->reported[reason])
-            return true;
-    return stream->oldest != stream->newest || header->used > header->settled ||
-           stream->lost_writes > stream->reported[LOSS_WRITE];
+    stream->held->header->type = CHUNK_ROWS;
+    evlog_notice_post(stream->session, (struct notice){
+                                           .type = NOTICE_ROWS,
+                                           .stream = stream->id,
+                                           .tid = stream->tid,
+                                           .thread_flags = (uint8_t)stream->thread_flags,
+                                           .chunk = stream->held->number,
+                                           .is_large = stream->held->size == CHUNK_LARGE,
+                                           .position = stream->position,
+                                           .rows_start = stream->rows_start,
+                                       });
 }
 
-void evlog_stream_observe(struct stream *stream)
+bool evlog_stream_set_flags(struct stream *stream, unsigned thread_flags)
 {
-    struct session *session = stream->session;
-    struct chunk_header *header = stream->newest->header;
-
-    /* The main thread stays to be seen after it has ended. */
-    if (!stream->tid || stream->exiting || stream->gone)
-        return;
-    header->seen_cpu_ns = session->options.cpu_time ? evlog_system_thread_cpu(stream->tid) : -1;
-    header->seen_tick = clock_tick(&session->clock.view);
-}
-
-void evlog_stream_lose_strays(struct session *session, enum loss_reason reason, uint64_t count)
-{
-    struct stream *strays = session->strays;
-    struct chunk_header *header = strays->newest->header;
-
-    if (!evlog_stream_is_dirty(strays))
-        header->loss_tick = header->write_loss_tick = strays->write_loss_tick =
-            clock_tick(&session->clock.view);
-    header->losses[reason].total += count;
-    if (reason == LOSS_WRITE)
-        strays->lost_writes += count;
+    if (unread_notices(stream->session) >= NOTICE_SLOTS)
+        return false;
+    stream->thread_flags = thread_flags;
+    evlog_notice_post(stream->session, (struct notice){.type = NOTICE_THREAD,
+                                                       .stream = stream->id,
+                                                       .thread_flags = (uint8_t)thread_flags});
+    return true;
 }
 
 void evlog_streams_reap(bool all)
 {
     for (struct stream *stream = evlog_process.streams, *next; stream; stream = next) {
+        struct session *session = stream->session;
+        bool is_gone = stream->thread_flags & THREAD_GONE;
+
         next = stream->next;
-        if (!stream->tid || stream->gone || !(all || stream->exiting) ||
-            evlog_system_thread_exists(stream->tid))
+        if (!stream->tid || !(all || (stream->thread_flags & THREAD_EXITING)) ||
+            (!is_gone && evlog_system_thread_exists(stream->tid)))
             continue;
-        stream->gone = true;
-        if (stream->ended) {
+        if (session->is_finished)
             evlog_stream_free(stream);
-        } else {
-            stream->ending = true;
-            stream->session->gone_count++;
-            evlog_stream_enqueue(stream);
-        }
+        else if (!is_gone && !session->is_closing)
+            session->streams.gone +=
+                evlog_stream_set_flags(stream, stream->thread_flags | THREAD_GONE);
     }
 }
 
-static void begin_flush(struct session *session)
+static void take_back(struct session *session, uint32_t returned)
 {
-    session->flushes_begun++;
-    session->flush_wanted = false;
-    for (struct stream *stream = evlog_process.streams; stream; stream = stream->next) {
-        if (stream->session != session || stream->ended)
-            continue;
-        if (stream->gone)
-            evlog_stream_end_soon(stream);
-        if (!evlog_stream_is_dirty(stream))
-            continue;
-        stream->flush_due = true;
-        stream->flush_position =
-            chunk_position(stream->newest->header, stream->newest->header->used);
-        session->flush_streams++;
-        evlog_stream_enqueue(stream);
+    struct chunk *chunk = pool_chunk(&session->pool, returned & ~RETURN_KEPT);
+    struct stream *stream = chunk->stream;
+
+    chunk->stream = NULL;
+    if (!(returned & RETURN_KEPT))
+        evlog_pool_give(&session->pool, chunk);
+    if (stream && chunk == stream->held) {
+        evlog_stream_free(stream);
+    } else if (stream) {
+        stream->backlog -= chunk->size;
+        session->streams.backlog -= chunk->size;
     }
-    if (session->queue)
-        evlog_workers_call(session);
 }
 
-uint64_t evlog_streams_flush(struct session *session)
+void evlog_streams_reclaim(struct session *session)
 {
-    session->flush_wanted = true;
-    if (session->flush_streams)
-        return session->flushes_begun + 1;
-    begin_flush(session);
-    return session->flushes_begun;
-}
+    struct exchange *exchange = session->exchange;
+    uint32_t taken = exchange->returns_taken, posted = exchange->returns_posted;
 
-void evlog_stream_flushed(struct stream *stream)
-{
-    struct session *session = stream->session;
-
-    stream->flush_due = false;
-    if (--session->flush_streams)
+    /* A finished session's streams go as their threads do. */
+    if (taken == posted || session->is_finished)
         return;
-    if (session->flush_wanted)
-        begin_flush(session);
-    wake(&evlog_process.changed);
+    while (taken != posted)
+        take_back(session, exchange->returns[taken++ % RETURN_SLOTS]);
+    exchange->returns_taken = taken;
+}
+
+void evlog_strays_hold(struct stream *strays, struct chunk *chunk)
+{
+    struct clock_view clock = evlog_session_clock(strays->session);
+
+    evlog_stream_extend(strays, chunk, strays->rows_start, 0)->tick = clock_tick(&clock);
+    memset(chunk->header->thread_name, 0, sizeof chunk->header->thread_name);
+    evlog_stream_publish(strays);
+}
+
+void evlog_strays_lose(struct session *session, enum loss_reason reason, uint64_t count)
+{
+    struct chunk_header *header = session->strays->held->header;
+
+    if (header->losses[reason].total == SHARED_LOAD(header->losses[reason].reported)) {
+        struct clock_view clock = evlog_session_clock(session);
+
+        header->loss_tick = clock_tick(&clock);
+    }
+    header->losses[reason].total += count;
 }

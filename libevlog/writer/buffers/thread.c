@@ -1,16 +1,13 @@
-/* A thread's place in the trace: how it joins, gets its chunks, forks and ends. */
-#include "writer/buffers/thread.h"
-
-#include "base/pages.h"
+/* A thread's place in the trace: how it joins, forks and ends. */
+#include "writer/buffers/chunks.h"
+#include "writer/local/bus_guard.h"
+#include "writer/local/keeper.h"
 
 #include <evlog.h>
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-
-/* A thread gets large chunks once it has filled a small one; if many have, it must fill more. */
-#define MANY_LARGE_CHUNKS 128
-#define FILLS_WHEN_MANY 8
 
 /* Ended threads are looked for in batches, and new ones wait while this many are unwritten. */
 #define REAP_BATCH 16
@@ -30,9 +27,9 @@ void evlog_thread_mute(bool muted)
     evlog_self.muted = muted;
 }
 
-static void ask_name(void)
+void evlog_thread_ask_name(void)
 {
-    if (!evlog_self.named) {
+    if (!evlog_self.named && !evlog_heritage.is_confined) {
         memset(evlog_self.name, 0, sizeof evlog_self.name);
         prctl(PR_GET_NAME, evlog_self.name);
     }
@@ -50,15 +47,16 @@ static void forget_stream(void)
 static bool is_attached(void)
 {
     return evlog_self.stream &&
-           evlog_self.epoch == atomic_load_explicit(&evlog_process.epoch, memory_order_relaxed);
+           (uint32_t)evlog_self.epoch ==
+               (uint32_t)atomic_load_explicit(&evlog_process.epoch, memory_order_relaxed);
 }
 
 static void let_go(void)
 {
     struct thread *self = &evlog_self;
 
-    if (self->stream && self->generation == evlog_heritage.generation && self->stream->ended &&
-        self->stream->session->finished) {
+    if (self->stream && self->generation == evlog_heritage.generation &&
+        self->stream->session->is_finished) {
         evlog_stream_free(self->stream);
         forget_stream();
     }
@@ -71,157 +69,33 @@ void evlog_thread_let_go(void)
         let_go();
 }
 
-static void hold_chunk(struct chunk *chunk)
+static bool has_too_many_gone(const void *context)
 {
-    struct thread *self = &evlog_self;
-    struct stream *stream = self->stream;
-    struct chunk_header *header = evlog_stream_extend(stream, chunk, (uint32_t)thread_depth());
+    const struct session *session = context;
 
-    evlog_phases_put((uint8_t *)header + CHUNK_HEADER_SIZE, self->clock.offset, self->has_dropped);
-    header->tick = self->last + self->clock.offset;
-    memcpy(header->thread_name, self->name, sizeof self->name);
-    stream->named = self->named;
-    header->type = CHUNK_ROWS;
-
-    self->chunk = header;
-    self->used = header->settled;
-    self->capacity = self->chunk_size = chunk->size;
-    self->limit = self->edge_limit = 0;
-}
-
-static enum chunk_class class_for(const struct stream *stream, bool needs_large)
-{
-    const struct session *session = stream->session;
-    unsigned fills = session->pool.large_count < MANY_LARGE_CHUNKS ? 1 : FILLS_WHEN_MANY;
-
-    if (needs_large)
-        return LARGE;
-    return stream->small_fills >= fills && session->options.buffer >= 2 * (uint64_t)CHUNK_LARGE
-               ? LARGE
-               : SMALL;
-}
-
-/* A thread may always have two chunks, so that one can be written while it fills the other. */
-static bool has_budget(const struct stream *stream)
-{
-    uint64_t backlog = atomic_load_explicit(&stream->backlog, memory_order_relaxed);
-
-    return !backlog || backlog + 2 * evlog_self.chunk_size <= stream->session->options.buffer;
-}
-
-static bool must_wait(const struct stream *stream)
-{
-    const struct session *session = stream->session;
-
-    return !has_budget(stream) || (!session->options.drop && stream->backlog &&
-                                   session->backlog >= session_most_backlog(session));
-}
-
-/* Returns NULL if the pool will not grow, or the trace has closed. */
-static struct chunk *take_chunk(struct session *session, struct guard *guard,
-                                enum chunk_class class, bool needs_large)
-{
-    int64_t patience = evlog_self.stream ? NEXT_CHUNK_PATIENCE : FIRST_CHUNK_PATIENCE;
-
-    for (;;) {
-        struct chunk *chunk = evlog_pool_take(&session->pool, class);
-
-        if (!chunk && class == LARGE && !needs_large)
-            chunk = evlog_pool_take(&session->pool, SMALL);
-        if (chunk && pool_wants_growth(&session->pool))
-            evlog_workers_call(session);
-        if (chunk || !evlog_session_await_growth(session, guard, patience) ||
-            !session_is_open(session))
-            return chunk;
-    }
-}
-
-static enum extension extend(struct guard *guard, size_t need)
-{
-    struct stream *stream = evlog_self.stream;
-    struct session *session = stream->session;
-    bool needs_large = need + thread_depth() * OPEN_PHASE_SIZE > CHUNK_SMALL / 2;
-
-    while (session_is_open(session) && must_wait(stream)) {
-        if (stream->queued)
-            evlog_workers_call(session);
-        if (session->options.drop)
-            return NO_ROOM;
-        evlog_wait(guard, &stream->drained, FOREVER);
-    }
-    if (!session_is_open(session))
-        return TRACE_CLOSED;
-
-    stream->small_fills += stream->small_fills < FILLS_WHEN_MANY;
-    struct chunk *chunk = take_chunk(session, guard, class_for(stream, needs_large), needs_large);
-    if (!chunk)
-        return !session_is_open(session)   ? TRACE_CLOSED
-               : session->pool.short_since ? NO_ROOM
-                                           : NO_MEMORY;
-    evlog_thread_follow_clock();
-    hold_chunk(chunk);
-
-    /* A wake costs as much as a thousand events, so it waits for a few chunks where it safely can.
-     */
-    if (stream->queued &&
-        (session->options.drop || stream->backlog >= session->options.buffer / 2 ||
-         session->backlog >= session->options.buffer))
-        evlog_workers_call(session);
-    return EXTENDED;
-}
-
-enum extension evlog_thread_extend(size_t need)
-{
-    struct stream *stream = evlog_self.stream;
-    struct guard guard;
-
-    /* Dropping must stay cheap, so only the first of a run of drops takes the lock. */
-    if (!evlog_self.capacity && stream->session->options.drop && !has_budget(stream))
-        return NO_ROOM;
-    evlog_lock(&guard);
-    ask_name();
-
-    enum extension result = extend(&guard, need);
-    evlog_unlock(&guard);
-    return result;
-}
-
-/* The CPU time that the thread has used since the trace began. */
-static int64_t cpu_so_far(struct session *session, uint32_t tid)
-{
-    int64_t cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    int64_t most = clock_ns(CLOCK_MONOTONIC) - session->clock.start_ns;
-
-    if (!session->options.cpu_time || session->early_count < 0)
-        return 0;
-    for (long i = 0; i < session->early_count; i++) {
-        if (session->early[i].tid == tid) {
-            cpu -= session->early[i].cpu_ns;
-            session->early[i] = session->early[--session->early_count];
-            break;
-        }
-    }
-    return cpu < 0 ? 0 : cpu < most ? cpu : most;
+    return session_is_open(session) && session->streams.gone >= MOST_GONE;
 }
 
 /* Keeps the number of unwritten streams bounded while threads come and go. */
 static bool make_way(struct session *session, struct guard *guard)
 {
-    /* A thread whose first event comes after its destructors ends without a word. */
-    bool looks_at_all = session->stream_count >= session->full_look_at + MOST_GONE;
+    struct stream_counts *streams = &session->streams;
 
-    if (looks_at_all || session->exits >= REAP_BATCH) {
-        session->exits = 0;
+    evlog_streams_reclaim(session);
+
+    /* A thread whose first event comes after its destructors ends without a word. */
+    bool looks_at_all = streams->alive >= streams->full_look_at + MOST_GONE;
+    if (looks_at_all || streams->exits >= REAP_BATCH) {
+        streams->exits = 0;
         evlog_streams_reap(looks_at_all);
+        if (streams->gone >= REAP_BATCH)
+            evlog_bell_ring(session->workers_bell, FIRST_WORKER);
     }
     if (looks_at_all)
-        session->full_look_at = 2 * (session->stream_count - session->gone_count);
-    if (session->gone_count >= REAP_BATCH)
-        evlog_workers_call(session);
+        streams->full_look_at = 2 * (streams->alive - streams->gone);
     if (session->options.drop)
-        return session->gone_count < MOST_GONE_WHEN_DROPPING;
-    while (session->gone_count >= MOST_GONE && session_is_open(session))
-        evlog_wait(guard, &evlog_process.changed, FOREVER);
+        return streams->gone < MOST_GONE_WHEN_DROPPING;
+    evlog_session_await_collector(session, guard, PROGRESS_OF_ALL, has_too_many_gone, session);
     return session_is_open(session);
 }
 
@@ -231,28 +105,30 @@ static void start_stream(struct stream *stream, struct chunk *chunk)
     struct session *session = stream->session;
 
     self->stream = stream;
-    self->epoch = session->epoch;
+    self->epoch = evlog_process.epoch;
+    self->wipes = session->wipes;
     self->generation = session->generation;
     self->cpu_time = session->options.cpu_time;
     self->cpu_due = self->waits = false;
     self->has_dropped = false;
-    memset(self->announced, 0, sizeof self->announced);
-    evlog_clock_update(&session->clock, evlog_clock_read(session->clock.view.counter));
+    memset(&self->losses, 0, sizeof self->losses);
     evlog_thread_follow_clock();
     self->last = self->cpu_read_at = clock_raw(self->clock.counter);
-    ask_name();
-    hold_chunk(chunk);
+    evlog_thread_ask_name();
+    evlog_thread_hold_chunk(chunk);
 }
 
 /* Returns false if the event cannot be kept, having counted it if there is a trace. */
 static bool join(struct session *session, struct guard *guard, int64_t *cpu_ns)
 {
     bool has_way = make_way(session, guard);
-    struct chunk *chunk = has_way ? take_chunk(session, guard, SMALL, false) : NULL;
+    struct chunk *chunk = has_way ? evlog_thread_take_chunk(session, guard, SMALL, false) : NULL;
     struct stream *stream = chunk ? evlog_stream_new(session, (uint32_t)gettid()) : NULL;
 
     if (stream) {
-        *cpu_ns = cpu_so_far(session, stream->tid);
+        if (session->options.cpu_time)
+            *cpu_ns =
+                evlog_early_threads_cpu_so_far(&session->early, stream->tid, session->start_ns);
         start_stream(stream, chunk);
         return true;
     }
@@ -260,10 +136,10 @@ static bool join(struct session *session, struct guard *guard, int64_t *cpu_ns)
         evlog_pool_give(&session->pool, chunk);
 
     uint64_t lost = 1 + atomic_exchange(&evlog_self.early_drops, 0);
-    evlog_self.loss_reason = !has_way || session->pool.short_since ? LOSS_FULL : LOSS_NO_MEMORY;
-    evlog_self.loss_epoch = session->epoch;
+    evlog_self.loss_reason = !has_way || session_is_short(session) ? LOSS_FULL : LOSS_NO_MEMORY;
+    evlog_self.loss_epoch = session->number;
     if (session_is_open(session))
-        evlog_stream_lose_strays(session, evlog_self.loss_reason, lost);
+        evlog_strays_lose(session, evlog_self.loss_reason, lost);
     return false;
 }
 
@@ -299,8 +175,7 @@ static __attribute__((noinline)) bool attach(void)
 
     /* A stream that is left now is a copy of the one that the thread had in its parent. */
     struct session *session = evlog_process.session;
-    struct stream *inherited = self->stream;
-    bool inherits = inherited && self->epoch == session->parent_epoch;
+    bool inherits = self->stream && (uint32_t)self->epoch == session->parent_number;
     forget_stream();
     session->users++;
 
@@ -321,7 +196,6 @@ static __attribute__((noinline)) bool attach(void)
         if (self->early_drops)
             evlog_thread_drop(LOSS_REENTERED, atomic_exchange(&self->early_drops, 0));
     }
-    evlog_pages_free(inherited, sizeof *inherited);
     return joined;
 }
 
@@ -340,27 +214,58 @@ static __attribute__((noinline)) void drop_reentered(void)
         /* The event belongs to an earlier trace, and the thread may never join this one. */
         evlog_lock(&guard);
         if (evlog_process.state == STATE_OPEN)
-            evlog_stream_lose_strays(evlog_process.session, LOSS_REENTERED, 1);
+            evlog_strays_lose(evlog_process.session, LOSS_REENTERED, 1);
         else if (self->generation != evlog_heritage.generation)
             self->early_drops++;
         evlog_unlock(&guard);
     }
 }
 
+/* Answers evlog_process_call_threads_in(). */
+static __attribute__((noinline)) void check_in(void)
+{
+    struct thread *self = &evlog_self;
+    uint64_t epoch = evlog_process.epoch;
+    uint32_t wipes = self->stream->session->wipes;
+
+    /* If the trace has closed this very moment, the next event finds out. */
+    if ((uint32_t)epoch == (uint32_t)self->epoch)
+        self->epoch = epoch;
+    evlog_bus_guard_protect_thread();
+    if (wipes != self->wipes)
+        self->capacity = self->limit = self->edge_limit = 0;
+    self->wipes = wipes;
+}
+
 bool evlog_thread_enter(void)
 {
     struct thread *self = &evlog_self;
 
+    if (UNLIKELY(evlog_heritage.must_look_for_fork))
+        evlog_process_look_for_fork();
     if (UNLIKELY(thread_is_busy())) {
         drop_reentered();
         return false;
     }
     self->pass = PASS_BUSY;
     atomic_signal_fence(memory_order_seq_cst);
-    if (LIKELY(is_attached()) || (!self->muted && attach()))
+    if (LIKELY(is_attached())) {
+        if (UNLIKELY(self->epoch !=
+                     atomic_load_explicit(&evlog_process.epoch, memory_order_relaxed)))
+            check_in();
+        return true;
+    }
+    if (!self->muted && attach())
         return true;
     evlog_thread_leave();
     return false;
+}
+
+bool evlog_thread_join(void)
+{
+    if (!thread_is_busy() && evlog_thread_enter())
+        evlog_thread_leave();
+    return is_attached() && evlog_process.pid == getpid();
 }
 
 void(evlog_thread_name)(const char *name)
@@ -376,15 +281,14 @@ void(evlog_thread_name)(const char *name)
     memset(self->name, 0, sizeof self->name);
     put_bytes((uint8_t *)self->name, name, size);
     self->named = size > 0;
-    ask_name();
+    evlog_thread_ask_name();
     size = strlen(self->name);
     if (thread_is_busy() || !is_attached() || !size || !evlog_thread_enter())
         return;
-    if (self->stream->named != self->named) {
-        evlog_lock(&guard);
-        self->stream->named = self->named;
-        evlog_unlock(&guard);
-    }
+    evlog_lock(&guard);
+    if (is_attached() && !(self->stream->thread_flags & THREAD_NAMED) == self->named)
+        evlog_stream_set_flags(self->stream, self->stream->thread_flags ^ THREAD_NAMED);
+    evlog_unlock(&guard);
     if (evlog_thread_row(&row, row_tag(ROW_THREAD_NAME, 0), size, NO_EDGE)) {
         memcpy(row.payload, self->name, size);
         row_publish(&row);
@@ -399,6 +303,8 @@ static void on_thread_exit(void *unused)
     struct guard guard;
 
     (void)unused;
+    if (evlog_heritage.is_confined)
+        return;
     /* An event that a cancellation or a longjmp cut short will never finish. */
     evlog_thread_leave();
     if (is_attached() && evlog_thread_enter()) {
@@ -409,18 +315,20 @@ static void on_thread_exit(void *unused)
 
     evlog_lock(&guard);
     if (is_attached()) {
-        ask_name();
+        evlog_thread_ask_name();
         if (!self->named)
-            memcpy(self->chunk->thread_name, self->name, sizeof self->name);
-        self->chunk->seen_tick = 0;
-        self->stream->exiting = true;
-        self->stream->session->exits++;
+            copy_thread_name(self->chunk->thread_name, self->name);
+        SHARED_STORE(self->chunk->seen_tick, 0);
+        /* Without room for the notice, the collector hears of it when the thread has gone. */
+        if (!evlog_stream_set_flags(self->stream, self->stream->thread_flags | THREAD_EXITING))
+            self->stream->thread_flags |= THREAD_EXITING;
+        self->stream->session->streams.exits++;
     }
     let_go();
     if (gettid() == getpid()) {
         evlog_process.main_has_left = true;
-        if (evlog_process.session)
-            wake(&evlog_process.session->tick);
+        if (evlog_process.session && evlog_process.session->keeper)
+            evlog_keeper_note_main_left(evlog_process.session->keeper);
     }
     evlog_unlock(&guard);
 }
@@ -430,19 +338,18 @@ static void on_fork_in_child(void)
     struct thread *self = &evlog_self;
     int saved = errno;
 
+    if (evlog_heritage.is_confined)
+        return;
     /* If a signal handler forked, the event that it interrupted goes on here, with no chunk. */
     if (thread_is_busy() && self->chunk) {
-        size_t before = (uintptr_t)self->chunk % LARGEST_PAGE;
+        size_t before = (uintptr_t)self->chunk % (size_t)getpagesize();
 
         SYSTEM(mmap, (uint8_t *)self->chunk - before, before + self->chunk_size,
                PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L);
     }
     /* An event in an earlier fork handler may have started the child's trace already. */
-    if (evlog_process.pid != getpid()) {
-        memset(&evlog_process, 0, offsetof(struct process, changed) + sizeof evlog_process.changed);
-        evlog_process.pid = getpid();
-        __atomic_store_n(&evlog_active_, evlog_heritage.passed_on, __ATOMIC_RELAXED);
-    }
+    if (evlog_process.pid != getpid())
+        evlog_process_start_child();
     errno = saved;
 }
 

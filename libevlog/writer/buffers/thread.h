@@ -21,6 +21,13 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* The header of the thread's chunk has a copy of the first two, which someone may destroy. */
+struct thread_losses {
+    _Atomic uint64_t totals[LOSS_REASONS];
+    uint64_t began_tick;              /* of the latest run of dropped events */
+    uint64_t announced[LOSS_REASONS]; /* by rows */
+};
+
 struct thread {
     uint64_t pass; /* `epoch`, unless thread_is_busy() */
     struct chunk_header *chunk;
@@ -32,7 +39,8 @@ struct thread {
     struct phase_stack phases;
     const struct call_out *call_out; /* see emit/interruption.h */
 
-    uint64_t epoch; /* of its stream's session */
+    uint64_t epoch; /* the process's, when the thread last checked in */
+    uint32_t wipes; /* its session's, at that time */
     uint64_t generation;
     struct stream *stream;
     uint64_t chunk_size;
@@ -49,7 +57,7 @@ struct thread {
 
     _Atomic bool has_dropped;     /* since its last ROW_LOSS */
     _Atomic uint32_t early_drops; /* made while it had no chunk to count them in */
-    uint64_t announced[LOSS_REASONS];
+    struct thread_losses losses;
     char name[MAX_THREAD_NAME_SIZE + 1];
 };
 
@@ -115,6 +123,14 @@ ALWAYS_INLINE void row_start(struct row *row, uint32_t tag, size_t size, uint64_
     claim_ahead(head);
 }
 
+/* Without edges, the CPU clock is still read about every 10 ms, which is this many long gaps. */
+#define GAPS_BETWEEN_READINGS 400
+
+ALWAYS_INLINE bool cpu_reading_is_old(uint64_t now)
+{
+    return now - evlog_self.cpu_read_at >= GAPS_BETWEEN_READINGS * evlog_self.long_gap;
+}
+
 /* Returns false, having written nothing, if the row needs evlog_thread_row(). */
 ALWAYS_INLINE bool row_try(struct row *row, uint32_t tag, size_t size, enum edge edge)
 {
@@ -124,7 +140,7 @@ ALWAYS_INLINE bool row_try(struct row *row, uint32_t tag, size_t size, enum edge
 
     uint64_t now = counter_read(), delta = now - evlog_self.last;
     if (UNLIKELY(delta >= evlog_self.long_gap)) {
-        if (edge || delta > ROW_MAX_DELTA)
+        if (edge || delta > ROW_MAX_DELTA || cpu_reading_is_old(now))
             return false;
         evlog_self.cpu_due = true;
         evlog_self.edge_limit = 0;
@@ -154,12 +170,15 @@ void evlog_thread_prepare(void);
 /* Begins an event, joining the trace if need be. If it returns false, there is nothing to leave. */
 bool evlog_thread_enter(void);
 
+/* Joins the trace with no event. Returns whether the thread is in it; a child of vfork() is not. */
+bool evlog_thread_join(void);
+
 static inline void evlog_thread_leave(void)
 {
     thread_leave(evlog_self.epoch);
 }
 
-/* Gives up a full chunk for one with room for `need` bytes, or returns why it cannot. */
+/* chunks.c: gives up a full chunk for one with room for `need` bytes, or returns why it cannot. */
 enum extension {
     EXTENDED,
     NO_ROOM,
@@ -182,7 +201,7 @@ bool evlog_thread_row(struct row *row, uint32_t tag, size_t size, enum edge edge
 /* Writes a row of bookkeeping that is one word. */
 void evlog_thread_note(enum row_kind kind, uint64_t word);
 
-/* Takes the session's view of the clock. It needs the lock. */
+/* Takes the collector's view of the clock. */
 void evlog_thread_follow_clock(void);
 
 /* Counts an event as dropped. A signal handler may call it in the middle of an event. */

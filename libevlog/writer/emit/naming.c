@@ -18,13 +18,8 @@
 
 void evlog_name_save(uint32_t id)
 {
-    struct session *session = evlog_process.session;
-
-    /* A trace that is opening has saved some names already, and will save this again. */
-    if (evlog_process.state == STATE_OPEN)
-        evlog_pool_save_name(&session->pool, id);
-    else if (evlog_process.state == STATE_OPENING && session->names_saved >= id)
-        session->names_saved = id - 1;
+    if (evlog_process.state == STATE_OPEN || evlog_process.state == STATE_OPENING)
+        evlog_saved_names_add(evlog_process.session, id);
 }
 
 /* Waits for room in the live file, which may let go of the lock. */

@@ -14,14 +14,14 @@
 void evlog_thread_follow_clock(void)
 {
     struct thread *self = &evlog_self;
-    struct session *session = self->stream->session;
-    uint64_t shift = self->clock.offset - session->clock.view.offset;
+    struct clock_view clock = evlog_session_clock(self->stream->session);
+    uint64_t shift = self->clock.offset - clock.offset;
 
     /* The ticks of what has happened stay the same, so their raw values move. */
     self->last += shift;
     self->cpu_read_at += shift;
     evlog_phases_shift(shift);
-    self->clock = session->clock.view;
+    self->clock = clock;
 
     double gap = LONG_GAP_NS * self->clock.ticks_per_ns;
     self->long_gap = self->cpu_time && gap < ROW_MAX_DELTA ? (uint64_t)gap + 1 : ROW_MAX_DELTA + 1;
@@ -31,20 +31,13 @@ void evlog_thread_follow_clock(void)
 static uint64_t check_clock(void)
 {
     struct thread *self = &evlog_self;
-    struct session *session = self->stream->session;
     struct reading now = evlog_clock_read(self->clock.counter);
-    struct guard guard;
 
     if (evlog_clock_agrees(&self->clock, now)) {
         self->clock.latest = now;
         return now.raw;
     }
-    evlog_lock(&guard);
-    if (session_is_open(session)) {
-        evlog_clock_update(&session->clock, evlog_clock_read(self->clock.counter));
-        evlog_thread_follow_clock();
-    }
-    evlog_unlock(&guard);
+    evlog_thread_follow_clock();
     return clock_raw(self->clock.counter);
 }
 
@@ -83,12 +76,13 @@ void evlog_thread_drop(enum loss_reason reason, uint64_t count)
 {
     struct thread *self = &evlog_self;
 
-    /* Pairs with the load in read_drops(). */
+    atomic_fetch_add_explicit(&self->losses.totals[reason], count, memory_order_relaxed);
+    /* Pairs with the load in evlog_piece_describe(). */
     atomic_fetch_add_explicit(&self->chunk->losses[reason].total, count, memory_order_release);
     self->loss_reason = reason;
     self->loss_epoch = self->epoch;
     if (!self->has_dropped) {
-        self->chunk->loss_tick = clock_tick(&self->clock);
+        self->chunk->loss_tick = self->losses.began_tick = clock_tick(&self->clock);
         self->has_dropped = true;
     }
     self->limit = self->edge_limit = 0;
@@ -97,14 +91,14 @@ void evlog_thread_drop(enum loss_reason reason, uint64_t count)
 static void announce_losses(uint64_t now)
 {
     struct thread *self = &evlog_self;
-    uint64_t began = self->chunk->loss_tick - self->clock.offset;
+    uint64_t began = self->losses.began_tick - self->clock.offset;
 
     self->has_dropped = false;
     for (size_t reason = 0; reason < LOSS_REASONS; reason++) {
-        uint64_t words[] = {reason, self->chunk->losses[reason].total};
+        uint64_t words[] = {reason, self->losses.totals[reason]};
 
-        if (reason != LOSS_WRITE && words[1] > self->announced[reason]) {
-            self->announced[reason] = words[1];
+        if (words[1] > self->losses.announced[reason]) {
+            self->losses.announced[reason] = words[1];
             put_words(ROW_LOSS, words, 2, advance_to((int64_t)(now - began) > 0 ? began : now));
         }
     }
@@ -134,7 +128,7 @@ static void set_limits(uint64_t end)
     struct thread *self = &evlog_self;
     uint64_t edge_limit = end + STRETCH_BYTES;
 
-    if (!self->clock.counter)
+    if (!self->clock.counter || evlog_heritage.must_look_for_fork)
         return;
     self->limit = self->capacity;
     self->edge_limit = edge_limit < self->capacity ? edge_limit : self->capacity;
@@ -167,7 +161,7 @@ bool evlog_thread_row(struct row *row, uint32_t tag, size_t size, enum edge edge
     uint64_t now = read_clock();
     if (self->has_dropped)
         announce_losses(now);
-    if (self->cpu_time && (extends || (edge && cpu_is_due(now)))) {
+    if (self->cpu_time && (extends || (edge ? cpu_is_due(now) : cpu_reading_is_old(now)))) {
         read_cpu(now);
         now = edge == CLOSING_EDGE ? now : read_clock();
     }

@@ -1,7 +1,4 @@
-#include "writer/clock.h"
-
-/* A disagreement below this is not a jump. */
-#define JUMP_NS (2 * MILLISECOND)
+#include "collector/clock.h"
 
 /* NTP slews by at most 500 ppm either way, and adjtime() by as much again. */
 #define SLEW 0.002
@@ -19,41 +16,11 @@
 #define GRAIN_NS 4.0
 #define MOST_GRAIN 1024
 
+/* After a crash, times rest on the last anchor, so one is laid now and then even when idle. */
+#define IDLE_ANCHOR_NS (60 * SECOND)
+
 /* Some counters move many ticks at a time. What seems a longer step than this is not believed. */
 #define LONGEST_STEP_NS 100.0
-
-struct reading evlog_clock_read(bool counter)
-{
-    struct reading best = {0};
-    uint64_t best_width = UINT64_MAX;
-
-    if (!counter) {
-        best.ns = clock_ns(CLOCK_MONOTONIC);
-        best.raw = (uint64_t)best.ns;
-        return best;
-    }
-    /* The narrowest of a few, since any one may be interrupted. */
-    for (int i = 0; i < 3; i++) {
-        uint64_t before = counter_read();
-        int64_t ns = clock_ns(CLOCK_MONOTONIC);
-        uint64_t width = counter_read() - before;
-
-        if (width <= best_width) {
-            best = (struct reading){before + width / 2, ns};
-            best_width = width;
-        }
-    }
-    return best;
-}
-
-bool evlog_clock_agrees(const struct clock_view *view, struct reading now)
-{
-    double passed = (double)(now.ns - view->latest.ns);
-    double counted = (double)(int64_t)(now.raw - view->latest.raw) / view->ticks_per_ns;
-    double allowed = (double)JUMP_NS + passed * view->rate_error;
-
-    return counted <= passed + allowed && counted >= passed - allowed;
-}
 
 static void measure_rate(struct trace_clock_state *clock, struct reading now)
 {
@@ -73,34 +40,57 @@ static void measure_rate(struct trace_clock_state *clock, struct reading now)
 
 static struct anchor newest(const struct trace_clock_state *clock)
 {
-    return clock->header->anchors[(clock->header->anchor_count - 1) % MAX_ANCHORS];
+    return clock->anchors[(clock->anchor_count - 1) % MAX_ANCHORS];
+}
+
+static void copy_to_live_file(const struct trace_clock_state *clock, uint64_t first)
+{
+    struct live_header *header = clock->live_header;
+
+    if (!header)
+        return;
+    for (uint64_t i = first; i < clock->anchor_count; i++)
+        header->anchors[i % MAX_ANCHORS] = clock->anchors[i % MAX_ANCHORS];
+    header->start_date_ns = clock->start_date_ns;
+    /* Pairs with a reader of the live file, which loads the count first. */
+    atomic_store_explicit(&header->anchor_count, clock->anchor_count, memory_order_release);
+}
+
+static uint64_t oldest_number(const struct trace_clock_state *clock)
+{
+    return clock->anchor_count < MAX_ANCHORS ? 0 : clock->anchor_count - MAX_ANCHORS;
+}
+
+void evlog_clock_use_live_header(struct trace_clock_state *clock, struct live_header *header)
+{
+    clock->live_header = header;
+    copy_to_live_file(clock, oldest_number(clock));
 }
 
 static void lay_anchor(struct trace_clock_state *clock, uint64_t tick, int64_t monotonic_ns)
 {
-    struct live_header *header = clock->header;
     struct anchor anchor = {tick, monotonic_ns - clock->start_ns};
-    uint64_t count = header->anchor_count;
 
-    if (count) {
+    if (clock->anchor_count) {
         struct anchor last = newest(clock);
 
         anchor.tick = anchor.tick > last.tick ? anchor.tick : last.tick + 1;
         anchor.ns = anchor.ns > last.ns ? anchor.ns : last.ns;
     }
-    header->anchors[count % MAX_ANCHORS] = anchor;
-    /* Pairs with a reader of the live file, which loads the count first. */
-    atomic_store_explicit(&header->anchor_count, count + 1, memory_order_release);
+    clock->anchors[clock->anchor_count++ % MAX_ANCHORS] = anchor;
+    copy_to_live_file(clock, clock->anchor_count - 1);
 }
 
 static void note_date(struct trace_clock_state *clock)
 {
     int64_t date = clock_ns(CLOCK_REALTIME) - (clock_ns(CLOCK_MONOTONIC) - clock->start_ns);
-    int64_t change = date - clock->header->start_date_ns;
+    int64_t change = date - clock->start_date_ns;
 
     /* Only a step of the date counts, not the noise of reading two clocks. */
-    if (change > JUMP_NS || change < -JUMP_NS)
-        clock->header->start_date_ns = date;
+    if (change > JUMP_NS || change < -JUMP_NS) {
+        clock->start_date_ns = date;
+        copy_to_live_file(clock, clock->anchor_count);
+    }
 }
 
 /* The greatest common divisor of some uneven waits. Two reads within a step may differ by one. */
@@ -120,15 +110,18 @@ static uint64_t measure_step(void)
     return step ? step : 1;
 }
 
-void evlog_clock_start(struct trace_clock_state *clock, struct live_header *header, bool counter,
-                       struct reading start, struct reading now)
+void evlog_clock_start(struct trace_clock_state *clock, struct posted_view *posted, bool counter,
+                       struct reading start)
 {
+    uint64_t step = counter ? measure_step() : 1;
+    struct reading now = evlog_clock_read(counter);
+
     *clock = (struct trace_clock_state){
         .view = {.counter = counter, .ticks_per_ns = 1, .rate_error = 1, .latest = now},
+        .posted = posted,
         .start_ns = start.ns,
-        .step = counter ? measure_step() : 1,
+        .step = step,
         .base = start,
-        .header = header,
     };
     measure_rate(clock, now);
     lay_anchor(clock, start.raw, start.ns);
@@ -137,43 +130,63 @@ void evlog_clock_start(struct trace_clock_state *clock, struct live_header *head
     else
         lay_anchor(clock, start.raw + MAX_TIME_NS, start.ns + MAX_TIME_NS);
     note_date(clock);
+    evlog_clock_view_post(posted, &clock->view);
 }
 
-void evlog_clock_update(struct trace_clock_state *clock, struct reading now)
+static void lay_anchors_ahead(struct trace_clock_state *clock, struct reading now)
 {
-    struct clock_view *view = &clock->view;
+    uint64_t tick = now.raw + clock->view.offset, horizon = newest(clock).tick;
 
-    if (!evlog_clock_agrees(view, now)) {
-        double due = (double)(now.ns - view->latest.ns) * view->ticks_per_ns;
-
-        view->offset += view->latest.raw + (uint64_t)due - now.raw;
-        clock->base = now;
-    }
-    view->latest = now;
-    note_date(clock);
-
-    uint64_t tick = now.raw + view->offset, horizon = newest(clock).tick;
     if (tick < horizon)
         return;
 
     /* The rate is good for about as long as it was measured over. */
     measure_rate(clock, now);
     int64_t ahead_ns = clock->rate_span_ns < SECOND ? clock->rate_span_ns : SECOND;
-    uint64_t ahead = (uint64_t)((double)ahead_ns * view->ticks_per_ns);
+    uint64_t ahead = (uint64_t)((double)ahead_ns * clock->view.ticks_per_ns);
 
     if (tick - horizon > ahead / 2)
         lay_anchor(clock, tick, now.ns);
     lay_anchor(clock, tick + ahead, now.ns + ahead_ns);
 }
 
-size_t evlog_clock_anchors(const struct trace_clock_state *clock, struct anchor *anchors)
+uint64_t evlog_clock_update(struct trace_clock_state *clock, bool is_in_use)
 {
-    uint64_t end = clock->header->anchor_count;
-    size_t count = end < MAX_ANCHORS ? end : MAX_ANCHORS;
+    struct reading now = evlog_clock_read(clock->view.counter);
 
-    for (size_t i = 0; i < count; i++)
-        anchors[i] = clock->header->anchors[(end - count + i) % MAX_ANCHORS];
+    if (evlog_clock_view_advance(&clock->view, now))
+        clock->base = now;
+    note_date(clock);
+    if (is_in_use || now.ns - clock->start_ns - newest(clock).ns > IDLE_ANCHOR_NS)
+        lay_anchors_ahead(clock, now);
+    evlog_clock_view_post(clock->posted, &clock->view);
+    return now.raw + clock->view.offset;
+}
+
+size_t evlog_clock_anchors(const struct trace_clock_state *clock, struct anchor origin,
+                           struct anchor anchors[MAX_ANCHORS])
+{
+    size_t count = 0;
+
+    for (uint64_t i = oldest_number(clock); i < clock->anchor_count; i++) {
+        struct anchor anchor = clock->anchors[i % MAX_ANCHORS];
+
+        if (anchor.tick <= origin.tick) {
+            anchor = origin;
+            count = 0;
+        }
+        anchors[count++] = (struct anchor){anchor.tick, anchor.ns - origin.ns};
+    }
     return count;
+}
+
+struct anchor evlog_clock_now(struct trace_clock_state *clock)
+{
+    struct anchor anchors[MAX_ANCHORS];
+    uint64_t tick = evlog_clock_update(clock, true);
+    size_t count = evlog_clock_anchors(clock, (struct anchor){0}, anchors);
+
+    return (struct anchor){tick, evlog_anchor_time(anchors, count, tick)};
 }
 
 uint16_t evlog_clock_grain(const struct trace_clock_state *clock)

@@ -1,0 +1,270 @@
+/* Writes a job's blocks in their streams' order, or counts their events as lost. */
+#include "collector/job.h"
+#include "collector/tally.h"
+
+int evlog_source_ensure_begun(struct source *source)
+{
+    int error = source->has_begun
+                    ? 0
+                    : evlog_output_begin(source->collector->setup.output, source->access.trace);
+
+    source->has_begun = !error;
+    return error;
+}
+
+void evlog_source_note_failure(struct source *source, int error)
+{
+    struct exchange *exchange = source->access.exchange;
+
+    if (!source->collector->outcome.first_error)
+        source->collector->outcome.first_error = error;
+    if (!exchange->first_error)
+        exchange->first_error = error;
+    exchange->latest_error = error;
+    exchange->failed_writes++;
+}
+
+static int write_record(const struct job *job, struct span record)
+{
+    struct source *source = job->source;
+    struct collector *collector = source->collector;
+
+    evlog_mutex_lock(&collector->output_mutex);
+
+    int error = evlog_source_ensure_begun(source);
+    if (!error && source->access.before_write)
+        source->access.before_write(source->access.context, collector->setup.output);
+    if (!error)
+        error = evlog_output_append(collector->setup.output, record, job->reserve);
+    evlog_mutex_unlock(&collector->output_mutex);
+    return error;
+}
+
+/* Whether the rows were still the thread's own when the encoder had finished reading them. */
+static bool were_intact(const struct job *job, size_t first, size_t count)
+{
+    const struct source_access *access = &job->source->access;
+
+    for (const struct piece *piece = job->pieces + first; count--; piece++) {
+        if (piece->is_damaged || piece->chunk->unseen)
+            continue;
+        if ((access->is_intact && !access->is_intact(access->context, piece->chunk->number)) ||
+            !has_own_header(piece->stream, piece->chunk))
+            return false;
+    }
+    return true;
+}
+
+/* Returns -EBADMSG for rows that are malformed or have been destroyed. */
+static int encode(struct job *job, size_t first, size_t count)
+{
+    for (size_t i = first; i < first + count; i++)
+        if (job->pieces[i].is_void)
+            return -EBADMSG;
+
+    int error = evlog_job_encode(job, first, count);
+    return were_intact(job, first, count) ? error : -EBADMSG;
+}
+
+/* Its streams have no other jobs. One bad piece must not cost the others their blocks. */
+static void write_shared(struct job *job)
+{
+    int error = encode(job, 0, job->count);
+    bool is_split = error != 0;
+
+    if (!error)
+        error = write_record(job, job->outputs[0].record);
+    for (size_t i = 0; i < job->count; i++) {
+        if (is_split && !(error = encode(job, i, 1)))
+            error = write_record(job, job->outputs[i].record);
+        job->pieces[i].error = error;
+    }
+}
+
+static void write_in_turn(struct job *job)
+{
+    struct collector *collector = job->source->collector;
+    struct piece *piece = job->pieces;
+    int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+    int error = encode(job, 0, 1);
+    int64_t encoded_ns = clock_ns(CLOCK_MONOTONIC);
+
+    evlog_mutex_lock(&collector->mutex);
+    while (piece->stream->jobs_settled != piece->turn)
+        evlog_condition_wait(&collector->settled, &collector->mutex);
+
+    bool is_outdated = evlog_piece_follow_earlier(job, 0);
+    evlog_mutex_unlock(&collector->mutex);
+
+    int64_t turn_ns = clock_ns(CLOCK_MONOTONIC);
+    if (is_outdated)
+        error = encode(job, 0, 1);
+    piece->error = error ? error : write_record(job, job->outputs[0].record);
+    job->encoding_ns = encoded_ns - began_ns;
+    job->writing_ns = clock_ns(CLOCK_MONOTONIC) - turn_ns;
+}
+
+static void count_failure(const struct piece *piece, const struct block_input *input)
+{
+    struct collected_stream *stream = piece->stream;
+    struct row_tally tally;
+
+    evlog_rows_tally(input->rows, input->skip, &tally);
+    if (tally.events && stream->lost_writes == stream->reported[LOSS_WRITE])
+        stream->write_loss_tick = input->tick + tally.first_ticks;
+    stream->lost_writes += tally.events;
+    evlog_source_note_failure(stream->source, piece->error);
+}
+
+/* Puts what the stream has reported and lost where a reader would find it after a crash. */
+static void note_losses(const struct collected_stream *stream, struct chunk_header *header)
+{
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++)
+        SHARED_STORE(header->losses[reason].reported, stream->reported[reason]);
+    header->write_loss_tick = stream->write_loss_tick;
+    header->losses[LOSS_WRITE].total = stream->lost_writes;
+}
+
+void evlog_stream_release_settled(struct collected_stream *stream)
+{
+    struct source *source = stream->source;
+    const struct options *options = source->collector->setup.options;
+    uint64_t backlog = stream->backlog;
+
+    for (struct collected_chunk *chunk;
+         (chunk = stream->oldest)->next && !chunk->jobs && chunk->settled >= chunk->rows_end;) {
+        if (stream->unclaimed == chunk)
+            stream->unclaimed = chunk->next;
+        stream->oldest = chunk->next;
+        note_losses(stream, stream->oldest->header);
+        stream->backlog -= chunk->size;
+        source->backlog -= chunk->size;
+        evlog_intake_return(source, chunk);
+    }
+    /* Waking a thread only once it can fill several chunks saves switches. */
+    if (backlog != stream->backlog &&
+        (!stream->backlog ||
+         (stream->backlog <= options->buffer / 2 && source->backlog <= options->buffer)))
+        evlog_bell_ring(&source->access.exchange->progress, progress_of_stream(stream->id));
+}
+
+static void leave_losses_to_strays(struct collected_stream *stream)
+{
+    struct collected_stream *strays = stream->source->strays;
+    struct chunk_header *from = stream->newest->header, *to = strays->newest->header;
+
+    if (!evlog_stream_is_dirty(strays))
+        to->loss_tick = to->write_loss_tick = strays->write_loss_tick =
+            clock_tick(&stream->source->collector->clock.view);
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++) {
+        uint64_t total = from->losses[reason].total;
+
+        to->losses[reason].total += total - stream->reported[reason];
+        SHARED_STORE(from->losses[reason].reported, total);
+    }
+    strays->lost_writes += stream->lost_writes - stream->reported[LOSS_WRITE];
+}
+
+/* Not even a last block with no rows could be written. */
+static void fail_to_end(struct collected_stream *stream)
+{
+    struct source *source = stream->source;
+    bool has_live_file = source->access.trace->info.flags & TRACE_LIVE_FILE;
+
+    if (!stream->written && stream->id && source->strays && !source->strays->is_ending &&
+        !(source->is_closing && has_live_file)) {
+        /* The trace has never heard of it, so nothing has to be kept for it. */
+        leave_losses_to_strays(stream);
+        evlog_intake_forget(stream, false);
+    } else if (source->is_closing) {
+        source->lacks_a_block = true;
+        evlog_intake_forget(stream, true);
+    } else {
+        /* The next flush tries again. */
+        stream->is_ending = false;
+        evlog_flush_note_done(stream);
+        evlog_intake_write_off(stream);
+    }
+}
+
+static void note_outcome(struct job *job, size_t index)
+{
+    const struct piece *piece = &job->pieces[index];
+    const struct block_output *output = &job->outputs[index];
+    struct collected_stream *stream = piece->stream;
+    struct collector *collector = job->source->collector;
+
+    collector->outcome.has_losses |= piece->error || (output->info.flags & BLOCK_LOSS);
+    if (!piece->error) {
+        stream->written = job->inputs[index].info.end;
+        stream->has_gap = false;
+        memcpy(stream->reported, output->loss_totals, sizeof stream->reported);
+        memcpy(stream->thread_name, piece->thread_name, sizeof stream->thread_name);
+    } else if (piece->error == -EBADMSG) {
+        stream->has_gap = true;
+    } else {
+        stream->has_gap |= piece->is_damaged;
+        count_failure(piece, &job->inputs[index]);
+    }
+}
+
+static void settle(struct job *job, size_t index)
+{
+    const struct piece *piece = &job->pieces[index];
+    struct collected_stream *stream = piece->stream;
+    struct collected_chunk *chunk = piece->chunk;
+    uint64_t reached = position_at(chunk, piece->to);
+
+    note_outcome(job, index);
+    note_losses(stream, chunk->header);
+    /* After the losses: a crash in between counts rows that are still there, and hides none. */
+    atomic_signal_fence(memory_order_seq_cst);
+    chunk->header->settled = chunk->settled = piece->to;
+    chunk->jobs--;
+    stream->jobs_settled++;
+    if (piece->asks_name && !(stream->thread_flags & THREAD_EXITING))
+        copy_thread_name(chunk->header->thread_name, piece->thread_name);
+    /* Whatever made this piece bad, a last block can still be written without its rows. */
+    if (piece->error == -EBADMSG && !piece->is_damaged)
+        chunk->is_spoilt = true;
+    evlog_stream_release_settled(stream);
+
+    /* A last block that fails is tried once more, with no rows and so with room kept for it. */
+    bool was_bare = piece->to == piece->from && (piece->error != -EBADMSG || piece->is_damaged);
+    if (piece->is_last && !piece->error) {
+        evlog_intake_forget(stream, false);
+    } else if (piece->is_last && was_bare) {
+        fail_to_end(stream);
+    } else {
+        if (piece->flushes || reached > stream->flush_position)
+            evlog_flush_note_done(stream);
+        evlog_stream_enqueue(stream);
+    }
+}
+
+void evlog_job_perform(struct job *job)
+{
+    const struct source_access *access = &job->source->access;
+    struct collector *collector = job->source->collector;
+
+    evlog_mutex_unlock(&collector->mutex);
+    /* Programs often name a thread after it has started. */
+    for (struct piece *piece = job->pieces; piece < job->pieces + job->count; piece++)
+        if (piece->asks_name)
+            evlog_sample_name(job->source, piece->stream->tid, piece->thread_name);
+    job->encoding_ns = job->writing_ns = 0;
+    if (job->count > 1)
+        write_shared(job);
+    else
+        write_in_turn(job);
+    for (const struct piece *piece = job->pieces; piece < job->pieces + job->count; piece++)
+        if ((piece->is_damaged || piece->error == -EBADMSG) && access->on_damage)
+            access->on_damage(access->context, piece->chunk->number);
+
+    evlog_mutex_lock(&collector->mutex);
+    collector->encoding_ns += job->encoding_ns;
+    collector->writing_ns += job->writing_ns;
+    for (size_t i = 0; i < job->count; i++)
+        settle(job, i);
+    evlog_condition_signal(&collector->settled, &collector->mutex);
+}

@@ -1,0 +1,50 @@
+/* The part of a job that needs no lock, and so runs on as many cores as there are workers. */
+#include "collector/job.h"
+
+/* Each step down from level 1 saves less time than the one before, and costs more bytes. */
+static const int lighter_levels[] = {-1, -4, -15};
+#define MOST_LEVEL_DROP (int)(sizeof lighter_levels / sizeof *lighter_levels)
+
+/* A change of level needs this long to show in the backlog. */
+#define LEVEL_PATIENCE (5 * MILLISECOND)
+
+int evlog_job_encode(struct job *job, size_t first, size_t count)
+{
+    if (!job->encoder && !(job->encoder = evlog_encoder_new(job->level)))
+        return -ENOMEM;
+    evlog_encoder_set_level(job->encoder, job->level);
+    for (size_t i = first; i < first + count; i++)
+        job->inputs[i].thread_name = span_of(job->pieces[i].thread_name);
+    if (count == 1)
+        return evlog_block_encode(job->encoder, job->inputs + first, job->outputs + first);
+    return evlog_block_encode_shared(job->encoder, job->inputs + first, count,
+                                     job->outputs + first);
+}
+
+/*
+ * A larger file is better than a thread that waits. So the level goes down while a stream's buffer
+ * is full although every worker is at work, unless it is the output that they wait for.
+ */
+int evlog_job_choose_level(struct collector *collector, const struct collected_stream *stream)
+{
+    const struct options *options = collector->setup.options;
+    int64_t now = collector->clock.view.latest.ns;
+    bool is_behind = stream->backlog + 2 * (uint64_t)CHUNK_LARGE > options->buffer &&
+                     stream->backlog > CHUNK_LARGE && !collector->setup.bell->listeners &&
+                     collector->writing_ns < collector->encoding_ns;
+
+    if (options->has_level)
+        return options->level;
+    if (now - collector->level_changed_ns >= LEVEL_PATIENCE) {
+        if (is_behind && collector->level_drop < MOST_LEVEL_DROP)
+            collector->level_drop++;
+        else if (!is_behind && collector->level_drop > 0)
+            collector->level_drop--;
+        collector->level_changed_ns = now;
+        collector->writing_ns /= 2;
+        collector->encoding_ns /= 2;
+    }
+    /* The few rows of a quiet stream take no time at any level. */
+    return collector->level_drop && stream->backlog ? lighter_levels[collector->level_drop - 1]
+                                                    : options->level;
+}

@@ -1,0 +1,82 @@
+/*
+ * A job is what a worker writes in one go: one full chunk, or the few rows that each of several
+ * quiet streams of one process has for a flush.
+ */
+#ifndef EVLOG_COLLECTOR_JOB_H
+#define EVLOG_COLLECTOR_JOB_H
+
+#include "collector/state.h"
+
+#define MAX_PIECES 128
+
+/* The rows of one stream in a job. */
+struct piece {
+    struct collected_stream *stream;
+    struct collected_chunk *chunk;
+    uint64_t turn; /* among the stream's jobs */
+    uint32_t from; /* offsets in the chunk */
+    uint32_t to;
+    bool is_newest;               /* the chunk is the one that the thread holds */
+    bool is_last;                 /* the stream ends here */
+    bool flushes;                 /* a flush was due before the job was claimed */
+    bool asks_name;               /* the thread's name in the OS counts, and may have changed */
+    bool is_damaged;              /* the chunk has been emptied, and any rows came after that */
+    bool is_void;                 /* its bytes have been destroyed, and it gives no block */
+    int error;                    /* of its encoding or its write */
+    uint64_t drops[LOSS_REASONS]; /* the thread's totals, from before `to` was read */
+    char thread_name[MAX_THREAD_NAME_SIZE + 1];
+};
+
+/* Each worker has one. The three arrays go together. */
+struct job {
+    struct source *source;
+    struct block_encoder *encoder;
+    int level;
+    size_t reserve; /* room to leave on the disk */
+    bool wants_worker;
+    int64_t encoding_ns;
+    int64_t writing_ns;
+    size_t count;
+    size_t anchor_count;
+    struct anchor anchors[MAX_ANCHORS];
+    struct piece pieces[MAX_PIECES];
+    struct block_input inputs[MAX_PIECES];
+    struct block_output outputs[MAX_PIECES];
+};
+
+/* jobs.c. It needs the lock. Returns false if there is nothing to do. */
+bool evlog_job_claim(struct collector *collector, struct job *job);
+
+/* Whether the jobs that wait are worth another worker. It needs the lock. */
+bool evlog_jobs_need_help(const struct collector *collector);
+
+/* piece.c. These need the lock. */
+
+/* Describes the piece's rows for the encoder. */
+void evlog_piece_describe(struct job *job, size_t index);
+
+/*
+ * Sets what depends on the stream's earlier blocks, which must all be settled. Returns whether
+ * that differs from what the description assumed.
+ */
+bool evlog_piece_follow_earlier(struct job *job, size_t index);
+
+/* encoding.c: encodes some of the pieces as one record. It needs no lock. Returns 0 or an errno. */
+int evlog_job_encode(struct job *job, size_t first, size_t count);
+
+/* Chooses the zstd level for the next job. It needs the lock. */
+int evlog_job_choose_level(struct collector *collector, const struct collected_stream *stream);
+
+/* commit.c: encodes, writes and settles a job. It needs the lock, and lets go of it meanwhile. */
+void evlog_job_perform(struct job *job);
+
+/* Gives back the stream's oldest chunks, as far as they are full and settled. */
+void evlog_stream_release_settled(struct collected_stream *stream);
+
+/* Writes the start record unless that has been done. It needs the output's lock. */
+int evlog_source_ensure_begun(struct source *source);
+
+/* Tells the process of a write that failed. It needs the lock. */
+void evlog_source_note_failure(struct source *source, int error);
+
+#endif

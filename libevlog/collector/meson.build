@@ -1,0 +1,16 @@
+collector_sources = files(
+  'clock.c',
+  'clock_view.c',
+  'collector.c',
+  'commit.c',
+  'cpu_curve.c',
+  'encoding.c',
+  'flush.c',
+  'handshake.c',
+  'intake.c',
+  'jobs.c',
+  'piece.c',
+  'sampling.c',
+  'tally.c',
+  'unseen.c',
+)

@@ -1,0 +1,82 @@
+/* What the files of this folder share. The process's lock guards it, unless a field says otherwise.
+ */
+#ifndef EVLOG_WRITER_KEEPER_STATE_H
+#define EVLOG_WRITER_KEEPER_STATE_H
+
+#include "collector/collector.h"
+#include "writer/local/keeper.h"
+#include "writer/local/live_memory.h"
+
+#include <pthread.h>
+
+struct own_thread {
+    struct keeper *keeper;
+    pthread_t id;
+    struct job *job; /* of a worker */
+    bool exists;     /* and is to be joined */
+};
+
+struct crew {
+    struct own_thread keeper;
+    struct own_thread watcher;
+    struct own_thread workers[MAX_WORKERS];
+    unsigned worker_limit;
+    unsigned worker_count;
+    unsigned workers_running; /* or about to be started */
+    unsigned threads_seen;    /* that have come to exist */
+    struct condition watcher_called;
+};
+
+struct output_call {
+    void (*use)(struct output *output, void *context);
+    void *context;
+    bool is_done;
+};
+
+struct keeper {
+    struct session *session;
+    struct crew crew;
+    struct bell bell; /* wakes the keeper's thread; it needs no lock */
+
+    bool has_started; /* its thread has made the files, or has set `failure` */
+    struct failure failure;
+    bool trace_has_end;
+    struct output_call *call;
+
+    /* These are the keeper's thread's, and the collector's. */
+    struct collector *collector;
+    struct bell workers_bell;
+    struct bulletin bulletin;
+    struct output_trace trace;
+    struct output output;
+    struct live_memory memory;
+    struct exchange exchange;
+};
+
+/* keeper_thread.c */
+void *evlog_keeper_run(void *own_thread);
+
+/* watcher.c */
+void *evlog_watcher_run(void *own_thread);
+
+/* crew.c. Call these without the lock, but for the last. */
+
+/* Starts the keeper's thread and the watcher. Returns 0 or a negative errno. */
+int evlog_crew_start(struct keeper *keeper);
+
+/* Starts the first workers, from the keeper's thread. Returns 0 or a negative errno. */
+int evlog_crew_start_workers(struct keeper *keeper);
+
+/* Starts one more, if there may be more. */
+void evlog_crew_add_worker(void *keeper);
+
+/* Waits for every thread to end. */
+void evlog_crew_join(struct crew *crew);
+
+/* What each of these threads does first. It takes the lock. */
+void evlog_crew_begin_thread(struct own_thread *thread, const char *name);
+
+/* What each does last. It lets go of the lock. */
+void evlog_crew_end_thread(struct own_thread *thread);
+
+#endif

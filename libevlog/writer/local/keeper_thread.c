@@ -1,0 +1,198 @@
+/* The keeper's own thread: it makes the files, serves while the trace is open, and closes them. */
+#include "writer/emit/names.h"
+#include "writer/local/keeper_state.h"
+
+/* How often it looks for threads that have ended, and at the live file. */
+#define LOOK_NS (SECOND / 10 * 9)
+
+/* Threads that have given no sign of ending are looked at less often, the more there are. */
+#define THREADS_IN_A_LOOK 32
+
+static struct chunk_header *chunk_at(void *context, uint32_t number)
+{
+    const struct keeper *keeper = context;
+
+    return pool_chunk(&keeper->session->pool, number)->header;
+}
+
+static bool is_intact(void *context, uint32_t chunk)
+{
+    return evlog_live_memory_is_intact(&((struct keeper *)context)->memory, chunk);
+}
+
+static void on_damage(void *context, uint32_t chunk)
+{
+    evlog_live_memory_note_bad_chunk(&((struct keeper *)context)->memory, chunk);
+}
+
+static void on_finish(void *context, bool has_end)
+{
+    struct keeper *keeper = context;
+
+    evlog_lock(NULL);
+    keeper->trace_has_end = has_end;
+    evlog_unlock(NULL);
+    evlog_collector_stop(keeper->collector);
+}
+
+static int start_collector(struct keeper *keeper, bool uses_counter, struct reading start)
+{
+    keeper->collector = evlog_collector_new(&(struct collector_setup){
+        .output = &keeper->output,
+        .options = &keeper->session->options,
+        .bell = &keeper->workers_bell,
+        .bulletin = &keeper->bulletin,
+        .uses_counter = uses_counter,
+        .start = start,
+        .add_worker = evlog_crew_add_worker,
+        .context = keeper,
+    });
+    return keeper->collector && evlog_live_memory_start(&keeper->memory, keeper) ? 0 : -ENOMEM;
+}
+
+static int start_trace(struct keeper *keeper, struct failure *failure)
+{
+    struct session *session = keeper->session;
+    const struct options *options = &session->options;
+    const char *path = keeper->output.place.path;
+    bool uses_counter = !options->monotonic && evlog_system_has_counter();
+    struct reading start = evlog_clock_read(uses_counter);
+
+    session->start_ns = start.ns;
+    keeper->memory.file.fd = -1;
+    keeper->trace.start_cpu_ns = evlog_system_process_cpu(0);
+    evlog_output_describe_self(&keeper->trace);
+    if (options->cpu_time)
+        evlog_early_threads_add_all(&session->early);
+
+    int error = evlog_output_open(&keeper->output, session->path, session->mode, options,
+                                  &keeper->trace.info, failure);
+    if (error)
+        return error;
+
+    struct source_access access = {
+        .context = keeper,
+        .exchange = &keeper->exchange,
+        .trace = &keeper->trace,
+        .is_own_process = true,
+        .chunk_at = chunk_at,
+        .find_name = evlog_names_for_block,
+        .is_intact = is_intact,
+        .on_damage = on_damage,
+        .on_finish = on_finish,
+    };
+    struct source *source = start_collector(keeper, uses_counter, start)
+                                ? NULL
+                                : evlog_source_add(keeper->collector, &access);
+    if (!source)
+        return evlog_fail_on(failure, -ENOMEM, "make buffers for", path);
+    if ((error = evlog_source_begin(source)))
+        return evlog_fail_on(failure, error, "write to", path);
+    if ((error = evlog_crew_start_workers(keeper))) {
+        return evlog_fail_on(failure, error, "start a thread to write", path);
+    }
+    return 0;
+}
+
+static void answer_call(struct keeper *keeper)
+{
+    struct output_call *call = keeper->call;
+
+    evlog_unlock(NULL);
+    evlog_collector_with_output(keeper->collector, call->use, call->context);
+    evlog_lock(NULL);
+    call->is_done = true;
+    keeper->call = NULL;
+    wake(&evlog_process.changed);
+}
+
+static void look_around(struct keeper *keeper, uint64_t round)
+{
+    struct session *session = keeper->session;
+
+    evlog_streams_reap(round % (1 + session->streams.alive / THREADS_IN_A_LOOK) == 0);
+    evlog_live_memory_look_after(&keeper->memory);
+    /* Each thread then checks at its next event that it has not come to block SIGBUS. */
+    if (session->names.is_needed && session_is_open(session))
+        evlog_process_call_threads_in();
+}
+
+/* Does one thing that the host's threads wait for. Returns false if there is none. */
+static bool serve(struct keeper *keeper)
+{
+    struct session *session = keeper->session;
+
+    evlog_streams_reclaim(session);
+    if (keeper->call)
+        answer_call(keeper);
+    else if (session->is_closing)
+        return false;
+    else if ((keeper->memory.is_damaged || keeper->memory.has_lost_its_name) &&
+             session_is_open(session))
+        evlog_live_memory_replace(&keeper->memory);
+    else if (pool_wants_growth(&session->pool))
+        evlog_live_memory_grow(&keeper->memory);
+    else
+        return false;
+    /* After a new live file has taken the place of a damaged one. */
+    if (session_is_open(session))
+        evlog_session_furnish(session);
+    return true;
+}
+
+static void keep(struct keeper *keeper)
+{
+    int64_t tick_at = 0, look_at = clock_ns(CLOCK_MONOTONIC) + LOOK_NS;
+
+    for (uint64_t round = 0; keeper->crew.workers_running;) {
+        uint32_t ticket = evlog_bell_listen(&keeper->bell, EVERY_LISTENER);
+        int64_t now = clock_ns(CLOCK_MONOTONIC);
+
+        if (serve(keeper))
+            continue;
+        if (now >= look_at && session_is_open(keeper->session)) {
+            look_at = now + LOOK_NS;
+            look_around(keeper, round++);
+            continue;
+        }
+        evlog_unlock(NULL);
+        if (now >= tick_at) {
+            evlog_live_memory_check(&keeper->memory);
+            tick_at = now + evlog_collector_tick(keeper->collector);
+        }
+        evlog_bell_sleep(&keeper->bell, ticket, EVERY_LISTENER, tick_at - now);
+        evlog_lock(NULL);
+    }
+}
+
+void *evlog_keeper_run(void *own_thread)
+{
+    struct keeper *keeper = ((struct own_thread *)own_thread)->keeper;
+    struct failure failure = {0};
+
+    evlog_crew_begin_thread(own_thread, "evlog-keeper");
+    evlog_unlock(NULL);
+    evlog_system_own_descriptors();
+
+    bool has_begun = start_trace(keeper, &failure) == 0;
+
+    evlog_lock(NULL);
+    keeper->failure = failure;
+    keeper->has_started = true;
+    wake(&evlog_process.changed);
+    keep(keeper);
+    evlog_unlock(NULL);
+
+    /* The live file stays if the trace has no end, since it then holds the count of what was lost.
+     */
+    if (!has_begun || keeper->trace_has_end)
+        evlog_live_file_remove(&keeper->memory.file);
+    evlog_live_file_keep(&keeper->memory.file);
+    evlog_output_close(&keeper->output);
+
+    evlog_lock(NULL);
+    keeper->session->is_finished = true;
+    wake(&evlog_process.changed);
+    evlog_crew_end_thread(own_thread);
+    return NULL;
+}

@@ -1,0 +1,90 @@
+"""What a trace takes from its host, and what it sees of threads that make no events."""
+import os
+import time
+import unittest
+
+from evlog_test import SANITIZED
+from subject import TRACE, FaultTest
+
+MIB = 1 << 20
+MS = 10 ** 6
+
+
+class Footprint(FaultTest):
+    def space_taken(self, work):
+        """The most address space that the process has had, above what it had before the trace."""
+        subject = self.subject()
+        before = int(subject.status("VmSize")) << 10
+        subject.open(TRACE)
+        work(subject)
+        subject.flush()
+        return (int(subject.status("VmPeak")) << 10) - before
+
+    @unittest.skipIf(SANITIZED, "a sanitizer takes terabytes")
+    def test_a_quiet_trace_takes_little_address_space(self):
+        def work(subject):
+            for _ in range(20):
+                subject.emit(80)
+                subject.flush()
+
+        self.assertLess(self.space_taken(work), 6 * MIB)
+
+    @unittest.skipIf(SANITIZED, "a sanitizer takes terabytes")
+    def test_a_busy_one_takes_its_buffers_and_no_arena(self):
+        self.assertLess(self.space_taken(lambda subject: subject.emit(2000000)), 32 * MIB)
+
+    def test_its_threads_are_neither_pinned_nor_real_time(self):
+        subject = self.subject()
+        cpus = os.sched_getaffinity(subject.pid)
+        if subject.become_real_time():
+            self.skipTest("this user cannot make a thread real-time")
+        subject.open(TRACE)
+
+        def ours():
+            return [task for task in subject.tasks() if subject.status("Name", task)[:6] == "evlog-"]
+
+        self.wait_until(lambda: len(ours()) >= 3)
+        self.wait_until(lambda: all((os.sched_getaffinity(task), os.sched_getscheduler(task)) ==
+                                    (cpus, os.SCHED_OTHER) for task in ours()))
+        self.assertEqual(os.sched_getscheduler(subject.pid), os.SCHED_FIFO)
+
+    @unittest.skipIf(SANITIZED, "a sanitizer needs its fork handlers")
+    def test_forks_on_a_kernel_that_wipes_nothing(self):
+        subject = self.tracing(OLD_KERNEL="1")
+        subject.emit(800)
+        children = []
+        for step in "fork", "_Fork":
+            children.append(getattr(subject, step)())
+            subject.emit(80000)
+            self.assertEqual(subject.exit(), 0)
+        subject.emit(800)
+        subject.finish()
+        self.assert_whole(lanes=[0])
+        for lane, child in enumerate(children, 1):
+            self.assert_whole(f"trace.{child}.evl", lanes=[lane])
+
+
+class SilentThreads(FaultTest):
+    def test_cpu_time_lies_where_it_was_spent(self):
+        subject = self.tracing()
+        subject.emit(8)
+        time.sleep(0.5)
+        began = time.monotonic_ns()
+        subject.spin(400)
+        ended = time.monotonic_ns()
+        time.sleep(0.5)
+        subject.emit(8)
+        subject.finish()
+        start = self.audit().start_monotonic_ns
+
+        def cpu(*window):
+            thread, = self.summary(*window, TRACE)["threads"]
+            return thread["cpu_ns"]
+
+        self.assertAlmostEqual(cpu(), 400 * MS, delta=20 * MS)
+        self.assertLess(cpu("--to", f"{began - start}ns"), 20 * MS)
+        self.assertLess(cpu("--from", f"{ended - start}ns"), 20 * MS)
+
+
+if __name__ == "__main__":
+    unittest.main()
