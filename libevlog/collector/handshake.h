@@ -48,8 +48,8 @@ struct request {
     uint64_t secret[2];
     uint32_t version;
     uint32_t type;
-    uint32_t pid; /* as the process sees it, which differs in another pid namespace */
-    uint32_t unused;
+    uint32_t pid;   /* as the process sees it, which differs in another pid namespace */
+    uint32_t run;   /* changes with each exec, and is the same for two copies of the library */
     int64_t cpu_ns; /* the process's CPU clock */
 };
 

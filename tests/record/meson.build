@@ -3,6 +3,7 @@ recorded = []
 foreach name, settings : {
   'unmodified': {},
   'processes': {},
+  'launches': {},
   'own_allocator': {'args': ['-fno-builtin']},
   'instrumented': {'deps': evlog_dep},
 }
@@ -20,7 +21,8 @@ foreach name : ['first', 'second']
   )
 endforeach
 
-foreach name : ['mutex', 'planted', 'reach', 'processes', 'usage', 'debian']
+foreach name : ['mutex', 'planted', 'reach', 'processes', 'usage', 'sandboxes', 'sanitizers',
+  'debian', 'servers']
   test('record-' + name, python,
     args: files('test_' + name + '.py'),
     env: tool_test_env + {'EVLOG_CC': ' '.join(cc.cmd_array())},

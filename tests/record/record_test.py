@@ -18,6 +18,7 @@ LINK = [f"-L{BUILD}/libevlog", f"-Wl,-rpath,{BUILD}/libevlog", "-levlog"]
 
 needs_tool = unittest.skipUnless(RECORD.exists(), "evlog-record is not built")
 unsanitized = unittest.skipIf(SANITIZED, "a sanitized library does not load into a plain program")
+needs_root = unittest.skipIf(os.geteuid(), "only root can do this")
 
 
 def needs(*programs):
@@ -54,6 +55,20 @@ class RecordTest(ToolTest):
         summary = self.summary("trace.evl")
         self.assertEqual((summary["status"], summary["dropped"]), (status, 0))
         return summary
+
+    def partial_summary(self, unseen):
+        """The summary of a trace that says what could not be seen, in words that include these."""
+        self.assertIn(str(unseen), self.tool("summary", "trace.evl", status=3).stdout)
+        return self.summary("trace.evl", status=3)
+
+    def private_recorder(self):
+        """A copy of evlog-record whose libraries are out of every other user's reach."""
+        copy = self.new_folder()
+        for path in [RECORD, BUILD / "tools/record/preload/libevlog-record.so",
+                     *BUILD.glob("libevlog/libevlog.so.?")]:
+            (copy / path.parent.relative_to(BUILD)).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, copy / path.relative_to(BUILD))
+        return copy / RECORD.relative_to(BUILD)
 
     def steps(self, *kinds):
         """Each event of these kinds, as its kind and its name."""

@@ -84,7 +84,7 @@ class RealPrograms(RecordTest):
     def test_zstd(self):
         summary = self.recorded_run("zstd", "-T2", "-c", "input")
         self.assertTrue(summary["locks"])
-        self.assertNotIn("write", calls(summary), "zstd writes through stdio")
+        self.assertIn("stdio write", calls(summary))
         self.assert_allocations_agree("zstd", "--single-thread", "--no-asyncio", "-c", "input")
 
     @needs("sqlite3")

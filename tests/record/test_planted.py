@@ -105,10 +105,10 @@ class Memory(RecordTest):
         self.assertEqual(memory["rss_bytes"], memory["peak_rss_bytes"])
 
     def test_an_executable_with_its_own_allocator(self):
-        for function, count in ("fork", 10), ("forkpty", 10), ("_Fork", 5):
+        for function in ("fork", "forkpty", "_Fork"):
             with self.subTest(function):
-                summary = self.recorded("own_allocator", function)
-                self.assertEqual(tries(summary), {"arena_lock": (count, 0)})
+                self.record(PROGRAMS / "own_allocator", function)
+                self.assertEqual(tries(self.partial_summary("allocator")), {"arena_lock": (10, 0)})
 
     @needs("c++", "valgrind")
     def test_cplusplus_agrees_with_valgrind(self):
@@ -131,6 +131,10 @@ class Calls(RecordTest):
             ("open", "ENOENT"): 5, ("recv", "EAGAIN"): 4, ("read", "EBADF"): 1,
             ("pread", "ESPIPE"): 1, ("clock_nanosleep", "EINVAL"): 1})
         self.assertGreaterEqual(by_name(summary["calls"])["usleep"]["total_ns"], 19_900_000)
+
+    def test_reads_and_writes_inside_stdio(self):
+        self.assertEqual(calls(self.recorded("unmodified", "streams")),
+                         {"stdio read": (3, 0), "stdio write": (4, 2)})
 
     def test_a_handler_that_calls_and_jumps_out(self):
         self.recorded("unmodified", "handlers")

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import unittest
 
-from evlog_test import TIMEOUT
-from record_test import PROGRAMS, RECORD, RecordTest, needs, needs_tool, tries, unsanitized
+from evlog_test import TIMEOUT, tool_path
+from record_test import PROGRAMS, RECORD, RecordTest, needs_tool, tries, unsanitized
 
 PROCESSES = PROGRAMS / "processes"
 
@@ -42,12 +42,41 @@ class Tree(ProcessTest):
                     PROCESSES, status=7)
         self.assert_counted(30)
 
-    def test_ended_processes_give_their_disk_space_back_during_the_run(self):
-        recorder = self.start_ready("brood")
-        parts, = self.folder.glob("trace.evl.parts-*")
-        self.wait_until(lambda: sum(name.endswith(".live") for name in os.listdir(parts)) < 20)
+    def test_it_reads_while_it_runs(self):
+        for options in ([], ["--options", "max-size=1M"]):
+            with self.subTest(options):
+                recorder = self.start_ready("brood", *options)
+                self.wait_until(lambda: tries(self.summary("trace.evl", status=None)) ==
+                                {"tally": (60, 0)})
+                self.assertEqual(self.summary("trace.evl", status=None)["status"], "live")
+                recorder.communicate(b"\n", TIMEOUT)
+                self.assert_counted(60)
+                (self.folder / "trace.evl").unlink()
+
+    def test_it_can_be_followed_to_its_end(self):
+        recorder = self.start_ready("wait")
+        follower = self.start(tool_path("dump"), "--follow", "--kind", "lock", "trace.evl")
+        self.assertIn(b"tally", follower.stdout.readline())
         recorder.communicate(b"\n", TIMEOUT)
-        self.assert_counted(60)
+        self.assertEqual(len(follower.stdout.readlines()), 19)
+        self.assertEqual(follower.wait(TIMEOUT), 0)
+
+    def test_a_recorded_process_has_one_thread_and_two_more_variables(self):
+        self.assertIn("Threads:\t1\n", self.record("cat", "/proc/self/status").stdout)
+        alone, recorded = ({line.split("=")[0] for line in result.stdout.split("\0")}
+                           for result in (self.run_program("env", "-0"), self.record("env", "-0")))
+        self.assertEqual(recorded - alone, {"EVLOG_RECORD", "LD_PRELOAD"})
+
+    def test_a_process_with_a_trace_of_its_own(self):
+        self.record("env", "EVLOG=own.evl", PROCESSES, "count")
+        self.assertEqual(tries(self.whole_summary()), {})
+        self.assertEqual(list(tries(self.summary("own.evl")).values()), [(10, 0)])
+
+    def test_a_process_runs_on_when_its_recorder_dies(self):
+        script = 'echo $PPID; read line; "$0" load; "$1" family; echo done'
+        recorder = self.start(RECORD, "sh", "-c", script, PROGRAMS / "unmodified", PROCESSES)
+        os.kill(int(recorder.stdout.readline()), signal.SIGKILL)
+        self.assertEqual(recorder.communicate(b"\n", TIMEOUT), (b"done\n", b""))
 
     def test_a_daemon_is_waited_for(self):
         recorder = self.start_ready("daemon")
@@ -63,7 +92,7 @@ class Tree(ProcessTest):
         self.assertEqual(recorder.wait(TIMEOUT), 0)
         self.assertEqual(recorder.communicate(b"\n", TIMEOUT),
                          (b"done\n", b"evlog-record: stopped recording processes that still run\n"))
-        self.assert_counted(10, "live")
+        self.assert_counted(10)
 
     def test_no_wait(self):
         recorder = self.start_ready("daemon", "--no-wait", "--quiet")
@@ -106,7 +135,7 @@ class Signals(ProcessTest):
         self.assertEqual(recorder.wait(TIMEOUT), -signal.SIGINT)
         self.assert_counted(10, "recovered")
         shown = b""
-        while b"stdio" not in shown:
+        while b"see it with" not in shown:
             shown += os.read(master, 1000)
         self.assertIn(b"wrote trace.evl", shown)
 
@@ -212,14 +241,6 @@ class Transparency(ProcessTest):
         self.assertEqual(len(recorded), 2)
         for before, after in zip(alone, recorded):
             self.assertLess(int(after) - int(before), 2048)
-
-    @needs("setpriv")
-    @unittest.skipIf(os.geteuid(), "only root can change its user")
-    def test_a_change_of_group_with_capabilities_that_one_thread_kept(self):
-        result = self.record("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups",
-                             "id", "-g")
-        self.assertEqual(result.stdout, "65534\n")
-        self.assertEqual(len(self.steps("text")), 1)
 
     def test_the_users_own_preload_stays(self):
         maps = self.record("cat", "/proc/self/maps", env={"LD_PRELOAD": "libm.so.6"}).stdout

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio_ext.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -333,6 +334,19 @@ static void calls(void)
     CHECK(clock_nanosleep(CLOCK_MONOTONIC, 0, &(struct timespec){.tv_nsec = -1}, NULL) == EINVAL);
 }
 
+static void streams(void)
+{
+    FILE *zeros = fopen("/dev/zero", "r+"), *full = fopen("/dev/full", "w");
+
+    TIMES(2)
+    CHECK(fputs("text", zeros) >= 0 && fflush(zeros) == 0);
+    TIMES(3)
+    CHECK(fgetc(zeros) == 0 && (__fpurge(zeros), true));
+    CHECK(fputs("text", full) >= 0 && fflush(full) == EOF && errno == ENOSPC);
+    /* This one is written as the process exits. */
+    fputs("text", full);
+}
+
 static sigjmp_buf escape;
 
 static void write_and_jump(int number)
@@ -449,6 +463,7 @@ int main(int argc, char **argv)
         {"allocations", allocations},
         {"peak", peak},
         {"calls", calls},
+        {"streams", streams},
         {"handlers", handlers},
         {"timeouts", timeouts},
         {"cancellation", cancellation},

@@ -125,8 +125,8 @@ static const struct tool tool = {
         "\n"
         "Groups: locks, memory, files, sockets, poll, sleep and wait; calls is the last five.\n"
         "\n"
-        "It cannot see into a static or a set-uid program, nor the reads and writes that stdio\n"
-        "(fread, printf) makes inside libc.\n",
+        "It cannot see into a static or a set-uid program. Whatever it could not see, it says in\n"
+        "the trace and on stderr.\n",
     .examples = "  evlog-record -o pigz.evl -- pigz -k big.tar\n"
                 "  evlog-record --only locks --options max-size=64M -- ./server\n"
                 "  evlog-summary trace.evl\n",
@@ -171,8 +171,6 @@ static void report_outcome(const struct recording *recording,
         report("wrote %s (%s, %s process%s); see it with evlog-summary %s", path,
                human_size((uint64_t)file.st_size).text, human_count(processes).text,
                processes == 1 ? "" : "es", path);
-    if (groups_of(recording->settings) & GROUP_FILES)
-        report("reads and writes inside stdio (fread, printf) are not among its calls");
 }
 
 static bool finish(struct recording *recording, struct recorder *recorder)
@@ -198,7 +196,8 @@ static void let_go_of_trace(void *output)
 static struct recorder *start(struct recording *recording)
 {
     struct recorder_setup setup = {&recording->output, &recording->options, &recording->libraries,
-                                   groups_of(recording->settings)};
+                                   groups_of(recording->settings),
+                                   program_is_foreign(recording->program)};
     struct recorder *recorder =
         tree_become_keeper(&recording->tree, let_go_of_trace, &recording->output)
             ? recorder_new(&setup)

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
+#include <gnu/lib-names.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,6 +79,18 @@ static bool is_library(Elf *elf, const GElf_Phdr *dynamic)
     return false;
 }
 
+static const char other_architecture[] = "is for another architecture";
+static const char other_libc[] = "is for another libc";
+
+static bool has_glibc_loader(Elf *elf, const GElf_Phdr *interpreter)
+{
+    Elf_Data *path = elf_getdata_rawchunk(elf, (int64_t)interpreter->p_offset,
+                                          interpreter->p_filesz, ELF_T_BYTE);
+
+    return !path || memmem(path->d_buf, path->d_size, LD_SO, strlen(LD_SO)) ||
+           memmem(path->d_buf, path->d_size, "/ld.so", strlen("/ld.so"));
+}
+
 static const char *linkage_obstacle(Elf *elf)
 {
     const Elf32_Ehdr *own = (const void *)__ehdr_start;
@@ -87,15 +100,17 @@ static const char *linkage_obstacle(Elf *elf)
     if (!gelf_getehdr(elf, &header))
         return NULL;
     if (header.e_ident[EI_CLASS] != own->e_ident[EI_CLASS] || header.e_machine != own->e_machine)
-        return "is for another architecture";
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-        if (segment.p_type == PT_INTERP ||
-            (segment.p_type == PT_DYNAMIC && is_library(elf, &segment)))
+        return other_architecture;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+        if (segment.p_type == PT_INTERP)
+            return has_glibc_loader(elf, &segment) ? NULL : other_libc;
+        if (segment.p_type == PT_DYNAMIC && is_library(elf, &segment))
             return NULL;
+    }
     return "is statically linked";
 }
 
-static bool find_obstacle(const char *path, int interpreters, struct buffer *why)
+static const char *find_obstacle(const char *path, int interpreters, struct buffer *why)
 {
     char start[256] = {0};
     char interpreter[sizeof start];
@@ -116,10 +131,19 @@ static bool find_obstacle(const char *path, int interpreters, struct buffer *why
         return find_obstacle(interpreter, interpreters + 1, why);
     if (obstacle)
         evlog_buffer_printf(why, "%s, which %s", path, obstacle);
-    return obstacle != NULL;
+    return obstacle;
 }
 
 bool program_obstacle(const char *path, struct buffer *why)
 {
-    return find_obstacle(path, 0, why);
+    return find_obstacle(path, 0, why) != NULL;
+}
+
+bool program_is_foreign(const char *path)
+{
+    struct buffer why = {0};
+    const char *obstacle = find_obstacle(path, 0, &why);
+
+    evlog_buffer_free(&why);
+    return obstacle == other_architecture || obstacle == other_libc;
 }

@@ -16,4 +16,7 @@ int program_find(const char *name, char path[PATH_MAX]);
  */
 bool program_obstacle(const char *path, struct buffer *why);
 
+/* Whether the program's loader would fail on the preload library, and not just ignore it. */
+bool program_is_foreign(const char *path);
+
 #endif

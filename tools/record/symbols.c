@@ -5,11 +5,13 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Each holds descriptors. */
 #define MAX_OPEN_MODULES 64
@@ -55,6 +57,22 @@ static void close_modules(struct symbols *symbols)
     evlog_map_free(&symbols->modules);
 }
 
+/* A recorded process chose the path, and could put a FIFO or a device there at any moment. */
+static int open_regular_file(const char *path)
+{
+    int place = open(path, O_PATH | O_CLOEXEC), fd = -1;
+    struct stat file;
+    char link[32];
+
+    if (place < 0)
+        return -1;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", place);
+    if (fstat(place, &file) == 0 && S_ISREG(file.st_mode))
+        fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    close(place);
+    return fd;
+}
+
 static Dwfl *open_module(struct symbols *symbols, const char *path)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
@@ -69,7 +87,10 @@ static Dwfl *open_module(struct symbols *symbols, const char *path)
         /* With this set, elfutils would ask servers about the user's programs. */
         unsetenv("DEBUGINFOD_URLS");
         entry->pointer = dwfl_begin(&callbacks);
-        dwfl_report_elf(entry->pointer, path, path, -1, 0, true);
+
+        int fd = open_regular_file(path);
+        if (fd >= 0 && !dwfl_report_elf(entry->pointer, path, path, fd, 0, true))
+            close(fd);
         dwfl_report_end(entry->pointer, NULL, NULL);
     }
     return entry ? entry->pointer : NULL;

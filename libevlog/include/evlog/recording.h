@@ -19,6 +19,13 @@
 /* The most files that a program has to load in order to be recorded. */
 #define EVLOG_RECORDING_LIBRARIES 3
 
+/* The system calls that libevlog makes in a recorded process. It needs <sys/syscall.h>. */
+#define EVLOG_RECORDING_SYSTEM_CALLS                                                               \
+    SYS_socket, SYS_socketpair, SYS_connect, SYS_getpeername, SYS_sendmsg, SYS_recvmsg, SYS_ppoll, \
+        SYS_fcntl, SYS_openat, SYS_read, SYS_close, SYS_mmap, SYS_munmap, SYS_mremap, SYS_madvise, \
+        SYS_futex, SYS_rt_sigprocmask, SYS_getpid, SYS_gettid, SYS_tgkill, SYS_prctl,              \
+        SYS_clock_gettime, SYS_getrusage, SYS_nanosleep
+
 #pragma GCC visibility push(default)
 
 /*
@@ -49,10 +56,17 @@ void evlog_recording_runs_(const char *path, bool is_followed);
 void evlog_recording_leaving_(bool is_leaving);
 
 /*
- * Call it before the process installs a seccomp filter. From then on evlog makes no system call in
- * it or in its forked children. They are not recorded any more, and the trace says so.
+ * Call it before the process installs a seccomp filter that may forbid one of the calls above. From
+ * then on evlog makes no system call in it or in its forked children. They are not recorded any
+ * more, and the trace says so.
  */
 void evlog_recording_confine_(void);
+
+/*
+ * Call it after the process has installed a filter that allows them all. A program that starts with
+ * a filter for which nobody has vouched is confined from its start.
+ */
+void evlog_recording_accept_filter_(void);
 
 /*
  * Call it before the process, or a child, enters another network namespace, from which the

@@ -1,5 +1,6 @@
 #include "writer/recorded/requests.h"
 
+#include "base/hash.h"
 #include "writer/process.h"
 
 #include <evlog/recording.h>
@@ -7,6 +8,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 
 /* The recorder answers within microseconds, unless it is stopped or starved. */
@@ -35,6 +37,13 @@ const struct recorder_address *evlog_recorder_address(void)
 const char *evlog_recording_address_(void)
 {
     return address_text[0] ? address_text : NULL;
+}
+
+void evlog_recording_accept_filter_(void)
+{
+    address.seccomp_filters++;
+    if (address_text[0])
+        evlog_address_spell(&address, address_text);
 }
 
 /* The host may have closed the descriptor, and got its number for something else. */
@@ -109,6 +118,7 @@ static int send_request(enum request_type type, const char *text, const int *ans
         .version = HANDSHAKE_VERSION,
         .type = type,
         .pid = (uint32_t)getpid(),
+        .run = (uint32_t)hash_bytes((const void *)getauxval(AT_RANDOM), 16),
         .cpu_ns = type == REQUEST_JOIN ? evlog_system_process_cpu(0) : 0,
     };
     struct timespec patience = {.tv_sec = type == REQUEST_NOTHING ? 0 : PATIENCE_SECONDS};

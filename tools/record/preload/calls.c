@@ -4,6 +4,7 @@
  */
 #include "call.h"
 #include "modules.h"
+#include "sandbox.h"
 
 #include <fcntl.h>
 #include <netdb.h>
@@ -90,7 +91,11 @@ VARIANT(openat, FILES, int, __openat_2, (int at, const char *path, int flags), (
 VARIANT(openat, FILES, int, __openat64_2, (int at, const char *path, int flags), (at, path, flags))
 WRAP(FILES, int, creat, (const char *path, mode_t mode), (path, mode))
 VARIANT(creat, FILES, int, creat64, (const char *path, mode_t mode), (path, mode))
-WRAP(FILES, int, close, (int fd), (fd))
+WRAPPER int close(int fd)
+{
+    /* As for any descriptor that the program has not opened, this fails with EBADF. */
+    RECORD(FILES, "close", IN_ERRNO, REAL(close)(fd == held_connection() ? -1 : fd));
+}
 
 WRAP(FILES, ssize_t, read, (int fd, void *to, size_t size), (fd, to, size))
 VARIANT(read, FILES, ssize_t, __read_chk, (int fd, void *to, size_t size, size_t room),
@@ -287,7 +292,7 @@ static bool leaves_handler(const struct __jmp_buf_tag *to)
 /* A jump out of a signal handler leaves the call that the signal interrupted. */
 static void abandon_calls(const struct __jmp_buf_tag *to)
 {
-    if (membership() == RECORDED && leaves_handler(to))
+    if (muted && is_on(RECORDING) && leaves_handler(to))
         muted = false;
     while (open_calls)
         end_call(&(struct call){true, EINTR});

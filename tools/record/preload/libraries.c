@@ -26,7 +26,7 @@ COLD static void prepare_deep_binding(void)
 
     if (!atomic_flag_test_and_set(&is_prepared) &&
         (!replace_exports(libc_module(), wrapper_for) || has_other_provider))
-        note_unseen("the memory or the calls of a library loaded with RTLD_DEEPBIND");
+        note_unseen(RECORDING, "the memory or the calls of a library loaded with RTLD_DEEPBIND");
 }
 
 /*
@@ -42,8 +42,8 @@ WRAPPER void *dlopen(const char *path, int flags)
 
 WRAPPER void *dlmopen(Lmid_t namespace, const char *path, int flags)
 {
-    if (namespace != LM_ID_BASE && is_on(RECORDING))
-        note_unseen("a library that dlmopen loaded with a libc of its own");
+    if (namespace != LM_ID_BASE)
+        note_unseen(RECORDING, "a library that dlmopen loaded with a libc of its own");
     else if (flags & RTLD_DEEPBIND && is_on(RECORDING))
         prepare_deep_binding();
     return REAL(dlmopen)(namespace, path, flags);

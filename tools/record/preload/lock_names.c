@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <link.h>
 #include <pthread.h>
-#include <sys/mman.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -126,13 +126,28 @@ static size_t find_callers(const void *caller, struct place *places)
     return callers.count ? callers.count : find_place((const char *)caller - 1, places);
 }
 
+/* The path of the executable, once a change of root may have put /proc out of reach. */
+static char executable[PATH_MAX];
+
+static long read_executable_path(char *to, size_t room)
+{
+    return KERNEL(readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)to, room - 1);
+}
+
+WRAPPER int chroot(const char *path)
+{
+    if (is_on(GROUP_LOCKS) && !*executable)
+        read_executable_path(executable, sizeof executable);
+    return REAL(chroot)(path);
+}
+
 static char *add_path_of(char *to, const char *end, const struct link_map *module)
 {
-    if (*module->l_name)
-        return add_path(to, end, module->l_name);
+    if (*module->l_name || *executable)
+        return add_path(to, end, *module->l_name ? module->l_name : executable);
 
-    long length = KERNEL(readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)to, end - to - 1);
-    return length > 0 ? to + length : add_text(to, end, program_invocation_short_name);
+    long length = read_executable_path(to, (size_t)(end - to));
+    return length > 0 ? to + length : add_path(to, end, (const char *)getauxval(AT_EXECFN));
 }
 
 /* The path is left out if the place before has the same. */

@@ -21,6 +21,8 @@
 #define READING_PERIOD_NS 50000000
 #define READING_COST_SHARE 100 /* readings take about one part in this many */
 
+bool leaves_allocator_alone;
+
 static PER_THREAD int64_t own_bytes;
 static PER_THREAD unsigned own_calls;
 
@@ -80,7 +82,7 @@ void take_reading(void)
     int64_t start = monotonic_ns();
 
     reading_due_ns = start + READING_PERIOD_NS;
-    (evlog_memory)(heap_size(), evlog_resident_size_());
+    (evlog_memory)(heap_size(), evlog_recording_resident_size_());
     reading_affordable_ns = start + (monotonic_ns() - start) * READING_COST_SHARE;
     errno = saved;
 }
@@ -119,7 +121,7 @@ INLINE void count_bytes(int64_t change)
 /* Returns whether the call is the program's. If so, the thread is muted until leave_allocator(). */
 INLINE bool enter_allocator(void)
 {
-    if (muted || !is_on(GROUP_MEMORY | GROUP_LOCKS))
+    if (muted || !is_on(GROUP_MEMORY | GROUP_LOCKS) || leaves_allocator_alone)
         return false;
     muted = true;
     return true;
@@ -276,6 +278,7 @@ static void *extra_for(const char *name, const void *address)
 void wrap_allocator(void)
 {
     allocator = module_of(find_next("malloc"));
-    if (allocator != libc_module() && !replace_everywhere(allocator, extra_for))
-        note_unseen("the memory of C++'s new in a shared allocator");
+    if (allocator != libc_module() && !leaves_allocator_alone &&
+        !replace_everywhere(allocator, extra_for))
+        note_unseen(GROUP_MEMORY, "the memory of C++'s new in a shared allocator");
 }

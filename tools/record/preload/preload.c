@@ -1,32 +1,18 @@
-/* Starts and stops the recording of a process, and follows it through fork() and exit. */
+/* Makes a process join the recording, and follows it through fork() and exit. */
+#include "launch.h"
 #include "modules.h"
 
-#include <alloca.h>
-#include <dlfcn.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <pthread.h>
 #include <pty.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-static const _Atomic uint32_t unstarted = UNSTARTED;
-static const _Atomic uint32_t off = 0;
+static const uint32_t unstarted = UNSTARTED;
+static const uint32_t off = 0;
 
-_Atomic(const _Atomic uint32_t *) switches = &unstarted;
+const uint32_t *_Atomic switches = &unstarted;
+_Atomic uint32_t visible_groups = UINT32_MAX;
 PER_THREAD volatile bool muted;
-
-/* Set once, before the program has threads. */
-static char folder[PATH_MAX];
-static const _Atomic uint32_t *mapped_switches;
-
-/* Tells this process from a child of vfork(), which shares its memory. */
-static pid_t own_pid;
-
-_Atomic pid_t evlog_tid;
+bool is_loaded;
 
 COLD void *find_real(_Atomic(void *) *kept, const char *name)
 {
@@ -36,169 +22,72 @@ COLD void *find_real(_Atomic(void *) *kept, const char *name)
 void enter_thread(void)
 {
     if (is_on(RECORDING))
-        (evlog_memory)(0, 0);
+        evlog_recording_join_();
 }
 
-void note_unseen(const char *what)
+void note_unseen(uint32_t groups, const char *what)
 {
-    evlog_printf("evlog-record cannot see %s", what);
+    if (is_on(groups))
+        evlog_recording_unseen_(what);
 }
 
-static const _Atomic uint32_t *map_switches(void)
+static void read_memory(void)
 {
-    char path[PATH_MAX];
-    const char *end = path + sizeof path;
-    void *word;
-    int fd;
-
-    add_text(add_text(path, end, folder), end, "/" SWITCH_FILE);
-    fd = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return &off;
-    word = mmap(NULL, sizeof(uint32_t), PROT_READ, MAP_SHARED, fd, 0);
-    syscall(SYS_close, fd);
-    return word == MAP_FAILED ? &off : word;
-}
-
-static void enter_child(void)
-{
-    own_pid = getpid();
-    evlog_tid = 0;
-    switches = &unstarted;
-}
-
-static void join_recording(void)
-{
-    const char *path = secure_getenv(FOLDER_VARIABLE);
-
-    own_pid = getpid();
-    mapped_switches = &off;
-    if (!path || !*path)
-        return;
-    add_text(folder, folder + sizeof folder, path);
-    mapped_switches = map_switches();
-    remember_environment();
-    wrap_allocator();
-}
-
-/* Whether the executable defines malloc(), whose locks then look like any of the program's. */
-static bool has_own_allocator(void)
-{
-    return find_export(executable_module(), "malloc");
-}
-
-/*
- * A process's first event opens its trace, which starts a thread and so allocates. That must not
- * happen inside an allocator, nor in a child of vfork(), where the thread would die at the exec and
- * leave the parent with a trace but no thread.
- */
-COLD uint32_t start_recording(uint32_t groups)
-{
-    int saved = errno;
-
-    if (muted || !evlog_enabled() || (groups == GROUP_LOCKS && has_own_allocator()))
-        return 0;
-    muted = true;
-    if (!mapped_switches)
-        join_recording();
-    if (getpid() == own_pid) {
-        if (*mapped_switches & GROUP_MEMORY)
-            take_reading();
-        else if (*mapped_switches)
-            (evlog_memory)(0, 0);
-        switches = mapped_switches;
-    }
-    muted = false;
-    errno = saved;
-    return *switches & ~UNSTARTED;
-}
-
-static int close_trace(void)
-{
-    int error = REAL(evlog_close)();
-
-    evlog_tid = 0;
-    return error;
-}
-
-void stop_recording(const char *reason)
-{
-    switches = &off;
-    evlog_printf("%s", reason);
-    close_trace();
-}
-
-pid_t evlog_thread(void)
-{
-    return *folder && getpid() == own_pid ? evlog_tid : 0;
-}
-
-__attribute__((constructor)) static void load(void)
-{
-    int saved = errno;
-
-    muted = true;
-    if (!mapped_switches)
-        join_recording();
-    pthread_atfork(NULL, NULL, enter_child);
-    muted = false;
-    errno = saved;
-    is_on(RECORDING);
-}
-
-__attribute__((destructor)) static void unload(void)
-{
-    if (muted || !(*switches & GROUP_MEMORY))
+    if (muted || !is_on(GROUP_MEMORY))
         return;
     muted = true;
     take_reading();
     muted = false;
 }
 
-enum membership membership(void)
+/*
+ * Other libraries' constructors run before this one's, and their calls count too. But libc has to
+ * have set up the environment, and a sanitizer has to have started.
+ */
+COLD uint32_t start_recording(void)
 {
-    if (!*folder)
-        return NOT_RECORDED;
-    return *mapped_switches & RECORDING ? RECORDED : RECORDING_OVER;
-}
-
-/* A NULL target removes the note. */
-void leave_note(const char *kind, uint64_t number, const char *target)
-{
-    size_t size = strlen(folder) + 32;
-    char *path = memset(alloca(size), 0, size);
-    const char *end = path + size;
-    char *at = add_text(add_text(path, end, folder), end, "/");
     int saved = errno;
 
-    if (membership() != RECORDED)
-        return;
-    add_number(add_text(at, end, kind), end, number, 10);
-    if (target)
-        syscall(SYS_symlinkat, target, AT_FDCWD, path);
-    else
-        syscall(SYS_unlinkat, AT_FDCWD, path, 0);
+    if (muted || (!is_loaded && (!environ || is_intercepted())))
+        return 0;
+    switches = &off;
+    bypass_interceptors();
+    remember_environment();
+
+    const uint32_t *word = evlog_recording_join_();
+    if (word) {
+        switches = word;
+        remember_loader();
+        yield_to_interceptors();
+        wrap_allocator();
+        wrap_streams();
+        watch_bypasses();
+        read_memory();
+    } else if (!is_loaded) {
+        switches = &unstarted;
+    }
     errno = saved;
+    return *switches & visible_groups & ~UNSTARTED;
 }
 
-uint64_t note_leaving(void)
+__attribute__((constructor)) static void load(void)
 {
-    uint64_t note = (uint64_t)monotonic_ns();
-    char pid[24];
-
-    if (membership() == RECORDED && getpid() == own_pid)
-        evlog_take_stock_();
-    add_number(pid, pid + sizeof pid, (uint64_t)getpid(), 10);
-    leave_note(LEFT_NOTE, note, pid);
-    return note;
+    is_loaded = true;
+    is_on(RECORDING);
 }
 
-void unnote_leaving(uint64_t note)
+__attribute__((destructor)) static void unload(void)
 {
-    leave_note(LEFT_NOTE, note, NULL);
+    read_memory();
 }
 
-/* An allocator holds its locks across the handlers of a fork, and a first event allocates. */
+void note_leaving(bool is_leaving)
+{
+    if (is_on(RECORDING))
+        evlog_recording_leaving_(is_leaving);
+}
+
+/* An allocator takes its locks in the handlers of a fork, and those are not the program's. */
 static bool before_fork(void)
 {
     bool was_muted = muted;
@@ -207,11 +96,14 @@ static bool before_fork(void)
     return was_muted;
 }
 
+/* A child joins at once, as it may be about to give up the means. */
 static void after_fork(bool was_muted, bool is_child)
 {
     muted = was_muted;
-    if (is_child && has_own_allocator())
-        is_on(RECORDING);
+    if (is_child) {
+        enter_thread();
+        read_memory();
+    }
 }
 
 WRAPPER pid_t fork(void)
@@ -236,49 +128,34 @@ WRAPPER int forkpty(int *master, char *name, const struct termios *modes,
 /* Its fork() and its parent's _exit() are inside libc. */
 WRAPPER int daemon(int keeps_folder, int keeps_descriptors)
 {
-    uint64_t note = note_leaving();
-    pid_t parent = getpid();
+    note_leaving(true);
+
     bool was_muted = before_fork();
     int result = REAL(daemon)(keeps_folder, keeps_descriptors);
-
-    after_fork(was_muted, getpid() != parent);
-    if (getpid() == parent)
-        unnote_leaving(note);
+    after_fork(was_muted, result == 0);
+    if (result != 0)
+        note_leaving(false);
     return result;
 }
 
-/* Its child may have the allocator's locks taken for good, so it passes for one of vfork(). */
+/* Its child may have the allocator's locks taken for good, so the heap is not read. */
 WRAPPER pid_t _Fork(void)
 {
     pid_t pid = REAL(_Fork)();
 
     if (pid == 0)
-        switches = &unstarted;
+        enter_thread();
     return pid;
 }
 
-/* Closing the trace here could hang a signal handler. Its events are safe in its live file. */
-WRAPPER void _exit(int status)
-{
-    note_leaving();
-    REAL(_exit)(status);
-    __builtin_unreachable();
-}
+#define WRAP_EXIT(function)           \
+    WRAPPER void function(int status) \
+    {                                 \
+        note_leaving(true);           \
+        REAL(function)(status);       \
+        __builtin_unreachable();      \
+    }
 
-WRAPPER void _Exit(int status)
-{
-    _exit(status);
-}
-
-/* The recording outlasts the program's own traces, which all become part of it. */
-WRAPPER int evlog_open(const char *path, const char *options)
-{
-    int error = REAL(evlog_open)(path, options);
-
-    return error == -EALREADY && membership() == RECORDED ? 0 : error;
-}
-
-WRAPPER int evlog_close(void)
-{
-    return membership() == RECORDED ? evlog_flush() : close_trace();
-}
+WRAP_EXIT(_exit)
+WRAP_EXIT(_Exit)
+WRAP_EXIT(quick_exit)

@@ -18,6 +18,7 @@
 
 #include <errno.h>
 #include <evlog.h>
+#include <evlog/recording.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
 #include <sys/types.h>
@@ -50,9 +51,17 @@ long call_kernel(long number, const long arguments[6]);
 /* Zeroed pages, or NULL. */
 void *map_memory(size_t size);
 
-/* Is SWITCH_FILE's word, once this process has started to record. Until then it has UNSTARTED. */
-extern _Atomic(const _Atomic uint32_t *) switches;
+/*
+ * The recorder's word of groups, once this process has joined. Until then it has UNSTARTED.
+ */
+extern const uint32_t *_Atomic switches;
 #define UNSTARTED (1U << 31)
+
+/* The switches that count in this process. None do once it is confined. */
+extern _Atomic uint32_t visible_groups;
+
+/* Whether this library's constructor has run. */
+extern bool is_loaded;
 
 /*
  * Set while the thread's locks and allocations are not the program's: inside the allocator, inside
@@ -61,41 +70,27 @@ extern _Atomic(const _Atomic uint32_t *) switches;
  */
 extern PER_THREAD volatile bool muted;
 
-/* Returns the switches, or 0 if this caller cannot start the recording. */
-uint32_t start_recording(uint32_t groups);
+/* Returns the switches, or 0 if it is too early to start. */
+uint32_t start_recording(void);
 
 INLINE bool is_on(uint32_t groups)
 {
-    uint32_t on = atomic_load_explicit(atomic_load_explicit(&switches, memory_order_acquire),
-                                       memory_order_relaxed);
+    uint32_t on =
+        __atomic_load_n(atomic_load_explicit(&switches, memory_order_acquire), __ATOMIC_RELAXED);
 
     if (__builtin_expect(on & UNSTARTED, 0))
-        on = start_recording(groups);
-    return on & groups;
+        on = start_recording();
+    return on & groups & atomic_load_explicit(&visible_groups, memory_order_relaxed);
 }
 
-/* Closes this process's trace, which ends evlog's threads. The reason is its last event. */
-void stop_recording(const char *reason);
+/* Puts the calling thread into the trace, and its process too if that is a new one. */
+void enter_thread(void);
 
-/* The tid of one of evlog's threads in this process, or 0 if it has none. */
-pid_t evlog_thread(void);
-extern _Atomic pid_t evlog_tid;
+/* Says in the trace that something cannot be seen, if one of the groups is being recorded. */
+void note_unseen(uint32_t groups, const char *what);
 
-/* Whether this process is part of a recording, without starting its trace. */
-enum membership {
-    NOT_RECORDED,
-    RECORDED,
-    RECORDING_OVER
-};
-
-enum membership membership(void);
-
-/* Leaves a note for evlog-record. */
-void leave_note(const char *kind, uint64_t number, const char *target);
-
-/* Notes that the process leaves its trace open by choice. Returns what takes the note back. */
-uint64_t note_leaving(void);
-void unnote_leaving(uint64_t note);
+/* With true before an exec or _exit(), and with false if that returns. */
+void note_leaving(bool is_leaving);
 
 /* Copies as much as fits before `end`, adds a NUL, and returns the NUL's place. */
 char *add_text(char *to, const char *end, const char *text);
@@ -104,17 +99,25 @@ char *add_number(char *to, const char *end, uint64_t number, unsigned base);
 /* The same for a path, which it makes absolute. */
 char *add_path(char *to, const char *end, const char *path);
 
-/* Puts the calling thread into the trace. */
-void enter_thread(void);
+/* The descriptor in the path of a library that was passed as one, or -1. */
+int passed_descriptor(const char *path);
 
-/* Says in the trace that something cannot be recorded. */
-void note_unseen(const char *what);
+/* Whether a sanitizer or the executable stands between the program and the allocator's wrappers. */
+bool is_intercepted(void);
 
-/* Wraps what a shared allocator offers besides the malloc family. */
-void wrap_allocator(void);
-
-/* Keeps the variables that make a process part of the recording, for the programs that it runs. */
+/* The steps of a start. The first two come before the process joins. */
+void bypass_interceptors(void);
 void remember_environment(void);
+void yield_to_interceptors(void);
+void wrap_allocator(void);
+void wrap_streams(void);
+void watch_bypasses(void);
+
+/* Says once that the process does I/O which no wrapper sees. */
+void note_io_uring(void);
+
+/* Set if the allocator's wrappers are to do nothing but jump to the real functions. */
+extern bool leaves_allocator_alone;
 
 /* Records a reading of the heap and the RSS. The caller is muted. */
 void take_reading(void);

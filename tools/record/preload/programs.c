@@ -1,190 +1,92 @@
-/*
- * The exec and spawn families. They keep a program in the recording when its parent gives it an
- * environment without the recording's variables. They may run in a child of vfork(), so the new
- * environment is built on the stack.
- */
-#include "preload.h"
+/* Every way in which libc runs a program. */
+#include "launch.h"
+#include "sandbox.h"
 
-#include "base/hash.h"
-
-#include <alloca.h>
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <link.h>
+#include <paths.h>
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
+#include <string.h>
 #include <unistd.h>
+#include <wordexp.h>
 
-#define PRELOAD "LD_PRELOAD="
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 
-static const char *const keys[] = {FOLDER_VARIABLE "=", "EVLOG=", "EVLOG_OPTIONS="};
+/* Declares `adjusted`, the program's environment. The launch ends with the block. */
+#define LAUNCH(at, path, loses_fds)                                   \
+    const struct launch launch __attribute__((cleanup(end_launch))) = \
+        begin_launch(at, path, environment, loses_fds);               \
+    char *const *adjusted =                                           \
+        launch_environment(&launch, environment, alloca(environment_room(environment)))
 
-/* Whole entries, as this process got them; empty if it got none. */
-static char settings[COUNT_OF(keys)][PATH_MAX + 32];
-static const char *library;
-
-static bool has_key(const char *entry, const char *key)
-{
-    return strncmp(entry, key, strlen(key)) == 0;
-}
-
-/* Returns the value, or NULL. */
-static const char *find_value(char *const *environment, const char *key)
-{
-    for (; environment && *environment; environment++)
-        if (has_key(*environment, key))
-            return *environment + strlen(key);
-    return NULL;
-}
-
-void remember_environment(void)
-{
-    struct dl_find_object self;
-
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        const char *value = find_value(environ, keys[i]);
-        const char *end = settings[i] + sizeof settings[i];
-
-        if (value)
-            add_text(add_text(settings[i], end, keys[i]), end, value);
-    }
-    if (_dl_find_object(settings, &self) == 0)
-        library = self.dlfo_link_map->l_name;
-}
-
-static size_t count_entries(char *const *list)
-{
-    size_t count = 0;
-
-    while (list && list[count])
-        count++;
-    return count;
-}
-
-static size_t pointer_room(char *const *environment)
-{
-    return count_entries(environment) + COUNT_OF(keys) + 2;
-}
-
-/* The bytes that adjusted() needs. */
-static size_t room_for(char *const *environment)
-{
-    const char *preloads = find_value(environment, PRELOAD);
-
-    return pointer_room(environment) * sizeof(char *) + sizeof PRELOAD + 1 +
-           strlen(library ? library : "") + strlen(preloads ? preloads : "");
-}
-
-/* Once the recording is over, its folder is gone and a program would complain of that. */
-static void drop_settings(char *const *environment, char **to)
-{
-    for (; environment && *environment; environment++) {
-        bool is_ours = false;
-
-        for (size_t i = 0; i < COUNT_OF(keys); i++)
-            is_ours = is_ours || strcmp(*environment, settings[i]) == 0;
-        if (!is_ours)
-            *to++ = *environment;
-    }
-    *to = NULL;
-}
-
-/* A variable that the parent has set, such as an EVLOG of its own, stays as it is. */
-static void add_settings(char *const *environment, char **to, char *preload_entry)
-{
-    const char *preloads = find_value(environment, PRELOAD);
-    bool lacks_library = !preloads || !strstr(preloads, library);
-
-    for (char *const *entry = environment; entry && *entry; entry++)
-        if (!lacks_library || !has_key(*entry, PRELOAD))
-            *to++ = *entry;
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (*settings[i] && !find_value(environment, keys[i]))
-            *to++ = settings[i];
-    if (lacks_library) {
-        char *end = stpcpy(stpcpy(preload_entry, PRELOAD), library);
-
-        if (preloads && *preloads)
-            stpcpy(stpcpy(end, ":"), preloads);
-        *to++ = preload_entry;
-    }
-    *to = NULL;
-}
-
-static char *const *adjusted(char *const *environment, char **room)
-{
-    if (membership() == NOT_RECORDED || !library)
-        return environment;
-    if (membership() == RECORDED)
-        add_settings(environment, room, (char *)(room + pointer_room(environment)));
-    else
-        drop_settings(environment, room);
-    return room;
-}
-
-#define ADJUSTED(environment) adjusted(environment, alloca(room_for(environment)))
-
-/* Lets evlog-record say which programs it could not see into. A bare name is one to search for. */
-static void note_program(const char *program, bool is_searched)
-{
-    int saved = errno;
-    char *path;
-
-    if (!program || membership() != RECORDED)
-        return;
-    path = mmap(NULL, PATH_MAX, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    errno = saved;
-    if (path == MAP_FAILED)
-        return;
-    if (is_searched && !strchr(program, '/'))
-        add_text(path, path + PATH_MAX, program);
-    else
-        add_path(path, path + PATH_MAX, program);
-    leave_note(PROGRAM_NOTE, hash_bytes(path, strlen(path)), path);
-    munmap(path, PATH_MAX);
-}
+#define SEARCHED(name) search_program(name, alloca(search_room(name)))
 
 /* An exec that returns has failed. */
-#define EXEC(real_call)             \
-    uint64_t note = note_leaving(); \
-    int result = real_call;         \
-    unnote_leaving(note);           \
+#define EXEC(at, path, real_call) \
+    LAUNCH(at, path, false);      \
+    note_leaving(true);           \
+    int result = real_call;       \
+    note_leaving(false);          \
     return result
+
+static int run_path(const char *path, char *const arguments[], char *const environment[])
+{
+    EXEC(AT_FDCWD, path, REAL(execve)(path, arguments, adjusted));
+}
+
+static int run_searched(const char *file, char *const arguments[], char *const environment[])
+{
+    const char *path = SEARCHED(file);
+
+    EXEC(AT_FDCWD, path, REAL(execvpe)(file, arguments, adjusted));
+}
+
+long exec_by_number(long number, const long arguments[6])
+{
+    const long *rest = arguments + (number == SYS_execveat);
+    char *const *environment = (char *const *)rest[2];
+    long copy[6];
+
+    LAUNCH(number == SYS_execveat ? (int)arguments[0] : AT_FDCWD, (const char *)rest[0], false);
+    memcpy(copy, arguments, sizeof copy);
+    copy[rest + 2 - arguments] = (long)adjusted;
+    note_leaving(true);
+    errno = (int)-call_kernel(number, copy);
+    note_leaving(false);
+    return -1;
+}
 
 WRAPPER int execve(const char *path, char *const arguments[], char *const environment[])
 {
-    note_program(path, false);
-    EXEC(REAL(execve)(path, arguments, ADJUSTED(environment)));
+    return run_path(path, arguments, environment);
 }
 
 WRAPPER int execvpe(const char *file, char *const arguments[], char *const environment[])
 {
-    note_program(file, true);
-    EXEC(REAL(execvpe)(file, arguments, ADJUSTED(environment)));
+    return run_searched(file, arguments, environment);
 }
 
 WRAPPER int fexecve(int fd, char *const arguments[], char *const environment[])
 {
-    EXEC(REAL(fexecve)(fd, arguments, ADJUSTED(environment)));
+    EXEC(fd, "", REAL(fexecve)(fd, arguments, adjusted));
 }
 
 WRAPPER int execveat(int at, const char *path, char *const arguments[], char *const environment[],
                      int flags)
 {
-    EXEC(REAL(execveat)(at, path, arguments, ADJUSTED(environment), flags));
+    EXEC(at, path, REAL(execveat)(at, path, arguments, adjusted, flags));
 }
 
 WRAPPER int execv(const char *path, char *const arguments[])
 {
-    return execve(path, arguments, environ);
+    return run_path(path, arguments, environ);
 }
 
 WRAPPER int execvp(const char *file, char *const arguments[])
 {
-    return execvpe(file, arguments, environ);
+    return run_searched(file, arguments, environ);
 }
 
 /* Calls `run` with the arguments of an execl(), after which may come an environment. */
@@ -216,19 +118,126 @@ static int exec_list(int (*run)(const char *, char *const[], char *const[]), con
         return result;                                                      \
     }
 
-WRAP_EXEC_LIST(execl, execve, false)
-WRAP_EXEC_LIST(execle, execve, true)
-WRAP_EXEC_LIST(execlp, execvpe, false)
+WRAP_EXEC_LIST(execl, run_path, false)
+WRAP_EXEC_LIST(execle, run_path, true)
+WRAP_EXEC_LIST(execlp, run_searched, false)
 
-#define WRAP_SPAWN(function, is_searched)                                                        \
+/* The last list of actions that was told to close a descriptor which a launch may have to pass. */
+static PER_THREAD const posix_spawn_file_actions_t *closing_actions;
+
+WRAPPER int posix_spawn_file_actions_init(posix_spawn_file_actions_t *actions)
+{
+    if (actions == closing_actions)
+        closing_actions = NULL;
+    return REAL(posix_spawn_file_actions_init)(actions);
+}
+
+WRAPPER int posix_spawn_file_actions_addclose(posix_spawn_file_actions_t *actions, int fd)
+{
+    if (fd >= 0 && fd == held_connection())
+        return 0;
+    if (fd == FIRST_PASSED_DESCRIPTOR)
+        closing_actions = actions;
+    return REAL(posix_spawn_file_actions_addclose)(actions, fd);
+}
+
+WRAPPER int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t *actions, int first)
+{
+    closing_actions = actions;
+    return REAL(posix_spawn_file_actions_addclosefrom_np)(actions, first);
+}
+
+/* A libc before 2.39 has no pidfd_spawn(). */
+#define WRAP_SPAWN(function, path)                                                               \
+    WRAPPER __typeof__(posix_spawn) function;                                                    \
     WRAPPER int function(                                                                        \
-        pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,              \
+        int *child, const char *program, const posix_spawn_file_actions_t *actions,              \
         const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
     {                                                                                            \
-        note_program(program, is_searched);                                                      \
-        return REAL(function)(pid, program, actions, attributes, arguments,                      \
-                              ADJUSTED(environment));                                            \
+        __auto_type real = REAL(function);                                                       \
+        const char *found = path;                                                                \
+        LAUNCH(AT_FDCWD, found, actions &&actions == closing_actions);                           \
+        return real ? real(child, program, actions, attributes, arguments, adjusted) : ENOSYS;   \
     }
 
-WRAP_SPAWN(posix_spawn, false)
-WRAP_SPAWN(posix_spawnp, true)
+WRAP_SPAWN(posix_spawn, program)
+WRAP_SPAWN(posix_spawnp, SEARCHED(program))
+WRAP_SPAWN(pidfd_spawn, program)
+WRAP_SPAWN(pidfd_spawnp, SEARCHED(program))
+
+/*
+ * The next three start a shell with `environ`, so that has to be the adjusted one while they run.
+ * Another thread may still read it afterwards, so it is never freed, but it is used again.
+ */
+struct loan {
+    char **own;
+    char **lent;
+};
+
+static bool is_same_list(char *const *first, char *const *second)
+{
+    while (*first && *second && strcmp(*first, *second) == 0) {
+        first++;
+        second++;
+    }
+    return !*first && !*second;
+}
+
+static char **lasting_copy(char *const *list)
+{
+    static char **_Atomic last;
+    char **copy = last;
+    size_t count = 0, size = 0;
+
+    if (copy && is_same_list(copy, list))
+        return copy;
+    while (list[count])
+        size += strlen(list[count++]) + 1;
+
+    /* The program's allocator, since a confined process may not map memory. */
+    bool was_muted = muted;
+    muted = true;
+    copy = malloc((count + 1) * sizeof *copy + size);
+    muted = was_muted;
+    if (!copy)
+        return NULL;
+
+    char *text = (char *)(copy + count + 1);
+    for (size_t i = 0; i < count; i++)
+        text = stpcpy(copy[i] = text, list[i]) + 1;
+    copy[count] = NULL;
+    return last = copy;
+}
+
+static struct loan lend_environment(char *const *adjusted)
+{
+    struct loan loan = {environ, adjusted == environ ? NULL : lasting_copy(adjusted)};
+
+    if (loan.lent)
+        environ = loan.lent;
+    return loan;
+}
+
+static void end_loan(const struct loan *loan)
+{
+    if (loan->lent && environ == loan->lent)
+        environ = loan->own;
+}
+
+#define WRAP_SHELL(type, function, parameters, arguments, runs_shell)                           \
+    WRAPPER type function parameters                                                            \
+    {                                                                                           \
+        char *const *environment = environ;                                                     \
+        LAUNCH(AT_FDCWD, (runs_shell) ? _PATH_BSHELL : NULL, false);                            \
+        const struct loan loan __attribute__((cleanup(end_loan))) = lend_environment(adjusted); \
+        return REAL(function) arguments;                                                        \
+    }
+
+/* clang-format off */
+WRAP_SHELL(int, system, (const char *command), (command), true)
+WRAP_SHELL(FILE *, popen, (const char *command, const char *mode), (command, mode), true)
+WRAP_SHELL(int, wordexp, (const char *words, wordexp_t *to, int flags), (words, to, flags),
+           !(flags & WRDE_NOCMD) && (strstr(words, "$(") || strchr(words, '`')))
+/* clang-format on */
+
+/* NOLINTEND(bugprone-macro-parentheses) */

@@ -1,8 +1,11 @@
 /* System calls by number: those that a program makes through syscall(), and this library's own. */
 #include "call.h"
+#include "launch.h"
 #include "modules.h"
+#include "sandbox.h"
 
 #include <linux/futex.h>
+#include <linux/sched.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -52,6 +55,31 @@ static __attribute__((noinline)) long wait_on_futex(long number, long a, long b,
     return result;
 }
 
+/* A child that has its own memory and the caller's stack comes back here, as from fork(). */
+static long start_child(long number, long a, long b, long c, long d, long e, long f)
+{
+    long pid = REAL(syscall)(number, ARGUMENTS);
+
+    if (pid == 0)
+        enter_thread();
+    return pid;
+}
+
+static __attribute__((noinline)) long exec_program(long number, long a, long b, long c, long d,
+                                                   long e, long f)
+{
+    return exec_by_number(number, (const long[]){ARGUMENTS});
+}
+
+static long set_up_ring(long number, long a, long b, long c, long d, long e, long f)
+{
+    long fd = REAL(syscall)(number, ARGUMENTS);
+
+    if (fd >= 0)
+        note_io_uring();
+    return fd;
+}
+
 /* libevlog's own system calls are not the program's. */
 #define IS_PROGRAMS (module_of(__builtin_return_address(0)) != evlog_module())
 
@@ -64,7 +92,53 @@ WRAPPER long syscall(long number, ...)
     long d = va_arg(list, long), e = va_arg(list, long), f = va_arg(list, long);
     va_end(list);
 
-    if (((number == SYS_futex && is_futex_wait(b)) || number == SYS_futex_waitv) && IS_PROGRAMS)
-        return wait_on_futex(number, ARGUMENTS);
+    switch (number) {
+    case SYS_futex:
+    case SYS_futex_waitv:
+        if ((number != SYS_futex || is_futex_wait(b)) && IS_PROGRAMS)
+            return wait_on_futex(number, ARGUMENTS);
+        break;
+    case SYS_seccomp:
+        if (before_seccomp((unsigned)a, (unsigned)b, (const void *)c))
+            return after_harmless_filter(REAL(syscall)(number, ARGUMENTS));
+        break;
+    case SYS_prctl:
+        if (before_prctl((int)a, b, (const void *)c))
+            return after_harmless_filter(REAL(syscall)(number, ARGUMENTS));
+        break;
+    case SYS_unshare:
+        before_new_namespaces((uint64_t)a);
+        break;
+    case SYS_setns:
+        before_setns((int)b);
+        break;
+    case SYS_clone:
+    case SYS_clone3: {
+        const struct clone_args *how = number == SYS_clone3 ? (const void *)a : NULL;
+        uint64_t flags = how ? how->flags : (uint64_t)a;
+
+        before_new_namespaces(flags);
+        if (!(flags & (CLONE_VM | CLONE_SETTLS)) && !(how ? how->stack : (uint64_t)b))
+            return start_child(number, ARGUMENTS);
+        break;
+    }
+    case SYS_execve:
+    case SYS_execveat:
+        return exec_program(number, ARGUMENTS);
+    case SYS_exit_group:
+        note_leaving(true);
+        break;
+    case SYS_close:
+        a = IS_PROGRAMS && (int)a == held_connection() ? -1 : a;
+        break;
+    case SYS_close_range:
+        if (IS_PROGRAMS)
+            return close_others((unsigned)a, (unsigned)b, (int)c);
+        break;
+    case SYS_io_uring_setup:
+        return set_up_ring(number, ARGUMENTS);
+    default:
+        break;
+    }
     return REAL(syscall)(number, ARGUMENTS);
 }

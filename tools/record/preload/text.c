@@ -2,8 +2,6 @@
 #include "preload.h"
 
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 char *add_text(char *to, const char *end, const char *text)
 {
@@ -26,10 +24,7 @@ char *add_number(char *to, const char *end, uint64_t number, unsigned base)
 
 char *add_path(char *to, const char *end, const char *path)
 {
-    int saved = errno;
-
-    if (*path != '/' && syscall(SYS_getcwd, to, (size_t)(end - to)) > 0)
+    if (*path != '/' && KERNEL(getcwd, (long)to, end - to) > 0)
         to = add_text(to + strlen(to), end, "/");
-    errno = saved;
     return add_text(to, end, path);
 }

@@ -61,11 +61,6 @@ static int create_evlog_thread(pthread_t *thread, const pthread_attr_t *attribut
     muted = true;
     int error = REAL(pthread_create)(thread, attributes, run, argument);
     muted = was_muted;
-
-    /* The kernel's id for a thread's clock holds the tid. */
-    clockid_t clock;
-    if (!error && !evlog_tid && pthread_getcpuclockid(*thread, &clock) == 0)
-        evlog_tid = ~clock >> 3;
     return error;
 }
 

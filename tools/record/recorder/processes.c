@@ -191,6 +191,11 @@ void processes_end(struct process *process, bool still_runs)
 {
     if (process->has_ended)
         return;
+    /* The preload library tells only one copy of libevlog of an _exit(). */
+    for (const struct process *other = process->recorder->processes; other; other = other->next)
+        if (other->pid == process->pid && other->run == process->run && !other->has_ended &&
+            process->memory.exchange->is_leaving)
+            other->memory.exchange->is_leaving = true;
     process->has_ended = true;
     evlog_system_close(&process->pidfd);
     evlog_source_end(process->recorder->collector, process, still_runs);

@@ -83,7 +83,7 @@ static bool export(const struct recorder *recorder)
 
     bool is_done = !preloads.failed && unsetenv("EVLOG") == 0 &&
                    setenv(EVLOG_RECORD_VARIABLE, address, 1) == 0 &&
-                   setenv("LD_PRELOAD", preloads.data, 1) == 0;
+                   (recorder->setup.is_foreign || setenv("LD_PRELOAD", preloads.data, 1) == 0);
     evlog_buffer_free(&preloads);
     return is_done;
 }

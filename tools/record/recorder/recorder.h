@@ -18,6 +18,7 @@ struct recorder_setup {
     const struct options *options;
     const struct libraries *libraries;
     uint32_t groups;
+    bool is_foreign; /* the command could not load the preload library */
 };
 
 struct recorder_outcome {

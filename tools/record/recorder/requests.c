@@ -114,16 +114,23 @@ static int reply(const struct recorder *recorder, int socket, uint64_t segments,
                                 fds, fd_count);
 }
 
-/* A process joins again after an exec, and a new one may have the pid of one that has gone. */
-static void end_earlier(const struct recorder *recorder, pid_t pid)
+/*
+ * A process joins again after an exec, and a new one may have the pid of one that has gone. But one
+ * that has libevlog.a in it joins twice in the same run.
+ */
+static void end_earlier(const struct recorder *recorder, pid_t pid, uint32_t run)
 {
-    struct process *earlier = processes_find(recorder, pid);
+    for (struct process *earlier = recorder->processes; earlier; earlier = earlier->next) {
+        if (earlier->pid != pid || earlier->has_ended)
+            continue;
 
-    if (!earlier)
-        return;
-    if (!process_is_gone(earlier))
-        earlier->memory.exchange->is_leaving = true;
-    processes_end(earlier, false);
+        bool is_gone = process_is_gone(earlier);
+        if (!is_gone && earlier->run == run)
+            continue;
+        if (!is_gone)
+            earlier->memory.exchange->is_leaving = true;
+        processes_end(earlier, false);
+    }
 }
 
 static void admit(struct recorder *recorder, const struct received *received,
@@ -134,7 +141,7 @@ static void admit(struct recorder *recorder, const struct received *received,
 
     if (read_ancestry(received->sender, &ancestry) && is_stranger(recorder, ancestry.parent))
         return;
-    end_earlier(recorder, received->sender);
+    end_earlier(recorder, received->sender, request->run);
 
     struct process *process =
         processes_add(recorder, &(struct arrival){.pid = received->sender,
@@ -152,6 +159,8 @@ static void admit(struct recorder *recorder, const struct received *received,
         note_unseen(recorder, received->sender, program, why);
         return;
     }
+
+    process->run = request->run;
 
     const int fds[JOIN_FILES] = {process->memory.fd, recorder->commons_fd, recorder->bulletin_fd};
     struct span options = {(const uint8_t *)recorder->setup.options, sizeof(struct options)};

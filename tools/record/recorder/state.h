@@ -16,6 +16,7 @@ struct process {
     struct process *next;
     struct recorder *recorder;
     pid_t pid;
+    uint32_t run; /* as in its request */
     int pidfd;
     bool has_ended;          /* the collector has been told so */
     atomic_bool is_finished; /* a worker has written its end, and uses it no more */

@@ -1,0 +1,127 @@
+/* Decides whether and how the libraries go with a program. The loader must never fail on them. */
+#include "launch.h"
+#include "modules.h"
+#include "sandbox.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
+
+/*
+ * access() leaves out the capabilities that the exec will drop, and only open() meets what a
+ * security module forbids.
+ */
+static bool can_load(const char *path)
+{
+    long fd = KERNEL(faccessat, AT_FDCWD, (long)path, R_OK) == 0
+                  ? KERNEL(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC)
+                  : -1;
+
+    return fd >= 0 && KERNEL(close, fd) == 0;
+}
+
+static bool can_load_by_paths(void)
+{
+    const struct link_map *modules[] = {own_module(), evlog_module(),
+                                        module_of(find_next("ZSTD_versionNumber"))};
+
+    for (size_t i = 0; i < COUNT_OF(modules); i++)
+        if (modules[i] &&
+            (passed_descriptor(modules[i]->l_name) >= 0 || !can_load(modules[i]->l_name)))
+            return false;
+    return true;
+}
+
+static void close_libraries(const struct launch *launch)
+{
+    for (size_t i = 0; i < launch->library_count; i++)
+        KERNEL(close, launch->libraries[i]);
+}
+
+/* The loader opens nothing but paths, so this takes a /proc. */
+static bool pass_libraries(struct launch *launch)
+{
+    bool is_passed = (launch->library_count = evlog_recording_libraries_(launch->libraries));
+
+    for (size_t i = 0; i < launch->library_count; i++) {
+        long moved = KERNEL(fcntl, launch->libraries[i], F_DUPFD, FIRST_PASSED_DESCRIPTOR);
+        char path[PASSED_PATH_SIZE];
+
+        if (moved >= 0) {
+            KERNEL(close, launch->libraries[i]);
+            launch->libraries[i] = (int)moved;
+        }
+        add_passed_path(path, launch->libraries[i]);
+        is_passed = is_passed && can_load(path);
+    }
+    if (!is_passed) {
+        close_libraries(launch);
+        launch->library_count = 0;
+    }
+    return is_passed;
+}
+
+/* The loader then treats any program as set-uid. */
+static bool has_borrowed_identity(void)
+{
+    id_t users[3], groups[3];
+
+    return KERNEL(getresuid, (long)&users[0], (long)&users[1], (long)&users[2]) == 0 &&
+           KERNEL(getresgid, (long)&groups[0], (long)&groups[1], (long)&groups[2]) == 0 &&
+           (users[0] != users[1] || groups[0] != groups[1]);
+}
+
+static void report_program(int at, const char *path, bool is_followed)
+{
+    char *whole = map_memory(PATH_MAX);
+
+    if (whole && at != AT_FDCWD && *path != '/') {
+        char link[PASSED_PATH_SIZE];
+
+        add_passed_path(link, at);
+
+        long length = KERNEL(readlinkat, AT_FDCWD, (long)link, (long)whole, PATH_MAX - 2);
+        char *end = whole + (length > 0 ? length : 0);
+        add_text(add_text(end, whole + PATH_MAX, *path ? "/" : ""), whole + PATH_MAX, path);
+    } else if (whole) {
+        add_path(whole, whole + PATH_MAX, path);
+    }
+    evlog_recording_runs_(whole ? whole : path, is_followed);
+    if (whole)
+        KERNEL(munmap, (long)whole, PATH_MAX);
+}
+
+static void set_inherited(int fd, bool is_inherited)
+{
+    if (fd >= 0)
+        KERNEL(fcntl, fd, F_SETFD, is_inherited ? 0 : FD_CLOEXEC);
+}
+
+struct launch begin_launch(int at, const char *path, char *const *environment, bool loses_fds)
+{
+    bool is_recording = is_on(RECORDING);
+    struct launch launch = {.way = LAUNCH_LEFT_OUT};
+
+    if (!path || !is_of_this_recording(environment))
+        return (struct launch){.way = LAUNCH_UNTOUCHED};
+    /* With that variable the loader only lists the libraries, for ldd. */
+    if (!is_recording || find_value(environment, "LD_TRACE_LOADED_OBJECTS="))
+        return launch;
+
+    enum program_kind kind = inspect_program(at, path);
+    int held = held_connection();
+    if (kind != PROGRAM_FOREIGN && !has_borrowed_identity() && !(loses_fds && held >= 0) &&
+        (can_load_by_paths() || (kind != PROGRAM_DEAF && !loses_fds && pass_libraries(&launch))))
+        launch.way = LAUNCH_FOLLOWED;
+    set_inherited(held, launch.way == LAUNCH_FOLLOWED);
+    if (kind == PROGRAM_DEAF || (kind != PROGRAM_MISSING && launch.way != LAUNCH_FOLLOWED))
+        report_program(at, path, launch.way == LAUNCH_FOLLOWED);
+    return launch;
+}
+
+void end_launch(const struct launch *launch)
+{
+    close_libraries(launch);
+    if (launch->way == LAUNCH_LEFT_OUT)
+        set_inherited(held_connection(), true);
+}
