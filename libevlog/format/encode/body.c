@@ -22,7 +22,13 @@
 #define RAW_BLOCK_MAX (128 << 10)
 
 #define NOISE_SAMPLES 256
-#define LEAST_NOISE 2048
+
+/* A frame has a fixed cost, which is about that of compressing this many bytes. */
+#define LEAST_WORTH_HURRYING 2048
+
+/* Even in a hurry, a short part is searched closely enough to find its runs. */
+#define SHORT_STRIDE 24
+#define LEAST_TRIES 512
 
 void evlog_body_add(struct body *body, size_t size, enum part_style style)
 {
@@ -120,17 +126,33 @@ static bool is_noise(struct span bytes)
     return pairs < expected + expected / 4;
 }
 
-static void set_style(const struct compressor *compressor, enum part_style style)
+/* At a negative level, zstd only looks for repeats, at every so many bytes. */
+static int level_for(int level, enum part_style style, size_t size)
 {
-    ZSTD_CCtx *zstd = compressor->zstd;
-    int level = compressor->level;
+    int longest_stride =
+        size / LEAST_TRIES > SHORT_STRIDE ? (int)(size / LEAST_TRIES) : SHORT_STRIDE;
 
+    if (level >= 0 || style == STYLE_SKEWED)
+        return level >= 0 ? level : 1;
+    return level < -longest_stride ? -longest_stride : level;
+}
+
+static bool is_left_raw(const struct compressor *compressor, const struct body *body,
+                        struct span part)
+{
+    if (!compressor->zstd)
+        return true;
+    if (part.size < LEAST_WORTH_HURRYING)
+        return compressor->level < 0 && part.size < body_size(body) / 64;
+    return compressor->level <= 1 && is_noise(part);
+}
+
+static void set_style(ZSTD_CCtx *zstd, int level, enum part_style style)
+{
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_contentSizeFlag, 0);
-    /* Negative levels give up on common bytes, which are all that most columns have. */
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel,
-                           level < 1 && style != STYLE_TEXT ? 1 : level);
-    if (level > 1)
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
+    if (level > 1 || level == 0)
         return;
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, style == STYLE_SKEWED ? 8 : 12);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, style == STYLE_TEXT ? 6 : 7);
@@ -149,13 +171,13 @@ size_t evlog_body_compress(const struct compressor *compressor, const struct bod
 
     for (size_t i = 0, start = 0; i < body->part_count; start = body->parts[i++].end) {
         struct span part = {body->start + start, body->parts[i].end - start};
+        enum part_style style = body->parts[i].style;
 
-        if (!compressor->zstd ||
-            (compressor->level <= 1 && part.size >= LEAST_NOISE && is_noise(part))) {
+        if (is_left_raw(compressor, body, part)) {
             at = put_raw_frame(at, part, false);
             continue;
         }
-        set_style(compressor, body->parts[i].style);
+        set_style(compressor->zstd, level_for(compressor->level, style, part.size), style);
 
         size_t size = ZSTD_compress2(compressor->zstd, at, ZSTD_compressBound(part.size), part.data,
                                      part.size);

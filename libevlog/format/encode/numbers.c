@@ -8,6 +8,9 @@
 #define LEAST_CODES_CUT 1024
 #define LEAST_EXTRAS_CUT 4096
 
+/* A smaller number takes no more bytes than a far repeat. */
+#define LEAST_FOR_FAR_REPEAT 4096
+
 #define SAMPLES 16
 
 void evlog_numbers_take_arrays(struct number_writer *writer, struct arena *arena, size_t row_bytes)
@@ -57,21 +60,24 @@ void evlog_numbers_put_codes(struct number_writer *restrict writer, struct secti
 
     for (size_t i = 0; i < count; i++, position++) {
         uint64_t value = values[i], residual = residuals[i];
+
+        if (residual < CODE_WIDE) {
+            *codes++ = (uint8_t)residual;
+            writer->history[position % HISTORY] = value;
+            continue;
+        }
+
         uint16_t *slot = &writer->positions[slot_of(value)];
         uint32_t distance = (uint16_t)(position - *slot);
-        /* Whether to repeat is hard to predict, so this is written to need no branch. */
-        bool repeats = (distance - 1 < (position < HISTORY ? position : HISTORY)) &
-                       (writer->history[(position - distance) % HISTORY] == value) &
-                       (residual >= (distance < FAR_DISTANCE ? CODE_WIDE : 4096));
-        struct code number = code_of_number(residual), repeat = code_of_repeat(distance);
-        uint64_t mask = 0 - (uint64_t)repeats;
 
-        number.code ^= (number.code ^ repeat.code) & mask;
-        number.extra_size ^= (number.extra_size ^ repeat.extra_size) & mask;
-        number.extra ^= (number.extra ^ repeat.extra) & mask;
+        if ((distance < FAR_DISTANCE || residual >= LEAST_FOR_FAR_REPEAT) &&
+            distance - 1 < (position < HISTORY ? position : HISTORY) &&
+            writer->history[(position - distance) % HISTORY] == value)
+            put_code(&codes, &extras, code_of_repeat(distance));
+        else
+            put_code(&codes, &extras, code_of_number(residual));
         *slot = (uint16_t)position;
         writer->history[position % HISTORY] = value;
-        put_code(&codes, &extras, number);
     }
     writer->count = position;
     sections->at[SECTION_CODES] = codes;

@@ -125,34 +125,52 @@ static bool is_better_whole(const struct table *table, const struct table_shape 
            all_changed > (count - 1) * first.size * 15 / 16;
 }
 
-/* The bytes that the plan leaves over of a payload, or -1 if it does not fit. */
-static inline ptrdiff_t rest_of(const struct plan *plan, struct span payload, size_t at)
+/* A plan, seen as the strings that give their own sizes, and the fixed bytes around them. */
+struct outline {
+    size_t count;
+    struct {
+        uint32_t offset; /* if all the strings before it were empty */
+        bool is_counted;
+    } strings[MAX_COLUMNS];
+    size_t fixed_size;
+};
+
+/* The bytes that the plan leaves over of a payload, or a negative number if it does not fit. */
+static inline int64_t rest_of(const struct outline *outline, struct span payload)
 {
-    for (const struct column *column = plan->columns; column < plan->columns + plan->count;
-         column++) {
-        if (at + column->width > payload.size)
-            return -1;
-        if (column->type == COLUMN_COUNTED)
-            at += load32(payload.data + at);
-        else if (column->type == COLUMN_TERMINATED)
-            at += strnlen((const char *)payload.data + at, payload.size - at);
-        at += column->width;
+    int64_t rest = (int64_t)payload.size - (int64_t)outline->fixed_size;
+    const uint8_t *start = payload.data;
+
+    for (size_t i = 0; i < outline->count && rest >= 0; i++) {
+        const uint8_t *string = start + outline->strings[i].offset;
+        size_t size = outline->strings[i].is_counted
+                          ? load32(string)
+                          : strnlen((const char *)string, (size_t)rest + 1);
+
+        rest -= (int64_t)size;
+        start += rest >= 0 ? size : 0;
     }
-    return at > payload.size ? -1 : (ptrdiff_t)(payload.size - at);
+    return rest;
 }
 
 /* Drops the columns unless all payloads fit them, and adds one for the rest if there is any. */
 static void make_fit(struct plan *plan, const struct table *table, const struct table_shape *shape)
 {
-    bool varies = shape->sizes_vary && plan->count;
-    size_t key_size = shape_is_keyed(shape) ? 8 : 0;
-    ptrdiff_t rests = shape->sizes_vary && !plan->count;
+    struct outline outline;
+    int64_t rests = shape->sizes_vary && !plan->count;
 
-    for (size_t i = 0; i < plan->count; i++)
-        varies |=
-            plan->columns[i].type == COLUMN_COUNTED || plan->columns[i].type == COLUMN_TERMINATED;
-    for (size_t i = 0; i < (varies ? shape->count : 1U); i++)
-        rests |= rest_of(plan, table_payload(table, shape, i), key_size);
+    outline.count = 0;
+    outline.fixed_size = shape_is_keyed(shape) ? 8 : 0;
+    for (const struct column *column = plan->columns; column < plan->columns + plan->count;
+         outline.fixed_size += column++->width) {
+        outline.strings[outline.count].offset = (uint32_t)outline.fixed_size;
+        outline.strings[outline.count].is_counted = column->type == COLUMN_COUNTED;
+        outline.count += column->type == COLUMN_COUNTED || column->type == COLUMN_TERMINATED;
+    }
+
+    size_t count = outline.count || (shape->sizes_vary && plan->count) ? shape->count : 1;
+    for (size_t i = 0; i < count; i++)
+        rests |= rest_of(&outline, table_payload(table, shape, i));
     if (rests < 0)
         plan->count = 0;
     if (rests)

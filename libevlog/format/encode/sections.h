@@ -49,34 +49,42 @@ void evlog_sections_join(const struct sections *sections, struct span preamble, 
 
 /* A code with its extra bytes. */
 struct code {
-    unsigned code;
-    unsigned extra_size;
+    uint64_t word; /* the code, under the number of extra bytes */
     uint64_t extra;
 };
 
+/* Which of two codes it will be is hard to predict, so this is written to need no branch. */
+static inline struct code choose_code(bool takes_first, struct code first, struct code second)
+{
+    uint64_t mask = 0 - (uint64_t)takes_first;
+
+    return (struct code){second.word ^ ((first.word ^ second.word) & mask),
+                         second.extra ^ ((first.extra ^ second.extra) & mask)};
+}
+
 static inline struct code code_of_number(uint64_t number)
 {
-    unsigned size = (unsigned)(67 - __builtin_clzll(number | 1)) / 8;
-    unsigned wide = CODE_WIDE - 16 + 16 * size + (unsigned)(number >> 4 * size >> 4 * size);
-    bool is_wide = number >= CODE_WIDE;
+    uint64_t size = (uint64_t)(67 - __builtin_clzll(number | 1)) / 8;
+    uint64_t wide = CODE_WIDE - 16 + (16 + 256) * size + (number >> 4 * size >> 4 * size);
 
-    return (struct code){is_wide ? wide : (unsigned)number, is_wide ? size : 0, number};
+    return choose_code(number >= CODE_WIDE, (struct code){wide, number},
+                       (struct code){number, number});
 }
 
 static inline struct code code_of_repeat(uint32_t distance)
 {
     uint32_t beyond = distance - FAR_DISTANCE;
-    bool is_far = distance >= FAR_DISTANCE;
 
-    return (struct code){is_far ? CODE_FAR_REPEAT + (beyond >> 8) : CODE_REPEAT - 1 + distance,
-                         is_far, beyond};
+    return choose_code(distance >= FAR_DISTANCE,
+                       (struct code){256 + CODE_FAR_REPEAT + (beyond >> 8), beyond},
+                       (struct code){CODE_REPEAT - 1 + distance, beyond});
 }
 
 static inline void put_code(uint8_t **codes, uint8_t **extras, struct code code)
 {
-    *(*codes)++ = (uint8_t)code.code;
+    *(*codes)++ = (uint8_t)code.word;
     store64(*extras, code.extra);
-    *extras += code.extra_size;
+    *extras += code.word >> 8;
 }
 
 #endif

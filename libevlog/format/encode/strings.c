@@ -77,20 +77,32 @@ static inline size_t common_suffix(const uint8_t *a_end, const uint8_t *b_end, s
                  limit);
 }
 
+static inline bool is_same(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    if (size <= STRING_STEP)
+        return !(differences(a, b) & (((uint64_t)1 << size) - 1));
+    if (size <= 2 * (size_t)STRING_STEP)
+        return !(differences(a, b) | differences(a + size - STRING_STEP, b + size - STRING_STEP));
+    return !memcmp(a, b, size);
+}
+
 /* The first 8 bytes, with zeros for any that it lacks. */
 static inline uint64_t beginning_of(const uint8_t *text, size_t size)
 {
-    return load64(text) & ~(UINT64_MAX << 4 * least(size, 8) << 4 * least(size, 8));
+    static const uint64_t masks[] = {0,          0xff,         0xffff,         0xffffff,
+                                     0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
+                                     UINT64_MAX};
+
+    return load64(text) & masks[least(size, 8)];
 }
 
-/* Takes in four words that are spread over the string, so it needs no loop. */
+/* Takes in only the first, the middle and the last word, so it needs no loop. */
 static inline uint64_t hash_of(const uint8_t *text, size_t size)
 {
-    size_t last = size - least(size, 8), third = (last + 2) / 3;
-    uint64_t is_long = 0 - (uint64_t)(size > 8);
+    size_t last = size - least(size, 8);
+    uint64_t rest = load64(text + last) + 3 * load64(text + last / 2);
 
-    return hash_pair(beginning_of(text, size) + size, load64(text + last) & is_long) ^
-           hash_pair(load64(text + third) & is_long, load64(text + last - third) & is_long);
+    return hash_pair(beginning_of(text, size) + size, rest & (0 - (uint64_t)(size > 8)));
 }
 
 /* Whether the strings are lines of several kinds, among which the last is seldom the likest. */
@@ -123,20 +135,28 @@ static inline __attribute__((always_inline)) void put_all(struct string_writer *
     uint8_t *codes = sections->at[SECTION_CODES], *extras = sections->at[SECTION_EXTRAS];
     uint8_t *affixes = sections->at[SECTION_AFFIXES], *middles = sections->at[SECTION_TEXT];
     uint32_t position = writer->count;
+    struct string last = {0, UINT32_MAX};
 
     for (const struct string *string = strings; string < strings + count;
-         writer->history[position++ % HISTORY] = *string++) {
+         writer->history[position++ % HISTORY] = last = *string++) {
         const uint8_t *text = rows + string->offset;
         const size_t size = string->size;
+
+        if (size == last.size && is_same(text, rows + last.offset, size)) {
+            *codes++ = CODE_REPEAT;
+            continue;
+        }
+
         const uint64_t hash = hash_of(text, size);
         uint32_t *slot = &writer->positions[hash >> (64 - STRING_SLOT_BITS)];
         const uint32_t found = *slot, entry = (uint32_t)hash << 16 | (uint16_t)position;
         uint32_t distance = (uint16_t)(entry - found);
-        struct string other = writer->history[(position - distance) % HISTORY];
+        struct string other;
 
         *slot = entry;
-        if (((found ^ entry) >> 16 == 0) & is_in_history(position, distance) &&
-            other.size == size && common_prefix(text, rows + other.offset, size) == size) {
+        if ((found ^ entry) >> 16 == 0 && is_in_history(position, distance) &&
+            (other = writer->history[(position - distance) % HISTORY]).size == size &&
+            is_same(text, rows + other.offset, size)) {
             put_code(&codes, &extras, code_of_repeat(distance));
             continue;
         }

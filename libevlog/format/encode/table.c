@@ -7,6 +7,9 @@
 #define GOLDEN 0x9e3779b1U
 #define FIRST_SLOT_BITS 9
 
+#define TRIAL_BYTES 1024
+#define STRETCH_BYTES 32768
+
 void evlog_table_take_arrays(struct table *table, struct arena *arena, size_t size)
 {
     size_t rows = size / ROW_HEAD_SIZE, slots = 2 * rows + ((size_t)1 << FIRST_SLOT_BITS);
@@ -82,11 +85,20 @@ static __attribute__((noinline)) uint64_t find_shape(struct table *table, uint64
     return table->recent[recent_slot(head)] = (head & KEY_MASK) | (uint64_t)(*slot - 1) << KEY_BITS;
 }
 
+/* The head's entry in `recent`, or 0 if the head is malformed. */
+static inline uint64_t entry_of(struct table *table, uint64_t head)
+{
+    uint64_t entry = table->recent[recent_slot(head)];
+
+    return __builtin_expect(same_key(entry, head), 1) ? entry : find_shape(table, head);
+}
+
 /*
- * Fills the shapes, the runs, and the deltas in ticks. Among rows of one size, the next row's place
- * depends on a branch and not on a load, for speed.
+ * The two scans fill the shapes, the runs, and the deltas in ticks, up to the first row that starts
+ * at or after `end`. In this one the next row's place depends on a branch and not on a load, which
+ * is faster while rows have no payloads or come in long runs.
  */
-static bool scan(struct table *table, size_t end)
+static bool scan_runs(struct table *table, size_t end)
 {
     const uint8_t *restrict rows = table->rows;
     uint16_t *restrict row_shapes = table->row_shapes;
@@ -118,8 +130,53 @@ static bool scan(struct table *table, size_t end)
         table->shapes[shape].count += (uint16_t)(count - first);
     }
     table->row_count = (uint32_t)count;
-    table->size = end;
-    return offset == end;
+    table->size = offset;
+    return true;
+}
+
+/* This one makes each row a run of its own, and has no branch that depends on the rows. */
+static bool scan_mixture(struct table *table, size_t end)
+{
+    const uint8_t *restrict rows = table->rows;
+    uint16_t *restrict row_shapes = table->row_shapes;
+    uint32_t *restrict deltas = table->deltas;
+    struct table_run *restrict runs = table->runs;
+    size_t count = table->row_count, run_count = table->run_count, offset = table->size;
+
+    while (offset < end) {
+        uint64_t head = load64(rows + offset), entry = entry_of(table, head);
+        uint16_t shape = (uint16_t)(entry >> KEY_BITS), has_payload = head_size(head) != 0;
+
+        if (!entry)
+            return false;
+        row_shapes[count] = shape;
+        deltas[count++] = head_delta(head);
+        runs[run_count] = (struct table_run){shape, 1, (uint32_t)offset};
+        run_count += has_payload;
+        table->shapes[shape].count += has_payload;
+        offset += row_length(head_size(head));
+    }
+    table->row_count = (uint32_t)count;
+    table->run_count = (uint32_t)run_count;
+    table->size = offset;
+    return true;
+}
+
+/* Tries a little of each stretch, to see which scan suits it. */
+static bool scan(struct table *table, size_t end)
+{
+    while (table->size < end) {
+        size_t rows = table->row_count, runs = table->run_count, start = table->size;
+
+        if (!scan_runs(table, start + TRIAL_BYTES < end ? start + TRIAL_BYTES : end))
+            return false;
+
+        bool is_mixture = table->run_count - runs > (table->row_count - rows) / 8 + 1;
+        size_t stretch_end = start + STRETCH_BYTES < end ? start + STRETCH_BYTES : end;
+        if (!(is_mixture ? scan_mixture : scan_runs)(table, stretch_end))
+            return false;
+    }
+    return table->size == end;
 }
 
 /* It is the running sum that is rounded down, so the error never grows. Returns that sum. */
@@ -161,10 +218,13 @@ void evlog_table_finish(struct table *table)
         table->shapes[i].first = first += table->shapes[i].count;
     for (size_t i = table->run_count; i--;) {
         struct table_run run = table->runs[i];
-        uint32_t length = (uint32_t)row_length(head_size(load64(table->rows + run.offset)));
         uint32_t *to = table->payloads + (table->shapes[run.shape].first -= run.count);
 
         to[0] = run.offset + ROW_HEAD_SIZE;
+        if (run.count == 1)
+            continue;
+
+        uint32_t length = (uint32_t)row_length(table_size_at(table, to[0]));
         for (uint32_t n = 1, offset = to[0]; n < run.count; n++)
             to[n] = offset += length;
     }
