@@ -10,7 +10,7 @@ HERE = Path(__file__).resolve().parent
 
 # The events of one run of each workload.
 EVENTS = {"phases": 20_000_000, "messages": 10_000_000, "nested": 5_000_000, "mixed": 5_000_000,
-          "made-name": 10_000_000, "text": 10_000_000}
+          "made-name": 10_000_000, "text": 10_000_000, "lines": 3_200_000, "replay": 3_200_000}
 
 
 def printed(*command):
@@ -41,14 +41,19 @@ def heading(title, *columns):
     print(f"\n{title:<44}" + "".join(f"{column:>10}" for column in columns), flush=True)
 
 
+def skip(what, why):
+    print(f"  {what}: SKIPPED, {why}", flush=True)
+
+
 def row(label, *figures, digits=2):
     cells = [f"{f:10.{digits}f}" if isinstance(f, float) else f"{f:>10}" for f in figures]
     print(f"  {label:<42}" + "".join(cells), flush=True)
 
 
 class Bench:
-    def __init__(self, build, folder, runs, extra_peers):
+    def __init__(self, build, folder, runs, extra_peers, logs):
         self.build, self.folder, self.runs, self.extra_peers = build, folder, runs, extra_peers
+        self.logs = logs
         self.trace = folder / "trace.evl"
         self.missed = []
 
@@ -58,10 +63,21 @@ class Bench:
     def tool(self, name):
         return self.build / "tools" / f"evlog-{name}"
 
+    def compile_replay(self, name, source, length):
+        """writer/throughput.c with `source` as its REPLAY, linked with the shared library."""
+        program, library = self.folder / name, self.build / "libevlog"
+        program.with_suffix(".c").write_text(source)
+        subprocess.run(["cc", "-O2", "-pthread", "-D_GNU_SOURCE", '-DTRACER="with_evlog.h"',
+                        f'-DREPLAY="{program}.c"', f"-DREPLAY_LENGTH={length}",
+                        "-I", HERE.parents[1] / "libevlog" / "include", "-o", program,
+                        HERE / "writer" / "throughput.c", HERE / "writer" / "workloads.c",
+                        "-L", library, f"-Wl,-rpath,{library}", "-levlog"], check=True)
+        return program
+
     def counter(self):
         return printed(self.program("throughput-evlog"), "counter", 1, 2_000_000, 0)["call"]
 
-    def medians(self, measure, in_c=("call", "wall", "cpu")):
+    def medians(self, measure, in_c=("call", "thread", "wall", "cpu")):
         """Each run has its own C, since the CPU's speed drifts."""
         runs = []
         for _ in range(self.runs):
@@ -75,14 +91,22 @@ class Bench:
         """One run of a build of writer/throughput.c."""
         log = self.folder / "peer.log"
         figures = printed(program, workload, threads, events, size, log)
-        figures["bytes"] = log.stat().st_size / figures["events"]
-        log.unlink()
+        # Some tracers add to the name that they are given.
+        files = list(self.folder.glob("peer.log*"))
+        figures["bytes"] = sum(path.stat().st_size for path in files) / figures["events"]
+        for path in files:
+            path.unlink()
         return figures
 
-    def evlog(self, workload, threads=1, events=None, size=0):
+    def peers_with(self, workload):
+        """The programs given by --peer that have a workload, by their names."""
+        return {path.name: path for path in self.extra_peers
+                if workload in subprocess.check_output([path, "list"], text=True).split()}
+
+    def evlog(self, workload, threads=1, events=None, size=0, program=None):
         """One run, whose trace is read back."""
         self.trace.unlink(missing_ok=True)
-        figures = printed(self.program("throughput-evlog"), workload, threads,
+        figures = printed(program or self.program("throughput-evlog"), workload, threads,
                           events or EVENTS[workload], size, self.trace)
         figures["bytes"] = self.trace.stat().st_size / figures["events"]
         summary = printed(self.tool("summary"), "--format", "json", self.trace)

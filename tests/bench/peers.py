@@ -7,9 +7,13 @@ import subprocess
 import time
 from pathlib import Path
 
-from measure import EVENTS, HERE, heading, printed, row, timed
+import logs
+from measure import EVENTS, HERE, heading, printed, row, skip, timed
 
 SIZED_BYTES = 256 << 20
+
+# What version 1.0.0 reached, by the size of a message.
+LEAST_RATIOS = {64: 3.9, 256: 2.0, 1024: 1.1, 4096: 1.1}
 
 
 def cpu_of_tree(pid):
@@ -77,9 +81,8 @@ def ghc(bench, workload, threads, events, size=0):
 
 def compare(bench):
     with lttng_daemon(bench) as run_lttng:
-        tracers = {
-            "evlog": bench.evlog,
-            **{path.name: functools.partial(bench.peer, path) for path in bench.extra_peers},
+        # These take several times as long, and so get fewer events.
+        slow = {
             "GHC's eventlog": functools.partial(ghc, bench),
             "clock_gettime and fwrite":
                 functools.partial(bench.peer, bench.program("throughput-fwrite")),
@@ -89,21 +92,35 @@ def compare(bench):
                                   ("phases", 2), ("messages", 2)]:
             heading(f"{workload}, {threads} thread{'s' * (threads > 1)}", "call, C", "wall, C",
                     "CPU, C", "bytes")
-            for name, run in tracers.items():
+            given = {name: functools.partial(bench.peer, path)
+                     for name, path in bench.peers_with(workload).items()}
+            for name, run in ({"evlog": bench.evlog} | given | slow).items():
                 if name.startswith("GHC") and (threads > 1 or workload in ("nested", "mixed")):
                     continue
-                figures = bench.medians(lambda: run(workload, threads, EVENTS[workload]))
+                events = EVENTS[workload] // (4 if name in slow else 1)
+                figures = bench.medians(lambda: run(workload, threads, events))
                 row(name, *(figures.get(key, "") for key in ["call", "wall", "cpu", "bytes"]))
 
 
 def sizes(bench):
-    heading("256 MiB of constant payload, MB/s", "evlog", "GHC", "ratio")
+    """GHC only copies a payload, so its constant ones stand for real text too."""
+    def throughput(run, workload, size):
+        events = min(SIZED_BYTES // size, 4_000_000)
+        return 1000 * size / bench.medians(lambda: run(workload, 1, events, size), in_c=())["wall"]
+
+    has_text = logs.provide_text(bench)
+    heading("messages of one size, MB/s", "constant", "real text", "GHC", "ratio", "of text")
     ratios = {}
     for size in [8, 16, 64, 256, 1024, 4096]:
-        ours, theirs = (
-            1000 * size / bench.medians(lambda: run("sized", 1, SIZED_BYTES // size, size),
-                                        in_c=())["wall"]
-            for run in [bench.evlog, functools.partial(ghc, bench)])
+        ours = throughput(bench.evlog, "sized", size)
+        real = throughput(bench.evlog, "pieces", size) if has_text else 0
+        theirs = throughput(functools.partial(ghc, bench), "sized", size)
         ratios[size] = ours / theirs
-        row(f"messages of {size} bytes", round(ours), round(theirs), ratios[size])
-    bench.target("64 bytes: throughput over GHC's", ratios[64], 2, at_least=True)
+        row(f"{size} bytes", round(ours), round(real) or "", round(theirs), ratios[size],
+            real / theirs or "")
+    if not has_text:
+        skip("real text", logs.why_absent(bench))
+    heading("throughput over GHC's", "evlog", "must", "aim")
+    for size, must in LEAST_RATIOS.items():
+        bench.target(f"constant messages of {size} bytes", ratios[size], must, max(must, 2),
+                     at_least=True)

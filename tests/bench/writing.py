@@ -5,8 +5,8 @@ from measure import EVENTS, heading, printed, row
 
 # For each figure: what must hold, and the aim.
 TARGETS = {
-    "phases": {"call": (1.1, 1.0), "wall": (1.25, 1.03), "cpu": (1.75, 1.25), "bytes": (0.4, 0.15)},
-    "messages": {"call": (1.1, 1.0), "wall": (1.5, 1.03), "cpu": (2.5, 1.6), "bytes": (2.0, 1.6)},
+    "phases": {"call": (1.1, 1.0), "wall": (1.25, 1.03), "cpu": (1.35, 1.2), "bytes": (0.4, 0.15)},
+    "messages": {"call": (1.1, 1.0), "wall": (1.5, 1.03), "cpu": (1.75, 1.5), "bytes": (2.0, 1.6)},
 }
 LABELS = {"call": "the call, C", "wall": "wall time, C", "cpu": "CPU, C", "bytes": "bytes"}
 IDLE_SECONDS = 5
@@ -60,13 +60,15 @@ def threads(bench):
 
 
 def latency(bench):
-    """The gapped runs are long enough for the kernel to write the live file back."""
+    """The gapped run on disk is long enough for the kernel to write the live file back."""
     program = bench.program("latency")
     bench.trace.unlink(missing_ok=True)
     heading("single calls with a clock reading, ns", "p50", "p99", "p99.9", "worst")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
         for label, count, gap in [("back to back", 10**7, 0), ("100 us apart", 400_000, 10**5)]:
-            row(f"{label}, no call", *printed(program, "clock", count, gap).values())
+            fewer = count // 8 if gap else count
+            row(f"{label}, no call", *printed(program, "clock", fewer, gap).values())
             for place, options in [("disk", ""), ("tmpfs", f"buffer-dir={memory}")]:
-                figures = printed(program, "calls", bench.trace, options, count, gap)
+                figures = printed(program, "calls", bench.trace, options,
+                                  fewer if options else count, gap)
                 row(f"{label}, live file on {place}", *figures.values())

@@ -1,5 +1,6 @@
 /*
  * usage: throughput WORKLOAD THREADS EVENTS PAYLOAD_SIZE [PATH]
+ *        throughput list
  *
  * Runs a workload and prints, as JSON, the nanoseconds an event. With no PATH tracing stays off.
  */
@@ -49,6 +50,10 @@ int main(int argc, char **argv)
     const struct workload *workload = argc >= 5 ? workload_prepare(argv[1]) : NULL;
     size_t threads = workload ? strtoul(argv[2], NULL, 10) : 0, events = 0;
 
+    if (argc == 2 && !strcmp(argv[1], "list")) {
+        workloads_list();
+        return 0;
+    }
     if (threads < 1 || threads > MAX_THREADS)
         errx(2, "usage: throughput WORKLOAD THREADS EVENTS PAYLOAD_SIZE [PATH]");
 

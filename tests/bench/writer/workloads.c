@@ -2,7 +2,8 @@
  * A tracer's header defines tracing_start(), tracing_stop() and these, where `id` is a small number
  * for tracers that have no names:
  *
- *   TRACE_BEGIN(id, name)  TRACE_END(id, name)  TRACE_BYTES(id, name, data, size)
+ *   TRACE_BEGIN(id, name)  TRACE_END(id, name)
+ *   TRACE_BYTES(id, name, data, size)           optional: a message of any bytes
  *   TRACE_PAIR(id, name, first, second)         a message of two 64-bit values
  *   TRACE_TEXT(format, ...)                     optional: a call like printf
  *
@@ -121,6 +122,7 @@ static size_t nested(struct progress *progress)
     return events;
 }
 
+#ifdef TRACE_BYTES
 /* 34 bytes of payload an event on average, of which 10 are noise and 15 are text. */
 static size_t mixed(struct progress *progress)
 {
@@ -183,6 +185,7 @@ static size_t pieces(struct progress *progress)
     progress->serial = at;
     return BURST;
 }
+#endif
 
 #ifdef TRACE_TEXT
 static size_t text(struct progress *progress)
@@ -273,29 +276,38 @@ static void read_given_text(void)
             line_starts[++line_count] = (uint32_t)at + 1;
 }
 
-const struct workload *workload_prepare(const char *name)
-{
-    static const struct workload all[] = {
-        {"counter", counter, 0},
-        {"phases", phases, 0},
-        {"messages", messages, 0},
-        {"nested", nested, 0},
-        {"mixed", mixed, 0},
-        {"sized", sized, 0},
-        {"lines", lines, 0},
-        {"pieces", pieces, 0},
+static const struct workload all[] = {
+    {"counter", counter, 0},
+    {"phases", phases, 0},
+    {"messages", messages, 0},
+    {"nested", nested, 0},
+
+#ifdef TRACE_BYTES
+    {"mixed", mixed, 0},
+    {"sized", sized, 0},
+    {"lines", lines, 0},
+    {"pieces", pieces, 0},
+#endif
 #ifdef TRACE_TEXT
-        {"text", text, 0},
-        {"quiet", quiet, 3},
+    {"text", text, 0},
+    {"quiet", quiet, 3},
 #endif
 #ifdef REPLAY
-        {"replay", replayed, REPLAY_LENGTH},
+    {"replay", replayed, REPLAY_LENGTH},
 #endif
 #ifdef EVLOG_H
-        {"made-name", made_name, 0},
+    {"made-name", made_name, 0},
 #endif
-    };
+};
 
+void workloads_list(void)
+{
+    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
+        puts(all[i].name);
+}
+
+const struct workload *workload_prepare(const char *name)
+{
 #ifdef EVLOG_H
     for (int i = 0; i < 8; i++)
         snprintf(made_names[i], sizeof made_names[i], "stage number %d", i);

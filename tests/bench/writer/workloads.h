@@ -21,6 +21,9 @@ struct workload {
     size_t length;                              /* about how many that is, if not BURST */
 };
 
+/* Prints the names of those that this tracer can run. */
+void workloads_list(void);
+
 /* Returns NULL if there is none of that name. */
 const struct workload *workload_prepare(const char *name);
 
