@@ -17,6 +17,8 @@
 /* The start of a ucontext_t, which is all that is read of one. */
 #define CONTEXT_SIZE 512
 
+#define USER_CODE_SEGMENT 0x33
+
 /* It reads stack memory that belongs to others, or to nobody. */
 #define UNCHECKED static __attribute__((no_sanitize_address, no_sanitize_thread, noinline))
 
@@ -26,8 +28,11 @@ UNCHECKED uintptr_t saved_stack_pointer(const ucontext_t *context)
     if (context->uc_link)
         return 0;
 #if defined(__x86_64__)
-    /* The floating-point state follows closely. */
-    if ((uintptr_t)context->uc_mcontext.fpregs - (uintptr_t)context < PROBE_PAGE)
+    greg_t segments = context->uc_mcontext.gregs[REG_CSGSFS];
+
+    /* The floating-point state follows closely. Valgrind leaves the segment registers at 0. */
+    if ((uintptr_t)context->uc_mcontext.fpregs - (uintptr_t)context < PROBE_PAGE &&
+        context->uc_flags <= UINT8_MAX && (!segments || (uint16_t)segments == USER_CODE_SEGMENT))
         return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
 #elif defined(__aarch64__)
     if (!context->uc_flags && context->uc_mcontext.pc && context->uc_mcontext.pc % 4 == 0)
@@ -44,9 +49,10 @@ static uint64_t blocked_signals(void)
     return mask;
 }
 
+/* The library leaves SIGBUS unblocked, for its guard. */
 static bool blocks_all(uint64_t mask)
 {
-    uint64_t unblockable = 1U << (SIGKILL - 1) | 1U << (SIGSTOP - 1);
+    uint64_t unblockable = 1U << (SIGKILL - 1) | 1U << (SIGSTOP - 1) | 1U << (SIGBUS - 1);
     uint64_t standard = 0x7fffffff;
 
     return ((mask | unblockable) & standard) == standard;
