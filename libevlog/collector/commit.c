@@ -41,43 +41,45 @@ static int write_record(const struct job *job, struct span record)
 }
 
 /* Whether the rows were still the thread's own when the encoder had finished reading them. */
-static bool were_intact(const struct job *job, size_t first, size_t count)
+static bool was_intact(const struct source_access *access, const struct piece *piece)
 {
-    const struct source_access *access = &job->source->access;
+    return piece->is_damaged || piece->chunk->unseen ||
+           ((!access->is_intact || access->is_intact(access->context, piece->chunk->number)) &&
+            has_own_header(piece->stream, piece->chunk));
+}
 
-    for (const struct piece *piece = job->pieces + first; count--; piece++) {
-        if (piece->is_damaged || piece->chunk->unseen)
-            continue;
-        if ((access->is_intact && !access->is_intact(access->context, piece->chunk->number)) ||
-            !has_own_header(piece->stream, piece->chunk))
-            return false;
+/* As evlog_job_encode(). Rows that have been destroyed give -EBADMSG, as malformed ones do. */
+static int encode(struct job *job, size_t first, size_t most)
+{
+    for (;;) {
+        size_t count = 0;
+        bool is_sound = true;
+
+        while (count < most && !job->pieces[first + count].is_void)
+            count++;
+
+        int taken = count ? evlog_job_encode(job, first, count) : -EBADMSG;
+        for (int i = 0; i < taken; i++) {
+            struct piece *piece = &job->pieces[first + (size_t)i];
+
+            piece->is_void = !was_intact(&job->source->access, piece);
+            is_sound &= !piece->is_void;
+        }
+        if (is_sound)
+            return taken;
     }
-    return true;
 }
 
-/* Returns -EBADMSG for rows that are malformed or have been destroyed. */
-static int encode(struct job *job, size_t first, size_t count)
-{
-    for (size_t i = first; i < first + count; i++)
-        if (job->pieces[i].is_void)
-            return -EBADMSG;
-
-    int error = evlog_job_encode(job, first, count);
-    return were_intact(job, first, count) ? error : -EBADMSG;
-}
-
-/* Its streams have no other jobs. One bad piece must not cost the others their blocks. */
+/* Its streams have no other jobs. One bad piece does not cost the others their blocks. */
 static void write_shared(struct job *job)
 {
-    int error = encode(job, 0, job->count);
-    bool is_split = error != 0;
+    for (size_t first = 0, end; first < job->count; first = end) {
+        int taken = encode(job, first, job->count - first);
+        int error = taken < 0 ? taken : write_record(job, job->outputs[first].record);
 
-    if (!error)
-        error = write_record(job, job->outputs[0].record);
-    for (size_t i = 0; i < job->count; i++) {
-        if (is_split && !(error = encode(job, i, 1)))
-            error = write_record(job, job->outputs[i].record);
-        job->pieces[i].error = error;
+        end = first + (taken < 0 ? 1 : (size_t)taken);
+        for (size_t i = first; i < end; i++)
+            job->pieces[i].error = error;
     }
 }
 
@@ -86,7 +88,7 @@ static void write_in_turn(struct job *job)
     struct collector *collector = job->source->collector;
     struct piece *piece = job->pieces;
     int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
-    int error = encode(job, 0, 1);
+    int taken = encode(job, 0, 1);
     int64_t encoded_ns = clock_ns(CLOCK_MONOTONIC);
 
     evlog_mutex_lock(&collector->mutex);
@@ -98,8 +100,8 @@ static void write_in_turn(struct job *job)
 
     int64_t turn_ns = clock_ns(CLOCK_MONOTONIC);
     if (is_outdated)
-        error = encode(job, 0, 1);
-    piece->error = error ? error : write_record(job, job->outputs[0].record);
+        taken = encode(job, 0, 1);
+    piece->error = taken < 0 ? taken : write_record(job, job->outputs[0].record);
     job->encoding_ns = encoded_ns - began_ns;
     job->writing_ns = clock_ns(CLOCK_MONOTONIC) - turn_ns;
 }
@@ -198,6 +200,8 @@ static void note_outcome(struct job *job, size_t index)
     if (!piece->error) {
         stream->written = job->inputs[index].info.end;
         stream->has_gap = false;
+        if (job->inputs[index].run_delay_ns)
+            stream->written_run_delay_ns = job->inputs[index].run_delay_ns;
         memcpy(stream->reported, output->loss_totals, sizeof stream->reported);
         memcpy(stream->thread_name, piece->thread_name, sizeof stream->thread_name);
     } else if (piece->error == -EBADMSG) {

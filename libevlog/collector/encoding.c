@@ -2,7 +2,7 @@
 #include "collector/job.h"
 
 /* Each step down from level 1 saves less time than the one before, and costs more bytes. */
-static const int lighter_levels[] = {-1, -4, -15};
+static const int lighter_levels[] = {-1, -3, -5};
 #define MOST_LEVEL_DROP (int)(sizeof lighter_levels / sizeof *lighter_levels)
 
 /* A change of level needs this long to show in the backlog. */
@@ -15,8 +15,6 @@ int evlog_job_encode(struct job *job, size_t first, size_t count)
     evlog_encoder_set_level(job->encoder, job->level);
     for (size_t i = first; i < first + count; i++)
         job->inputs[i].thread_name = span_of(job->pieces[i].thread_name);
-    if (count == 1)
-        return evlog_block_encode(job->encoder, job->inputs + first, job->outputs + first);
     return evlog_block_encode_shared(job->encoder, job->inputs + first, count,
                                      job->outputs + first);
 }

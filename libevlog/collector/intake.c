@@ -51,9 +51,9 @@ struct collected_stream *evlog_intake_stream(struct source *source, const struct
     stream->thread_flags = notice->thread_flags;
     stream->next_in_bucket = source->buckets[stream->id % STREAM_BUCKETS];
     source->buckets[stream->id % STREAM_BUCKETS] = stream;
-    if ((stream->next = source->streams))
-        stream->next->previous = stream;
-    source->streams = stream;
+    stream->previous = source->streams_end;
+    *(stream->previous ? &stream->previous->next : &source->streams) = stream;
+    source->streams_end = stream;
     source->stream_count++;
     if (!stream->id)
         source->strays = stream;
@@ -242,8 +242,7 @@ void evlog_intake_forget(struct collected_stream *stream, bool keeps_chunk)
         evlog_slab_give(&source->collector->chunk_records, chunk);
     }
     *bucket_of(source, stream->id) = stream->next_in_bucket;
-    if (stream->next)
-        stream->next->previous = stream->previous;
+    *(stream->next ? &stream->next->previous : &source->streams_end) = stream->previous;
     *(stream->previous ? &stream->previous->next : &source->streams) = stream->next;
     if (stream == source->strays)
         source->strays = NULL;

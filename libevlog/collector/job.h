@@ -61,7 +61,10 @@ void evlog_piece_describe(struct job *job, size_t index);
  */
 bool evlog_piece_follow_earlier(struct job *job, size_t index);
 
-/* encoding.c: encodes some of the pieces as one record. It needs no lock. Returns 0 or an errno. */
+/*
+ * encoding.c: encodes up to `count` pieces as one record, and needs no lock. Returns how many it
+ * took, or the negative errno of the first.
+ */
 int evlog_job_encode(struct job *job, size_t first, size_t count);
 
 /* Chooses the zstd level for the next job. It needs the lock. */

@@ -97,7 +97,6 @@ static bool is_quiet(const struct collected_stream *stream)
     return !chunk->next && !chunk->unseen && published_end(chunk) - chunk->claimed <= QUIET_BYTES;
 }
 
-/* A thread may publish up to a whole chunk after it was found quiet, which the encoder refuses. */
 static void claim_quiet_ones(struct collector *collector, struct job *job, size_t bytes)
 {
     struct collected_stream *stream;

@@ -3,6 +3,9 @@
 #include "collector/job.h"
 #include "collector/tally.h"
 
+/* A smaller rise in a thread's wait for a core is not worth the bytes. */
+#define RUN_DELAY_STEP_NS MILLISECOND
+
 static bool find_unseen_name(void *why, uint32_t id, struct block_name *name)
 {
     (void)id;
@@ -110,7 +113,6 @@ void evlog_piece_describe(struct job *job, size_t index)
         .grain = evlog_clock_grain(clock),
         .after_tick = chunk->header->loss_tick,
         .seen_cpu_ns = -1,
-        .run_delay_ns = stream->run_delay_ns,
         .find_name = chunk->unseen ? find_unseen_name : source->access.find_name,
         .context = chunk->unseen ? (void *)chunk->unseen : source->access.context,
     };
@@ -121,6 +123,8 @@ void evlog_piece_describe(struct job *job, size_t index)
     piece->asks_name = piece->is_newest && stream->tid && !has_ended && !source->is_gone &&
                        !(stream->thread_flags & THREAD_NAMED);
     input->info.end = position_at(chunk, piece->to);
+    if (piece->is_last || stream->run_delay_ns - stream->written_run_delay_ns >= RUN_DELAY_STEP_NS)
+        input->run_delay_ns = stream->run_delay_ns;
     /* A stream with no last block is one whose thread was cut off. */
     if (piece->is_last && (has_ended || !source->has_crashed))
         input->info.flags = BLOCK_LAST;

@@ -70,6 +70,7 @@ struct collected_stream {
     uint64_t bend_position;
     int64_t run_delay_base_ns; /* what it had waited for a core before the trace began */
     int64_t run_delay_ns;
+    int64_t written_run_delay_ns;
 };
 
 struct source {
@@ -85,7 +86,8 @@ struct source {
     uint64_t chunk_bytes; /* of all that it has been given and not returned */
     uint64_t backlog;
 
-    struct collected_stream *streams;
+    struct collected_stream *streams; /* oldest first, which makes a shared record smaller */
+    struct collected_stream *streams_end;
     struct collected_stream *strays; /* stream 0 */
     unsigned stream_count;
     uint64_t unseen_count;

@@ -93,7 +93,7 @@ class Deaths(FaultTest):
             subject, opened = self.subject(), False
             try:
                 subject.doom_at_call(count)
-                subject.open(TRACE, "max-size=64K")
+                subject.open(TRACE, "max-size=256K")
                 opened = True
                 while "trace.evl.1" not in self.files():
                     subject.emit(8000)
