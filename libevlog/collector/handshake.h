@@ -70,10 +70,19 @@ enum join_file {
 
 _Static_assert(sizeof(struct exchange) <= SEGMENT_SIZE, "it lies before the first segment");
 
+#define MOST_NOTES 8
+
+/* What could not be recorded, from a process that cannot send it, as when it may open no socket. */
+struct unseen_note {
+    _Atomic uint8_t is_written;
+    char text[255];
+};
+
 /* All recorded processes can write here, so nothing in it may matter to another's events. */
 struct commons {
-    struct bell bell;              /* calls the recorder's workers */
-    _Atomic uint32_t failed_joins; /* by forked children, which have no other way to say so */
+    struct bell bell; /* calls the recorder's workers */
+    _Atomic uint32_t note_count;
+    struct unseen_note notes[MOST_NOTES];
 };
 
 /* Returns the length to give with the socket's name. */

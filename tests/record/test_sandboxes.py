@@ -150,7 +150,8 @@ class Seccomp(SandboxTest):
         self.assertEqual(tries(self.partial_summary("seccomp"))["tally"], (20, 0))
 
     def test_a_worker_under_an_allow_list(self):
-        for how in (["prctl"], ["seccomp"], ["seccomp", "exit"], ["strict"]):
+        for how in (["prctl"], ["seccomp"], ["seccomp", "exit"], ["strict"],
+                    ["prctl", "no-files"]):
             with self.subTest(how):
                 self.assert_worker_unharmed(*how)
 

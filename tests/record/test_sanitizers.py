@@ -39,10 +39,11 @@ class Sanitizers(RecordTest):
 
     @needs("gcc")
     def test_gcc(self):
-        for kind in ("address", "thread", "leak"):
-            for flags in ([], [f"-static-lib{kind[0]}san"]):
-                with self.subTest(kind=kind, flags=flags):
-                    self.check("gcc", kind, *flags)
+        """With GCC 12's -static-liblsan a program fails even alone."""
+        for kind, flags in [("address", []), ("address", ["-static-libasan"]), ("thread", []),
+                            ("thread", ["-static-libtsan"]), ("leak", [])]:
+            with self.subTest(kind=kind, flags=flags):
+                self.check("gcc", kind, *flags)
 
     @needs("clang")
     def test_clang(self):

@@ -29,12 +29,14 @@ const uint32_t *evlog_recording_join_(void)
 
 void evlog_recording_unseen_(const char *why)
 {
-    evlog_recorder_tell(REQUEST_UNSEEN, why);
+    if (evlog_recorder_tell(REQUEST_UNSEEN, why))
+        evlog_membership_leave_note(why);
 }
 
 void evlog_recording_runs_(const char *path, bool is_followed)
 {
-    evlog_recorder_tell(is_followed ? REQUEST_RUNS : REQUEST_RUNS_ALONE, path);
+    if (evlog_recorder_tell(is_followed ? REQUEST_RUNS : REQUEST_RUNS_ALONE, path))
+        evlog_membership_leave_note("a program whose parent could not reach the recorder");
 }
 
 /* It needs the lock. Returns NULL also in a child of vfork(), whose parent's session it would be.

@@ -34,6 +34,24 @@ const uint32_t *evlog_membership_switches(void)
     return bulletin ? (const uint32_t *)&bulletin->switches : NULL;
 }
 
+void evlog_membership_leave_note(const char *unseen)
+{
+    size_t length = strnlen(unseen, sizeof commons->notes->text - 1);
+
+    if (!commons)
+        return;
+    for (const struct unseen_note *note = commons->notes; note < commons->notes + MOST_NOTES;
+         note++)
+        if (note->is_written && memcmp(note->text, unseen, length) == 0)
+            return;
+
+    uint32_t place = commons->note_count++;
+    if (place < MOST_NOTES) {
+        memcpy(commons->notes[place].text, unseen, length);
+        commons->notes[place].is_written = true;
+    }
+}
+
 /* Not through libc, where a sanitizer that has yet to start may stand in the way. */
 static void *map_shared(int fd, size_t size, int protection)
 {
@@ -114,7 +132,7 @@ static int start(struct session *session, struct guard *guard, struct failure *f
     while (received.fd_count)
         evlog_system_close(&received.fds[--received.fd_count]);
     if (error && commons)
-        commons->failed_joins++;
+        evlog_membership_leave_note("a forked child that could not reach the recorder");
     else if (error == -EMFILE || error == -ENOMEM)
         evlog_recorder_tell(REQUEST_UNSEEN, "a process with no room for evlog's buffers");
     if (error)

@@ -19,4 +19,7 @@ bool evlog_membership_prepare(bool has_own_trace);
 /* The recorder's switches, or NULL if this process has not joined. They stay mapped for good. */
 const uint32_t *evlog_membership_switches(void);
 
+/* Says what could not be recorded, with no system call. */
+void evlog_membership_leave_note(const char *unseen);
+
 #endif

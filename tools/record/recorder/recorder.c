@@ -135,9 +135,7 @@ static void end_all(struct recorder *recorder)
     for (int round = 0; round < LAST_ROUNDS_OF_REQUESTS && requests_serve(recorder);)
         round++;
     evlog_system_close(&recorder->socket);
-    if (recorder->commons->failed_joins)
-        requests_note_unseen(recorder, recorder->command,
-                             "a forked child that could not reach the recorder");
+    requests_read_notes(recorder);
     if (!recorder->pids.count)
         processes_stand_in(recorder, recorder->command, basename(recorder->program), NULL);
     for (struct process *process = recorder->processes; process; process = process->next)
@@ -175,6 +173,7 @@ static void *serve(void *context)
         if ((now = clock_ns(CLOCK_MONOTONIC)) >= tick_at) {
             tick_at = now + evlog_collector_tick(recorder->collector);
             processes_look_after(recorder);
+            requests_read_notes(recorder);
         }
     } while (serve_events(recorder, tick_at - now));
     end_all(recorder);

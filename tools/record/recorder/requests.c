@@ -84,6 +84,19 @@ void requests_note_unseen(struct recorder *recorder, pid_t pid, const char *why)
     note_unseen(recorder, pid, basename(recorder->program), why);
 }
 
+void requests_read_notes(struct recorder *recorder)
+{
+    const struct unseen_note *notes = recorder->commons->notes;
+    char text[sizeof notes->text];
+
+    for (size_t i = 0; i < MOST_NOTES; i++) {
+        if (notes[i].is_written) {
+            snprintf(text, sizeof text, "%.*s", (int)sizeof text - 1, notes[i].text);
+            requests_note_unseen(recorder, recorder->command, text);
+        }
+    }
+}
+
 void requests_check_program(struct recorder *recorder, pid_t pid, const char *name,
                             bool is_followed)
 {

@@ -95,6 +95,9 @@ bool requests_serve(struct recorder *recorder);
 /* Puts the reason into the trace of the process, unless the recording has it already. */
 void requests_note_unseen(struct recorder *recorder, pid_t pid, const char *why);
 
+/* The same for the reasons that processes have left in the commons. */
+void requests_read_notes(struct recorder *recorder);
+
 /* The same for a program, if the preload library cannot enter it. */
 void requests_check_program(struct recorder *recorder, pid_t pid, const char *path,
                             bool is_followed);
