@@ -205,7 +205,11 @@ static void add_event(struct evl *evl, const struct evlog_event *event)
         add_program_event(evl, event);
     } else if (event->kind == EVLOG_CPU) {
         stream->trace->info.flags |= TRACE_CPU_TIME;
-        add_word(evl, event, row_tag(ROW_CPU, 0), event->value);
+        if (event->size)
+            builder_add_row(&evl->builder, stream, time_of(event), row_tag(ROW_CPU, 0),
+                            (struct span){event->payload, event->size});
+        else
+            add_word(evl, event, row_tag(ROW_CPU, 0), event->value);
     } else if (event->kind == EVLOG_UNFINISHED) {
         add_unfinished(evl, event);
     } else if (event->kind == EVLOG_LOST) {

@@ -63,7 +63,11 @@ enum evlog_kind {
     EVLOG_LOST = 32,    /* how many events, or EVLOG_UNKNOWN; the name says why */
     EVLOG_THREAD_START, /* first on each thread: CPU time it used in the trace before this */
     EVLOG_THREAD_END,   /* last on each thread, after its open phases have stopped */
-    EVLOG_CPU,          /* a reading of the thread's CPU clock; only differences have meaning */
+    /*
+     * A reading of the thread's CPU clock; only differences have meaning. Word 1, if it is there,
+     * is how long the thread has waited for a core since the trace began.
+     */
+    EVLOG_CPU,
     /*
      * Closes a lock wait, a hold, a call or a task that gets no end of its own. It has its opener's
      * name. Its value is how long that lasted, or EVLOG_UNKNOWN if it ran into a loss.

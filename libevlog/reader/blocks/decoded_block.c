@@ -9,7 +9,7 @@
 #define LEAST_SLICE 1024
 #define MAX_DOUBLINGS 12
 
-#define MAX_SPARES 12
+#define MAX_SPARES 20
 #define MAX_SPARE_CAPACITY (1 << 20)
 
 #define ROW_WEIGHT (sizeof(int64_t) + sizeof(uint16_t) + sizeof(uint32_t))
@@ -39,6 +39,19 @@ static enum action action_of(const struct block_shape *shape)
     if (!kind_is_emitted(shape->kind) || kind->opens || kind->opener)
         return ACTION_OTHER;
     return kind->value == VALUE_NONE ? ACTION_PLAIN : ACTION_VALUE;
+}
+
+static enum action search_texts(struct text_search *search, const struct block_shape *shape,
+                                const struct evlog_name *format)
+{
+    enum word_place place = evlog_text_search_place(search, format);
+    struct span payloads = {shape->payloads, shape->sizes ? 0 : (size_t)shape->size * shape->count};
+
+    if (place != WORD_IN_PAYLOADS)
+        return place == WORD_IN_FORMAT ? ACTION_PLAIN : ACTION_SEARCH;
+    for (uint32_t i = 0; shape->sizes && i < shape->count; i++)
+        payloads.size += shape->sizes[i];
+    return evlog_text_search_finds(search, payloads) ? ACTION_SEARCH : ACTION_SKIP;
 }
 
 const struct evlog_name *evlog_name_shown(struct block_pool *pool, const struct trace *trace,
@@ -88,6 +101,9 @@ bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decode
                                             .size = from->size,
                                             .kind = (uint8_t)smaller(from->kind, UINT8_MAX),
                                             .action = (uint8_t)action_of(from)};
+        if (from->kind == ROW_TEXT && pool->search.word.size)
+            decoded->shapes[i].action =
+                (uint8_t)search_texts(&pool->search, from, decoded->names[from->name]);
     }
 
     /* The decoder keeps the times in memory that is this decoded block's own. */
@@ -243,6 +259,7 @@ void evlog_block_pool_recycle(struct block_pool *pool)
 
 void evlog_block_pool_free(struct block_pool *pool)
 {
+    evlog_text_search_free(&pool->search);
     evlog_block_pool_recycle(pool);
     while (pool->spare)
         free_decoded(evlog_decoded_new(pool));

@@ -3,6 +3,7 @@
 #define EVLOG_READER_BLOCKS_DECODED_BLOCK_H
 
 #include "format/block.h"
+#include "reader/filter/text_search.h"
 #include "reader/index/catalog.h"
 
 /* How the inner loop treats the rows of a shape. */
@@ -12,6 +13,8 @@ enum action {
     ACTION_BEGIN_WITH, /* a payload */
     ACTION_PLAIN,      /* a name and a payload that concern this thread alone */
     ACTION_VALUE,      /* the first word is the value, and threads are ordered by it */
+    ACTION_SKIP,       /* texts that the search has ruled out */
+    ACTION_SEARCH,     /* texts that it has to look at one by one */
     ACTION_OTHER
 };
 
@@ -45,6 +48,7 @@ struct block_pool {
     const struct catalog *catalog;
     struct context *context;
     struct names *names;
+    struct text_search search;
     struct decoded_block *retired; /* events of the current batch point into these */
     size_t retired_weight;
     struct decoded_block *spare;
@@ -81,6 +85,11 @@ void evlog_block_pool_free(struct block_pool *pool);
 static inline struct shape *decoded_shape(const struct decoded_block *decoded)
 {
     return &decoded->shapes[decoded->row_shapes[decoded->at]];
+}
+
+static inline struct span shape_peek(const struct shape *shape)
+{
+    return (struct span){shape->payload, shape->sizes ? *shape->sizes : shape->size};
 }
 
 static inline struct span shape_take(struct shape *shape)

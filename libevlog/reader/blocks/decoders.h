@@ -1,7 +1,6 @@
 /*
- * Decodes blocks ahead of their use, on a second thread. The reader's thread alone adds and takes
- * jobs. Either thread claims a waiting job under the lock, and then owns its block until it is
- * done.
+ * Decodes blocks ahead of their use, on the other cores. The reader's thread alone adds and takes
+ * jobs. Any thread may claim a waiting job under the lock, and owns its block until it is done.
  */
 #ifndef EVLOG_READER_BLOCKS_DECODERS_H
 #define EVLOG_READER_BLOCKS_DECODERS_H
@@ -11,7 +10,10 @@
 
 #include <pthread.h>
 
-#define DECODER_JOBS 8
+#define DECODER_JOBS 16
+
+/* The reader's own thread could not keep up with more. */
+#define MAX_DECODERS 7
 
 /* Where a block is, and what its header says. */
 struct block_place {
@@ -27,6 +29,7 @@ struct block_place {
 struct unpacker {
     struct block_decoder *decoder;
     struct buffer body;
+    struct block_place last; /* whose body that is; the blocks of a shared record have the same */
 };
 
 enum job_state {
@@ -49,11 +52,13 @@ struct decoders {
     struct job jobs[DECODER_JOBS]; /* job n is at n % DECODER_JOBS */
     size_t oldest;
     size_t end;
+    size_t sleeping; /* workers */
     bool stopping;
 
     /* The reader's thread's. */
-    pthread_t worker;
-    bool has_worker;
+    pthread_t workers[MAX_DECODERS];
+    size_t worker_count;
+    size_t most_workers; /* 0 until the first is needed */
     struct unpacker unpacker;
 };
 

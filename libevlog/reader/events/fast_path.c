@@ -88,6 +88,9 @@ void evlog_read_common_rows(struct batch *batch, struct traced_thread *thread,
             put_with_payload(event, shape, 0, level);
         } else if (shape->action == ACTION_VALUE && time_ns <= limits.shared_ns) {
             put_with_payload(event, shape, (int64_t)load64(shape->payload), level);
+        } else if (shape->action == ACTION_SKIP) {
+            shape_take(shape);
+            event--;
         } else {
             break;
         }

@@ -95,6 +95,7 @@ void evlog_merge_start(struct merge *merge, int64_t from_ns, int64_t to_ns, unsi
     merge->schedule.follow = flags & EVLOG_READ_FOLLOW;
     merge->batch.wants_cpu = flags & EVLOG_READ_CPU;
     merge->batch.wants_unfinished = flags & EVLOG_READ_UNFINISHED;
+    evlog_text_search_init(&merge->pool.search, merge->batch.filter);
     merge->loose = flags & EVLOG_READ_LOOSE_ORDER;
     add_traces(merge);
     evlog_schedule_skip(&merge->schedule);
@@ -214,7 +215,7 @@ static bool read_source_event(struct merge *merge, struct traced_thread *thread,
     if (event->kind == EVLOG_THREAD_END) {
         end_source_thread(merge, thread, time_ns, event->flags & EVLOG_CUT_OFF);
     } else if (event->kind == EVLOG_CPU) {
-        evlog_traced_cpu(batch, thread, time_ns, event->value);
+        evlog_traced_cpu(batch, thread, time_ns, event->value, 0);
     } else if (event->kind == EVLOG_LOST) {
         evlog_traced_lose(batch, thread, time_ns,
                           event->name ? name_text(event->name) : span_of(""), event->value,
@@ -347,7 +348,7 @@ static void close_a_thread(struct merge *merge)
         evlog_traced_cut_off(batch, thread, time_ns, LOSS_NAME_GAP, 0);
     else if (thread->visible)
         evlog_traced_cpu(batch, thread, time_ns,
-                         evlog_stream_cpu_at(&merge->schedule, thread, time_ns));
+                         evlog_stream_cpu_at(&merge->schedule, thread, time_ns), 0);
     if (thread->reader)
         evlog_decoded_retire(&merge->pool, thread->reader->decoded);
     evlog_traced_end(batch, thread, time_ns, EVLOG_CLIPPED);

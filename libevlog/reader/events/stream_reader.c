@@ -140,6 +140,7 @@ static void note_block_end(struct traced_thread *thread, const struct decoded_bl
     reader->row_count = block->row_count;
     reader->losses_ns = later(reader->first_ns, earlier(losses_ns, reader->last_ns));
     reader->seen_cpu_ns = block->seen_cpu_ns;
+    reader->run_delay_ns = block->run_delay_ns;
     for (size_t reason = 0; reason < LOSS_REASONS; reason++)
         reader->losses_after[reason] = block->losses[reason].after;
     if (known_date(block->start_date_ns) != EVLOG_UNKNOWN)
@@ -244,14 +245,15 @@ static void read_row(struct batch *batch, struct traced_thread *thread,
                      struct decoded_block *decoded, int64_t time_ns)
 {
     const struct shape *shape = decoded_shape(decoded);
-    struct span payload = {shape->payload, shape->sizes ? *shape->sizes : shape->size};
+    struct span payload = shape_peek(shape);
 
     if (shape->kind == ROW_THREAD_NAME) {
         if (!evlog_traced_rename(batch, thread, payload))
             return;
         evlog_traced_review(batch, thread, time_ns);
     } else if (shape->kind == ROW_CPU) {
-        evlog_traced_cpu(batch, thread, time_ns, (int64_t)load64(payload.data));
+        evlog_traced_cpu(batch, thread, time_ns, (int64_t)load64(payload.data),
+                         payload.size >= 16 ? (int64_t)load64(payload.data + 8) : 0);
     } else if (shape->kind == ROW_LOSS && load64(payload.data) < LOSS_REASONS) {
         report_rise(batch, thread, time_ns, load64(payload.data), load64(payload.data + 8));
         evlog_traced_resume(batch, thread, time_ns, thread->depth);
@@ -298,6 +300,15 @@ static void next_slice(struct schedule *schedule, struct stream_reader *reader)
             decoded_take(reader->decoded);
 }
 
+static bool is_ruled_out(struct text_search *search, const struct traced_thread *thread,
+                         const struct shape *shape)
+{
+    if (thread->next_flags || (shape->action != ACTION_SKIP && shape->action != ACTION_SEARCH))
+        return false;
+    return shape->action == ACTION_SKIP ||
+           !evlog_text_search_row(search, shape->name, shape_peek(shape));
+}
+
 /* Returns the time of a row that has to wait, or else NEVER. */
 static int64_t read_rows(struct batch *batch, struct schedule *schedule,
                          struct traced_thread *thread, struct decoded_block *decoded,
@@ -317,7 +328,9 @@ static int64_t read_rows(struct batch *batch, struct schedule *schedule,
             evlog_decoded_shrink(schedule->pool, decoded, thread->reader->slices_used);
         return time_ns;
     }
-    if (batch->count < BATCH_SIZE)
+    if (is_ruled_out(&schedule->pool->search, thread, decoded_shape(decoded)))
+        decoded_take(decoded);
+    else if (batch->count < BATCH_SIZE)
         read_row(batch, thread, decoded, time_ns);
     return NEVER;
 }
@@ -372,7 +385,7 @@ static int64_t finish_block(struct batch *batch, struct schedule *schedule,
 
     if (reader->last_ns > (cuts_phases ? limits.shared_ns : limits.own_ns))
         return reader->last_ns;
-    evlog_traced_cpu(batch, thread, reader->last_ns, reader->seen_cpu_ns);
+    evlog_traced_cpu(batch, thread, reader->last_ns, reader->seen_cpu_ns, reader->run_delay_ns);
     reader->stage = STAGE_IDLE;
     if (reader->place.info.flags & BLOCK_LAST)
         end_stream(batch, schedule, reader->stream, reader->last_ns,

@@ -30,6 +30,7 @@ struct stream_reader {
     int64_t losses_ns;
     int64_t last_ns;
     int64_t seen_cpu_ns;
+    int64_t run_delay_ns;
     uint64_t losses_after[LOSS_REASONS];
 };
 

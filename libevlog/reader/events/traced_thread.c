@@ -63,7 +63,7 @@ static void show(struct batch *batch, struct traced_thread *thread, int64_t time
         thread->info.index = batch->announced++;
     }
     if (thread->edge_cpu_ns >= 0) {
-        evlog_traced_cpu(batch, thread, time_ns, thread->edge_cpu_ns);
+        evlog_traced_cpu(batch, thread, time_ns, thread->edge_cpu_ns, 0);
         batch->events[batch->count - 1].depth = 0;
     }
     for (uint32_t depth = 0; depth < thread->depth && !thread->stopped; depth++) {
@@ -354,13 +354,24 @@ void evlog_traced_late_end(struct batch *batch, struct traced_thread *thread,
 }
 
 void evlog_traced_cpu(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
-                      int64_t cpu_ns)
+                      int64_t cpu_ns, int64_t core_wait_ns)
 {
+    thread->core_wait_ns = later(thread->core_wait_ns, core_wait_ns);
     if (cpu_ns < 0 || !batch->wants_cpu)
         return;
     thread->cpu_ns = later(thread->cpu_ns, cpu_ns);
     thread->cpu_time_ns = time_ns;
-    batch_add(batch, thread, time_ns, EVLOG_CPU)->value = thread->cpu_ns;
+
+    int64_t *words = batch->count < BATCH_SIZE ? batch->cpu_words[batch->count] : NULL;
+    struct evlog_event *event = batch_add(batch, thread, time_ns, EVLOG_CPU);
+
+    event->value = thread->cpu_ns;
+    if (words && thread->core_wait_ns) {
+        words[0] = thread->cpu_ns;
+        words[1] = thread->core_wait_ns;
+        event->payload = (const uint8_t *)words;
+        event->size = sizeof *batch->cpu_words;
+    }
 }
 
 void evlog_traced_end(struct batch *batch, struct traced_thread *thread, int64_t time_ns,

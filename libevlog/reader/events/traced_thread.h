@@ -43,7 +43,8 @@ struct traced_thread {
     int64_t start_cpu_ns;
     int64_t cpu_ns; /* the last reading, or -1 */
     int64_t cpu_time_ns;
-    int64_t edge_cpu_ns; /* the reading to give when the thread is next shown, or -1 */
+    int64_t core_wait_ns; /* the last reading, or 0 */
+    int64_t edge_cpu_ns;  /* the reading to give when the thread is next shown, or -1 */
     char name[MAX_THREAD_NAME_SIZE + 1];
 
     struct stream_reader *reader; /* NULL for a thread of another format */
@@ -84,6 +85,7 @@ struct batch {
     struct traced_thread *with_begins;
 
     struct evlog_event *events;
+    int64_t cpu_words[BATCH_SIZE][2]; /* the payloads of the readings among them */
     size_t count;
     bool full; /* nothing more may go into this batch */
 };
@@ -160,8 +162,9 @@ void evlog_traced_set_aside(struct traced_thread *thread, const struct evlog_nam
 void evlog_traced_late_end(struct batch *batch, struct traced_thread *thread,
                            const struct raw_event *raw);
 
+/* `core_wait_ns` is how long the thread has waited for a core in all, or 0 if not known. */
 void evlog_traced_cpu(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
-                      int64_t cpu_ns);
+                      int64_t cpu_ns, int64_t core_wait_ns);
 
 /* Adds a frame with no event. */
 bool evlog_traced_push(struct batch *batch, struct traced_thread *thread,

@@ -5,4 +5,5 @@ reader_sources += files(
   'filter.c',
   'patterns.c',
   'selection.c',
+  'text_search.c',
 )
