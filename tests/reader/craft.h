@@ -83,11 +83,13 @@ size_t memory_in_use(void);
 /* A case whose tests each run in an empty folder of their own. */
 TCase *folder_case(Suite *suite, const char *name);
 
+void add_cursor_tests(Suite *suite);
 void add_damage_tests(Suite *suite);
 void add_filter_tests(Suite *suite);
 void add_input_tests(Suite *suite);
 void add_limit_tests(Suite *suite);
 void add_pairing_tests(Suite *suite);
+void add_series_tests(Suite *suite);
 void add_text_tests(Suite *suite);
 void add_writer_tests(Suite *suite);
 

@@ -129,6 +129,8 @@ int main(void)
     add_filter_tests(suite);
     add_text_tests(suite);
     add_input_tests(suite);
+    add_series_tests(suite);
+    add_cursor_tests(suite);
     add_damage_tests(suite);
     add_limit_tests(suite);
     add_writer_tests(suite);

@@ -1,6 +1,7 @@
 #include "promises.h"
 
 #include "base/buffer.h"
+#include "format/kinds.h"
 
 #include <stdlib.h>
 
@@ -32,7 +33,10 @@ static const char *check_phases(struct thread_state *state, const struct evlog_e
         state->phases.size -= sizeof phase;
         if (phase.name != event->name->index)
             return "an end has its begin's name";
-        if (event->value != EVLOG_UNKNOWN && event->value != event->time_ns - phase.begin_ns)
+        if (!event->opener || event->opener->time_ns != phase.begin_ns)
+            return "an end knows its begin";
+        if (event->value != EVLOG_UNKNOWN && !(event->flags & EVLOG_CROSSED) &&
+            event->value != event->time_ns - phase.begin_ns)
             return "a duration runs from the begin to the end";
         if (event->value != EVLOG_UNKNOWN && event->flags & (EVLOG_UNCLOSED | EVLOG_RESUMED))
             return "an unclosed or resumed phase has no duration";
@@ -49,9 +53,7 @@ static bool is_ordered(const struct promises *promises, const struct evlog_event
 {
     if (promises->flags & EVLOG_READ_FOLLOW)
         return false;
-    return !(promises->flags & EVLOG_READ_LOOSE_ORDER) || event->kind == EVLOG_COUNTER ||
-           (event->kind >= EVLOG_TASK_BEGIN && event->kind <= EVLOG_FREE) ||
-           event->kind == EVLOG_MEMORY || event->kind == EVLOG_LOST;
+    return !(promises->flags & EVLOG_READ_LOOSE_ORDER) || kind_of(event->kind)->is_shared;
 }
 
 const char *promises_check(struct promises *promises, const struct evlog_event *event)

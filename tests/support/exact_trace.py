@@ -7,7 +7,7 @@ ROW_KINDS = {
         "message", "begin", "end", "counter", "text", "task_begin", "task_step", "task_end",
         "lock_wait", "lock_acquired", "lock_failed", "lock_released", "alloc", "free",
         "call_begin", "call_end", "memory"], start=1)
-} | {"cpu": 25, "thread_name": 27, "thread_start": 28}
+} | {"late_end": 18, "cpu": 25, "thread_name": 27, "thread_start": 28, "mark": 29}
 LOSS_REASONS = ["full", "write", "too-large", "names", "reentered", "too-deep", "no-memory"]
 ENDINGS = {"complete": 1, "live": 3, "recovered": 4, "truncated": 5, "damaged": 6}
 TRACE_CPU_TIME = 1

@@ -57,7 +57,7 @@ void evlog_read_common_rows(struct batch *batch, struct traced_thread *thread,
     const int64_t *row_times = decoded->row_times + end;
     ptrdiff_t at = (ptrdiff_t)decoded->at - (ptrdiff_t)end;
 
-    for (; at; at++, event++) {
+    for (; at; at++) {
         struct shape *shape = &shapes[row_shapes[at]];
         int64_t time_ns = row_times[at];
 
@@ -90,10 +90,11 @@ void evlog_read_common_rows(struct batch *batch, struct traced_thread *thread,
             put_with_payload(event, shape, (int64_t)load64(shape->payload), level);
         } else if (shape->action == ACTION_SKIP) {
             shape_take(shape);
-            event--;
+            continue;
         } else {
             break;
         }
+        event++;
     }
     decoded->at = (uint32_t)((ptrdiff_t)end + at);
     thread->depth = (uint32_t)(level / ONE_LEVEL);

@@ -375,6 +375,9 @@ static void mark_traces_in_use(const struct inputs *inputs)
     for (size_t i = 0; i < input_count(inputs); i++) {
         const struct input *input = input_at(inputs, i);
 
+        /* The file's first trace may be left over from an earlier writer. */
+        if (input->in_use && input->trace->info.series_id)
+            input->trace->in_use = false;
         for (size_t n = 0; input->in_use && n < trace_count(catalog); n++)
             if (trace_at(catalog, n)->info.series_id == input->newest->last_series_id)
                 trace_at(catalog, n)->in_use = true;
