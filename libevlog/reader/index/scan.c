@@ -235,13 +235,6 @@ static uint64_t header_within_body(struct header_cache *cache, const struct file
     return evlog_file_find_header(cache, file, offset + record->header_size, end);
 }
 
-/* They point into the cache, which a search of the body would overwrite. */
-static bool has_spans(const struct record *record)
-{
-    return record->type == RECORD_START || record->type == RECORD_END ||
-           record->type == RECORD_ALIAS;
-}
-
 static int refuse_version(struct context *context, const struct file *file,
                           const struct record *record)
 {
@@ -303,8 +296,11 @@ int evlog_catalog_scan(struct catalog *catalog, struct file *file)
         torn = result != -EBADMSG;
         if (result < 0)
             next = evlog_file_find_header(cache, file, offset + 1, file->size);
-        else if (record.body_size && !has_spans(&record))
+        else if (record.body_size)
             next = header_within_body(cache, file, offset, &record);
+        /* Other records than a plain block point into the cache, which the search overwrites. */
+        if (result == 0 && record.body_size && record.type != RECORD_BLOCK)
+            result = evlog_file_header(cache, file, offset, &record);
         if (result == 0 && next == NO_HEADER && offset + record_size(&record) <= file->size) {
             add_record(catalog, file, offset, &record);
             next = file->scanned;
