@@ -6,6 +6,7 @@ foreach name, settings : {
   'launches': {},
   'own_allocator': {'args': ['-fno-builtin']},
   'instrumented': {'deps': evlog_dep},
+  'scribbler': {'deps': evlog_dep},
 }
   recorded += executable(name, name + '.c',
     c_args: settings.get('args', []),
@@ -22,7 +23,7 @@ foreach name : ['first', 'second']
 endforeach
 
 foreach name : ['mutex', 'planted', 'reach', 'processes', 'usage', 'sandboxes', 'sanitizers',
-  'debian', 'servers']
+  'debian', 'servers', 'distrust']
   test('record-' + name, python,
     args: files('test_' + name + '.py'),
     env: tool_test_env + {'EVLOG_CC': ' '.join(cc.cmd_array())},
