@@ -2,6 +2,9 @@
 #include "collector/job.h"
 #include "collector/tally.h"
 
+/* Far more than the clocks of a process and of its collector ever differ by. */
+#define FUTURE_NS (10 * SECOND)
+
 int evlog_source_ensure_begun(struct source *source)
 {
     int error = source->has_begun
@@ -48,6 +51,15 @@ static bool was_intact(const struct source_access *access, const struct piece *p
             has_own_header(piece->stream, piece->chunk));
 }
 
+/* One process's made-up times would stretch the timeline of the whole recording. */
+static bool lies_in_the_future(const struct source_access *access,
+                               const struct block_output *output)
+{
+    return !access->is_own_process &&
+           output->info.last_ns - FUTURE_NS >
+               clock_ns(CLOCK_MONOTONIC) - access->trace->info.start_monotonic_ns;
+}
+
 /* As evlog_job_encode(). Rows that have been destroyed give -EBADMSG, as malformed ones do. */
 static int encode(struct job *job, size_t first, size_t most)
 {
@@ -62,7 +74,9 @@ static int encode(struct job *job, size_t first, size_t most)
         for (int i = 0; i < taken; i++) {
             struct piece *piece = &job->pieces[first + (size_t)i];
 
-            piece->is_void = !was_intact(&job->source->access, piece);
+            piece->is_void =
+                !was_intact(&job->source->access, piece) ||
+                lies_in_the_future(&job->source->access, &job->outputs[first + (size_t)i]);
             is_sound &= !piece->is_void;
         }
         if (is_sound)

@@ -1,6 +1,7 @@
 """The recorder believes nothing that a process gives it, and lets no stranger join."""
 import unittest
 
+from evlog_test import TIMEOUT
 from record_test import PROGRAMS, RECORD, RecordTest, needs_tool, unsanitized
 
 
@@ -11,6 +12,7 @@ class Distrust(RecordTest):
         events = self.events("--name", "bystander", "trace.evl", status=None)
         self.assertEqual([event["value"] for event in events if event["kind"] == "counter"],
                          list(range(2400)))
+        self.assertLess(self.summary("trace.evl", status=3)["elapsed_ns"], 2 * TIMEOUT * 10 ** 9)
 
     @unsanitized
     def test_a_stranger_who_knows_the_address_is_turned_away(self):
