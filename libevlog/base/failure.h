@@ -2,7 +2,7 @@
 #ifndef EVLOG_WRITER_FAILURE_H
 #define EVLOG_WRITER_FAILURE_H
 
-/* Small, because each thread has one in static TLS, of which dlopen() can spare little. */
+/* Small enough for the smallest stack that a thread can have. */
 struct failure {
     int error; /* a negative errno, or 0 */
     char text[380];

@@ -1,15 +1,71 @@
+/*
+ * Each thread's last failure. It is not in thread-local storage, of which dlopen() can spare so
+ * little that a second plug-in with this library would then not load.
+ */
 #include "writer/error.h"
+
+#include "base/pages.h"
+#include "writer/copies.h"
 
 #include <evlog.h>
 
-static _Thread_local struct failure mine __attribute__((tls_model("initial-exec")));
+#include <stdatomic.h>
+
+#define SLOTS_IN_GROUP 10
+
+/*
+ * A slot belongs to the address of its thread's `mine`. No two running threads have the same, and
+ * a new thread mostly gets that of one that has ended, and so its slot.
+ */
+struct slot {
+    _Atomic(struct slot **) owner;
+    struct failure failure;
+};
+
+struct slot_group {
+    struct slot slots[SLOTS_IN_GROUP];
+    _Atomic(struct slot_group *) next;
+};
+
+static struct slot_group first_group;
+static _Thread_local struct slot *mine __attribute__((tls_model("initial-exec")));
+
+static struct slot_group *next_group(struct slot_group *group)
+{
+    struct slot_group *added = group->next ? NULL : evlog_pages_new(sizeof *added);
+
+    if (added && !atomic_compare_exchange_strong(&group->next, &(struct slot_group *){NULL}, added))
+        evlog_pages_free(added, sizeof *added);
+    return group->next;
+}
+
+static struct slot *find_slot(void)
+{
+    static struct slot shared_without_memory;
+
+    for (struct slot_group *group = &first_group; group; group = next_group(group)) {
+        for (struct slot *slot = group->slots; slot < group->slots + SLOTS_IN_GROUP; slot++) {
+            struct slot **owner = NULL;
+
+            if (atomic_compare_exchange_strong(&slot->owner, &owner, &mine) || owner == &mine) {
+                slot->failure = (struct failure){0};
+                return slot;
+            }
+        }
+    }
+    return &shared_without_memory;
+}
 
 struct failure *evlog_my_failure(void)
 {
-    return &mine;
+    if (!mine)
+        mine = find_slot();
+    return &mine->failure;
 }
 
 const char *evlog_error(void)
 {
-    return mine.text;
+    FORWARD(evlog_error, );
+    return mine ? mine->failure.text : "";
 }
+FORWARDED(evlog_error);

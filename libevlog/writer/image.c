@@ -6,8 +6,8 @@
 #include <stdint.h>
 #include <sys/auxv.h>
 
-/* A program that is linked statically has no plug-in with this code, and is spared the loader. */
-#pragma weak dlopen
+/* A program may lack the loader's library, and can then unload nothing. */
+#pragma weak dlsym
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's form of atexit() */
 int __cxa_atexit(void (*function)(void *), void *argument, void *image);
@@ -34,14 +34,21 @@ static int visit_image(struct dl_phdr_info *image, size_t size, void *context)
     return 0;
 }
 
+/* To name dlopen() itself would get every program that is linked with -static a warning. */
+static bool pin(const char *name)
+{
+    __typeof__(&dlopen) load = dlsym ? (__typeof__(&dlopen))dlsym(RTLD_DEFAULT, "dlopen") : NULL;
+
+    return load && load(name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 void evlog_image_keep_loaded(void)
 {
     struct search search = {.name = ""};
 
     dl_iterate_phdr(visit_image, &search);
 
-    bool stays =
-        !search.name[0] || (dlopen && dlopen(search.name, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE));
+    bool stays = !search.name[0] || pin(search.name);
     /* After dlmopen() there is a second C library, whose exit handlers nobody runs. */
     stays_until_exit = stays && search.sees_program;
 }

@@ -4,6 +4,7 @@
 #include "tracefile/untraced.h"
 #include "writer/buffers/thread.h"
 #include "writer/children.h"
+#include "writer/copies.h"
 #include "writer/error.h"
 #include "writer/image.h"
 #include "writer/local/keeper.h"
@@ -164,6 +165,8 @@ void evlog_prepare(void)
 #ifdef __x86_64__
     __builtin_cpu_init();
 #endif
+    if (evlog_copies_follow_first())
+        return;
 
     const char *path = secure_getenv("EVLOG");
     bool has_path = path && path[0];
@@ -231,10 +234,11 @@ static int open_locked(struct guard *guard, const char *path, const struct optio
 
 int evlog_open(const char *path, const char *options_text)
 {
-    struct failure *failure = evlog_my_failure();
     struct guard guard;
 
-    evlog_prepare();
+    FORWARD(evlog_open, path, options_text);
+
+    struct failure *failure = evlog_my_failure();
     if (!path || !path[0])
         return evlog_fail_with(failure, -EINVAL, "evlog_open() needs a path");
 
@@ -259,6 +263,7 @@ int evlog_open(const char *path, const char *options_text)
     evlog_pages_free(request, sizeof *request);
     return error;
 }
+FORWARDED(evlog_open);
 
 static bool has_trace(void)
 {
@@ -270,7 +275,7 @@ int evlog_flush(void)
 {
     struct guard guard;
 
-    evlog_prepare();
+    FORWARD(evlog_flush, );
     if (evlog_heritage.is_confined)
         return 0;
     evlog_lock(&guard);
@@ -279,6 +284,7 @@ int evlog_flush(void)
     evlog_unlock(&guard);
     return error;
 }
+FORWARDED(evlog_flush);
 
 static int close_locked(struct guard *guard, bool at_exit, struct failure *failure)
 {
@@ -298,7 +304,7 @@ int evlog_close(void)
 {
     struct guard guard;
 
-    evlog_prepare();
+    FORWARD(evlog_close, );
     if (evlog_heritage.is_recorded)
         return evlog_flush();
     evlog_lock(&guard);
@@ -307,6 +313,7 @@ int evlog_close(void)
     evlog_unlock(&guard);
     return error;
 }
+FORWARDED(evlog_close);
 
 static void close_at_exit(void *unused)
 {
@@ -330,6 +337,8 @@ static void close_at_exit(void *unused)
 /* The events of atexit handlers and of destructors are kept, also of those that run after this. */
 __attribute__((destructor(101))) static void prepare_for_exit(void)
 {
-    if (!evlog_image_call_after_destructors(close_at_exit))
+    if (!evlog_copy_is_first)
+        evlog_copies_leave();
+    else if (!evlog_image_call_after_destructors(close_at_exit))
         close_at_exit(NULL);
 }

@@ -5,6 +5,7 @@ writer_sources = files(
   'buffers/stream.c',
   'buffers/thread.c',
   'children.c',
+  'copies.c',
   'early_threads.c',
   'emit/arguments.c',
   'emit/event.c',

@@ -3,6 +3,7 @@
 #include "base/pages.h"
 #include "base/system.h"
 #include "tracefile/claim.h"
+#include "writer/copies.h"
 #include "writer/local/bus_guard.h"
 
 #include <evlog.h>
@@ -74,6 +75,7 @@ void evlog_process_become(enum process_state state, bool active)
 {
     evlog_process.state = state;
     __atomic_store_n(&evlog_active_, active, __ATOMIC_RELAXED);
+    evlog_copies_announce();
     wake(&evlog_process.changed);
 }
 

@@ -35,11 +35,11 @@ foreach name : ['clocks', 'deaths', 'files', 'footprint', 'forks', 'host', 'live
   )
 endforeach
 
-foreach name : ['leftovers', 'meddling', 'rights']
+foreach name : ['copies', 'leftovers', 'meddling', 'rights']
   test('faults-' + name, python,
     args: files('test_@0@.py'.format(name)),
     env: tool_test_env,
-    depends: [fault_programs, tools, libevlog],
+    depends: [fault_programs, tools, libevlog, libevlog_static],
     suite: 'faults',
     timeout: 600,
   )

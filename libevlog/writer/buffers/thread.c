@@ -1,5 +1,6 @@
 /* A thread's place in the trace: how it joins, forks and ends. */
 #include "writer/buffers/chunks.h"
+#include "writer/copies.h"
 #include "writer/local/bus_guard.h"
 #include "writer/local/keeper.h"
 
@@ -275,6 +276,7 @@ void(evlog_thread_name)(const char *name)
     struct guard guard;
     struct row row;
 
+    FORWARD(evlog_thread_name, name);
     /* A name that is too long is cut between characters. */
     for (size_t most = size; size + 3 > most && size && (name[size] & 0xc0) == 0x80;)
         size--;
@@ -295,6 +297,7 @@ void(evlog_thread_name)(const char *name)
     }
     evlog_thread_leave();
 }
+FORWARDED(evlog_thread_name);
 
 /* The stream stays until the thread is gone, since other destructors may yet emit. */
 static void on_thread_exit(void *unused)

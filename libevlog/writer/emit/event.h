@@ -6,6 +6,7 @@
 #define EVLOG_WRITER_EVENT_H
 
 #include "writer/buffers/thread.h"
+#include "writer/copies.h"
 #include "writer/emit/naming.h"
 
 #define NOINLINE static __attribute__((noinline))

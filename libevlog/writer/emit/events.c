@@ -27,6 +27,7 @@ NOINLINE void record(uintptr_t site, const char *text, const void *data, size_t 
 {
     const struct name *name = NULL;
 
+    FORWARD(record, site, text, data, size, kind);
     if (!event_enter())
         return;
 
@@ -37,6 +38,7 @@ NOINLINE void record(uintptr_t site, const char *text, const void *data, size_t 
         evlog_event_put(kind, name ? name_id(name) : 0, data, size, edge);
     evlog_thread_leave();
 }
+FORWARDED(record);
 
 /* A message that is large or has blanks. It is apart so that the others need save no register. */
 NOINLINE void emit_by_call(uintptr_t site, const char *text, const void *data, size_t size,

@@ -3,6 +3,7 @@
 #include "base/figures.h"
 #include "base/pages.h"
 #include "writer/buffers/thread.h"
+#include "writer/copies.h"
 #include "writer/emit/names.h"
 #include "writer/error.h"
 
@@ -252,7 +253,7 @@ int evlog_describe(const char *name, const char *layout_text)
 {
     struct failure *failure = evlog_my_failure();
 
-    evlog_prepare();
+    FORWARD(evlog_describe, name, layout_text);
     if (!name || !layout_text)
         return evlog_fail_with(failure, -EINVAL, "evlog_describe() needs a name and a layout");
     if (strlen(name) > MAX_NAME_SIZE)
@@ -265,3 +266,4 @@ int evlog_describe(const char *name, const char *layout_text)
     evlog_pages_free(parsed, sizeof *parsed);
     return error;
 }
+FORWARDED(evlog_describe);

@@ -4,6 +4,7 @@
 NOINLINE void begin_slowly(uintptr_t site, const char *text, const void *data, size_t size,
                            struct evlog_scope_ *scope)
 {
+    FORWARD(begin_slowly, site, text, data, size, scope);
     if (event_enter()) {
         evlog_phase_begin(site, text, NULL, data, size, scope);
         evlog_thread_leave();
@@ -11,6 +12,7 @@ NOINLINE void begin_slowly(uintptr_t site, const char *text, const void *data, s
         evlog_phase_drop_scope(scope);
     }
 }
+FORWARDED(begin_slowly);
 
 ALWAYS_INLINE void begin(uintptr_t site, const char *text, struct evlog_scope_ *scope)
 {
@@ -52,11 +54,13 @@ void evlog_begin_with_(uintptr_t site, const char *name, const void *data, size_
 
 NOINLINE void end_slowly(uintptr_t site, const char *text)
 {
+    FORWARD(end_slowly, site, text);
     if (event_enter()) {
         evlog_phase_end(site, text, NULL, NULL, 0);
         evlog_thread_leave();
     }
 }
+FORWARDED(end_slowly);
 
 void evlog_end_(uintptr_t site, const char *name)
 {
@@ -73,11 +77,13 @@ void evlog_end_(uintptr_t site, const char *name)
 
 NOINLINE void end_scope_slowly(const struct evlog_scope_ *scope)
 {
+    FORWARD(end_scope_slowly, scope);
     if (event_enter()) {
         evlog_phase_end_scope(scope);
         evlog_thread_leave();
     }
 }
+FORWARDED(end_scope_slowly);
 
 void evlog_scope_end_(struct evlog_scope_ *scope)
 {

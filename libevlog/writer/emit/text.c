@@ -129,6 +129,7 @@ NOINLINE void print_slowly(uintptr_t site, uint8_t level, const char *format, va
 {
     struct text text = {.arguments = arguments, .error = errno};
 
+    FORWARD(print_slowly, site, level, format, arguments);
     if (!event_enter())
         return;
     text.name = evlog_name_resolve(site, format, &(struct name_traits){.level = level});
@@ -136,6 +137,7 @@ NOINLINE void print_slowly(uintptr_t site, uint8_t level, const char *format, va
         put_text(site, &text);
     evlog_thread_leave();
 }
+FORWARDED(print_slowly);
 
 /*
  * The fast path stores the arguments where the next row's payload will be, and only then knows the
