@@ -18,6 +18,12 @@ static struct {
     bool is_taken;
 } reserved;
 
+/* Worked out ahead, since a fork may come from a signal handler with a small stack. */
+static struct {
+    struct place place; /* with no descriptor */
+    char folder[PATH_MAX + LONG_NAME_SIZE];
+} origin;
+
 bool evlog_is_privileged(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -30,14 +36,19 @@ bool evlog_is_privileged(void)
     return sets[0].permitted & (1U << CAP_SETUID | 1U << CAP_SYS_CHROOT);
 }
 
-bool evlog_reservation_can_create(const char *pattern)
+void evlog_reservation_locate(const char *pattern)
 {
-    struct place place;
-    bool can = !evlog_claim_locate(&place, pattern) &&
-               !faccessat(place.folder, ".", W_OK | X_OK, AT_EACCESS);
+    struct place *place = &origin.place;
 
-    evlog_claim_release(&place);
-    return can;
+    evlog_claim_locate(place, pattern);
+    evlog_claim_release(place);
+    snprintf(origin.folder, sizeof origin.folder, "%.*s.",
+             (int)(strlen(place->path) - strlen(place->name)), place->path);
+}
+
+bool evlog_reservation_can_create(void)
+{
+    return !faccessat(AT_FDCWD, origin.folder, W_OK | X_OK, AT_EACCESS);
 }
 
 static struct file_identity park(int *fd)
@@ -59,16 +70,14 @@ static void hold(void)
     reserved.is_taken = false;
 }
 
-void evlog_reservation_make(const char *pattern, int folder)
+void evlog_reservation_make(int folder)
 {
     struct place *place = &reserved.place;
     char live[LONG_NAME_SIZE];
 
-    evlog_claim_locate(place, pattern);
-    if (folder >= 0) {
-        evlog_system_close(&place->folder);
-        place->folder = folder;
-    }
+    *place = origin.place;
+    place->folder =
+        folder >= 0 ? folder : evlog_system_open(AT_FDCWD, origin.folder, O_PATH | O_DIRECTORY);
     if (place->folder >= 0 && !evlog_claim_beside(place)) {
         evlog_folder_remove_ours(place->folder,
                                  evlog_folder_name(live, place->name, LIVE_SUFFIX, 0));

@@ -14,11 +14,14 @@
 /* Whether the process is root, can become root, or can change its user or its root folder. */
 bool evlog_is_privileged(void);
 
-/* Whether the calling thread could create files in the folder of the path. */
-bool evlog_reservation_can_create(const char *pattern);
+/* Sets the path beside which files are reserved. It comes before the calls below. */
+void evlog_reservation_locate(const char *pattern);
+
+/* Whether the calling thread could create files there. */
+bool evlog_reservation_can_create(void);
 
 /* Creates this process's files, in `folder`, which it closes, or by their path if that is -1. */
-void evlog_reservation_make(const char *pattern, int folder);
+void evlog_reservation_make(int folder);
 
 /* Reserves a file that others write to as well. It takes over `fd`, whose path is `path`. */
 void evlog_reservation_share(int fd, const char *path);

@@ -41,6 +41,7 @@ static _Thread_local struct bequest *bequest __attribute__((tls_model("initial-e
 
 void evlog_children_note_open(void)
 {
+    evlog_reservation_locate(evlog_heritage.path);
     at_open.was_privileged = evlog_is_privileged();
     at_open.was_root = !geteuid();
     at_open.root = evlog_folder_identify_root();
@@ -110,7 +111,7 @@ static bool may_act_as_root(void)
 static bool child_can_create(void)
 {
     return is_same_identity(at_open.root, evlog_folder_identify_root()) &&
-           (may_act_as_root() || evlog_reservation_can_create(evlog_heritage.path));
+           (may_act_as_root() || evlog_reservation_can_create());
 }
 
 /* A file is shared only among processes that have no rights to give up. */
@@ -159,7 +160,7 @@ static void reserve_own_files(int folder)
     bool acts_as_root = may_act_as_root();
     int before = acts_as_root ? setfsuid(0) : 0;
 
-    evlog_reservation_make(evlog_heritage.path, folder);
+    evlog_reservation_make(folder);
     if (acts_as_root)
         setfsuid((uid_t)before);
 }

@@ -2,6 +2,8 @@
 #include "subject.h"
 
 #include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define NOBODY 65534
@@ -47,6 +49,30 @@ STEP(workers)
         for (int64_t i = 0; i < count; i++)
             REQUIRE(await_child(workers[i]) == (is(words[3], "kill") ? -SIGKILL : 0));
     }
+}
+
+static void fork_and_wait(int signal)
+{
+    pid_t child = fork();
+
+    (void)signal;
+    if (!child)
+        _exit(0);
+    REQUIRE(await_child(child) == 0);
+}
+
+/* A handler forks, as that of a crash reporter does, with 8 KiB of stack beyond the kernel's frame.
+ */
+STEP(fork_on_a_small_stack)
+{
+    size_t page = (size_t)getpagesize(), size = getauxval(AT_MINSIGSTKSZ) + 8192;
+    char *memory =
+        mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct sigaction action = {.sa_handler = fork_and_wait, .sa_flags = SA_ONSTACK};
+
+    REQUIRE(mprotect(memory, page, PROT_NONE) == 0);
+    REQUIRE(sigaltstack(&(stack_t){.ss_sp = memory + page, .ss_size = size}, NULL) == 0);
+    REQUIRE(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
 }
 
 /* A child of vfork() calls "open", "flush" or "close". The answer is the errno that it got. */

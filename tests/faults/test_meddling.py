@@ -149,6 +149,19 @@ class Meddling(FaultTest):
         self.assertEqual({name: (self.folder / name).read_bytes() for name in copies}, copies)
         self.assertEqual(self.audit("trace.evl.2", None).read, BEFORE)
 
+    def test_logrotate_takes_the_live_file_too_and_a_crash_still_loses_nothing(self):
+        subject = self.started()
+        for name in [TRACE, "trace.evl.live"]:
+            (self.folder / name).rename(self.folder / f"{name}.1")
+            (self.folder / name).touch()
+        self.wait_until(lambda: self.size("trace.evl.live"))
+        subject.emit(AFTER)
+        subject.kill()
+        self.assertEqual(self.audit(status=None).lanes[0].next, BEFORE + AFTER)
+        self.tracing(self.options).finish()
+        self.assertLessEqual({"trace.evl.1", "trace.evl.live.1"}, set(self.files()))
+        self.assertEqual(self.audit("trace.evl.1").read, BEFORE)
+
     def test_logrotate_with_copytruncate(self):
         self.rotate_by("copytruncate")
 

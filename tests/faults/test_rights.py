@@ -1,11 +1,12 @@
 """A program, or its worker, gives up root or enters a chroot, and so loses the trace's folder."""
 import errno
 import os
+import signal
 import stat
 import unittest
 
 from evlog_test import SANITIZED
-from subject import TRACE, FaultTest
+from subject import TRACE, Died, FaultTest
 
 MAX_SIZE = 256 << 10
 BOUNDED = f"max-size={MAX_SIZE}"
@@ -101,6 +102,13 @@ class Rights(FaultTest):
         subject.close()
         self.assert_whole(beside(worker))
 
+    def test_a_fork_needs_little_stack(self):
+        subject = self.tracing(LD_BIND_NOW="1")
+        subject.fork_on_a_small_stack()
+        subject.drop_root()
+        subject.fork_on_a_small_stack()
+        self.assertEqual(subject.finish(), "")
+
     def shares_the_file(self, *steps):
         subject = self.tracing()
         subject.emit(8)
@@ -166,6 +174,19 @@ class Rights(FaultTest):
         self.keeps_the_newest(subject, TRACE)
         self.tracing(BOUNDED).finish()
         self.assertEqual(self.files(), [TRACE, "trace.evl.old"])
+
+    def test_such_a_recorder_keeps_its_newest_wherever_it_is_killed(self):
+        for calls in range(1, 40, 2):
+            subject = self.tracing("max-size=64K,buffer=4K")
+            subject.drop_root()
+            subject.emit(80000)
+            subject.flush()
+            subject.doom_at_call(calls)
+            with self.assertRaises(Died):
+                subject.emit(8000000)
+            subject.finish(None, -signal.SIGKILL)
+            lane, owed = max(self.ledger.returned().items())
+            self.assertGreaterEqual(self.audit(status=None).lanes[lane].next, owed)
 
     def test_a_flight_recorder_in_a_worker(self):
         subject = self.tracing(BOUNDED)
