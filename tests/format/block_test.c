@@ -1,108 +1,10 @@
 /* Rows come back from a block as they went in. */
+#include "rows.h"
 #include "suites.h"
 
-#include "format/block.h"
 #include "format/plane.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-static const struct anchor identity[] = {{0, 0}, {(uint64_t)1 << 40, (int64_t)1 << 40}};
-
-static uint8_t rows[BLOCK_MAX_ROW_BYTES];
-static size_t rows_size;
-static char names[1024][8];
-static uint64_t seed;
-
-static uint64_t below(uint64_t limit)
-{
-    seed = seed * 6364136223846793005 + 1442695040888963407;
-    return (seed >> 24) % limit;
-}
-
-static bool find_name(void *context, uint32_t id, struct block_name *name)
-{
-    (void)context;
-    if (id >= 1024)
-        return false;
-    snprintf(names[id], sizeof names[id], "n%u", id);
-    *name = (struct block_name){.text = span_of(names[id])};
-    return true;
-}
-
-static bool add_row(enum row_kind kind, uint32_t name, uint64_t delta, const void *payload,
-                    size_t size)
-{
-    if (rows_size + row_length(size) > sizeof rows)
-        return false;
-    store64(rows + rows_size, row_head(row_tag(kind, name), size, delta));
-    put_bytes(rows + rows_size + ROW_HEAD_SIZE, payload, size);
-    rows_size += row_length(size);
-    return true;
-}
-
-static struct block_input input_of_rows(void)
-{
-    return (struct block_input){.info = {.end = rows_size},
-                                .tick = 1000,
-                                .rows = {rows, rows_size},
-                                .anchors = identity,
-                                .anchor_count = 2,
-                                .find_name = find_name};
-}
-
-/* Returns the size of the record. */
-static size_t round_trip(const struct block_input *input, struct block *block)
-{
-    struct block_encoder *encoder = evlog_encoder_new(1);
-    struct block_decoder *decoder = evlog_decoder_new();
-    struct block_output output;
-    struct record record;
-
-    ck_assert_int_eq(evlog_block_encode(encoder, input, &output), 0);
-    ck_assert_int_eq(evlog_record_parse(&record, output.record), 0);
-    ck_assert_uint_eq(record.header_size + record.body_size, output.record.size);
-
-    struct span body = {output.record.data + record.header_size, record.body_size};
-    ck_assert_ptr_null(evlog_marker_find(body));
-    ck_assert_int_eq(evlog_block_decode(decoder, &record, body.data, block), 0);
-    evlog_encoder_free(encoder);
-    evlog_decoder_free(decoder);
-    return output.record.size;
-}
-
-/* Plain ifs, since each ck_assert costs a system call. */
-static void expect_same_rows(const struct block *block, int64_t tolerance)
-{
-    static size_t nths[BLOCK_MAX_ROWS], offsets[BLOCK_MAX_ROWS];
-    int64_t tick = 1000;
-    size_t row = 0;
-
-    memset(nths, 0, sizeof nths);
-    memset(offsets, 0, sizeof offsets);
-    for (size_t at = 0; at < rows_size && row < block->row_count; row++) {
-        uint64_t head = load64(rows + at);
-        size_t index = block->row_shapes[row];
-        const struct block_shape *shape = &block->shapes[index];
-        struct span name = block->names[shape->name].text;
-        size_t size = shape->sizes ? shape->sizes[nths[index]++] : shape->size;
-
-        tick += head_delta(head);
-        tick += head_kind(head) == ROW_ADVANCE ? (int64_t)load64(rows + at + 8) : 0;
-        if (shape->kind != head_kind(head) || size != head_size(head) ||
-            name.size != strlen(names[head_name(head)]) ||
-            memcmp(name.data, names[head_name(head)], name.size) != 0 ||
-            ((row || shape->kind != ROW_ADVANCE) &&
-             memcmp(shape->payloads + offsets[index], rows + at + 8, size) != 0) ||
-            block->row_times[row] > tick || block->row_times[row] < tick - tolerance)
-            ck_abort_msg("row %zu differs", row);
-        offsets[index] += size;
-        at += row_length(size);
-    }
-    ck_assert_uint_eq(row, block->row_count);
-    ck_assert_uint_eq(block->row_bytes, rows_size);
-}
 
 /* Each name has its own habits, so that every form of plane and shape comes up. */
 static bool add_random_row(uint32_t name, uint64_t delta, uint64_t serial)
@@ -136,7 +38,7 @@ START_TEST(random_rows_come_back)
     struct block_input input = input_of_rows();
     input.grain = (uint16_t)(_i % 2 ? 2 + below(60) : 1);
     round_trip(&input, &block);
-    expect_same_rows(&block, input.grain - 1);
+    expect_rows_of(&input, &block, input.grain - 1);
     evlog_block_release(&block);
 }
 END_TEST
@@ -155,7 +57,7 @@ START_TEST(a_counter_and_twelve_random_bits_take_little_more_than_those_bits)
     struct block_input input = input_of_rows();
     input.grain = 26;
     ck_assert_uint_lt(round_trip(&input, &block), message[0] * 155 / 100);
-    expect_same_rows(&block, 0);
+    expect_rows_of(&input, &block, 0);
     evlog_block_release(&block);
 }
 END_TEST
@@ -175,7 +77,7 @@ START_TEST(a_marker_in_a_payload_is_broken_up)
 
     struct block_input input = input_of_rows();
     round_trip(&input, &block);
-    expect_same_rows(&block, 0);
+    expect_rows_of(&input, &block, 0);
     evlog_block_release(&block);
 }
 END_TEST
@@ -210,11 +112,66 @@ START_TEST(skipped_rows_give_the_state)
 }
 END_TEST
 
+START_TEST(an_end_closes_the_phase_of_its_text_whatever_its_id)
+{
+    struct block block = {0};
+
+    rows_size = 0;
+    names[7].text = span_of("n2");
+    add_row(ROW_BEGIN, 1, 10, NULL, 0);
+    add_row(ROW_BEGIN, 2, 10, NULL, 0);
+    add_row(ROW_END, 7, 10, NULL, 0);
+
+    struct block_input input = input_of_rows();
+    input.skip = rows_size;
+    round_trip(&input, &block);
+    ck_assert_uint_eq(block.open_count, 1);
+    ck_assert_mem_eq(block.names[block.open_phases[0].name].text.data, "n1", 2);
+    evlog_block_release(&block);
+}
+END_TEST
+
+START_TEST(a_name_keeps_its_place_and_level)
+{
+    struct block block = {0};
+
+    names[1] = (struct block_name){span_of("same"), span_of(""), span_of("a.c"), 900, 3};
+    names[2] = (struct block_name){span_of("same"), span_of("u8 x"), span_of("a.c"), 7, 0};
+    names[3] = (struct block_name){span_of(""), span_of(""), span_of(""), UINT32_MAX, 4};
+    rows_size = 0;
+    for (uint32_t id = 1; id <= 4; id++)
+        add_row(ROW_END, id, 10, "x", 1);
+
+    struct block_input input = input_of_rows();
+    round_trip(&input, &block);
+    expect_rows_of(&input, &block, 0);
+    evlog_block_release(&block);
+}
+END_TEST
+
+START_TEST(a_block_may_have_a_long_name_for_each_row)
+{
+    static char text[400];
+    struct block block = {0};
+
+    memset(text, 'n', sizeof text);
+    rows_size = 0;
+    for (uint32_t id = 1; add_row(ROW_BEGIN, id, 1, NULL, 0); id++)
+        names[id] = (struct block_name){.text = {(const uint8_t *)text, sizeof text}, .line = id};
+
+    struct block_input input = input_of_rows();
+    round_trip(&input, &block);
+    expect_rows_of(&input, &block, 0);
+    ck_assert_uint_eq(block.name_count, BLOCK_MAX_ROWS + 1);
+    evlog_block_release(&block);
+}
+END_TEST
+
 START_TEST(malformed_rows_are_refused)
 {
     const uint64_t heads[] = {0, row_head(row_tag(ROW_MESSAGE, 1), 9, 0),
                               row_head(row_tag(ROW_COUNTER, 1), 0, 0),
-                              row_head(row_tag(ROW_BEGIN, 2000), 8, 0)};
+                              row_head(row_tag(ROW_BEGIN, NAME_COUNT), 8, 0)};
     struct block_encoder *encoder = evlog_encoder_new(1);
     struct block_output output;
 
@@ -251,6 +208,9 @@ void add_block_tests(TCase *tests)
     tcase_add_test(tests, a_counter_and_twelve_random_bits_take_little_more_than_those_bits);
     tcase_add_loop_test(tests, a_marker_in_a_payload_is_broken_up, 0, 2);
     tcase_add_test(tests, skipped_rows_give_the_state);
+    tcase_add_test(tests, an_end_closes_the_phase_of_its_text_whatever_its_id);
+    tcase_add_test(tests, a_name_keeps_its_place_and_level);
+    tcase_add_test(tests, a_block_may_have_a_long_name_for_each_row);
     tcase_add_loop_test(tests, malformed_rows_are_refused, 0, 4);
     tcase_add_test(tests, vector_code_agrees_with_portable_code);
 }

@@ -1,3 +1,4 @@
+#include "rows.h"
 #include "suites.h"
 
 int main(void)
@@ -7,7 +8,11 @@ int main(void)
     SRunner *runner = srunner_create(suite);
 
     tcase_set_timeout(tests, 60);
+    tcase_add_checked_fixture(tests, reset_rows, NULL);
     add_block_tests(tests);
+    add_column_tests(tests);
+    add_guest_tests(tests);
+    add_shared_tests(tests);
     add_text_tests(tests);
     suite_add_tcase(suite, tests);
     srunner_run_all(runner, CK_ENV);

@@ -4,6 +4,9 @@
 #include <check.h>
 
 void add_block_tests(TCase *tests);
+void add_column_tests(TCase *tests);
+void add_guest_tests(TCase *tests);
+void add_shared_tests(TCase *tests);
 void add_text_tests(TCase *tests);
 
 #endif

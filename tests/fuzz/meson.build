@@ -1,4 +1,5 @@
 fuzz_targets = [
+  'block',
   'filter',
   'format',
   'ghc',
