@@ -1,6 +1,8 @@
 # Each man page: its source, its summary, and the headers whose calls lead to it.
 pages = {
   'evlog.3': ['docs/api.md', 'trace events from a program', ['evlog.h', 'evlog/mutex.h']],
+  'evlog-fields.3': ['docs/fields.md', 'give events named values',
+    ['evlog/fields.h', 'evlog/types.h']],
   'evlog-reader.3': ['docs/reader.md', 'read traces from a program', ['evlog/reader.h']],
   'evlog-figures.3': ['docs/figures.md', 'sum up traces from a program', ['evlog/summary.h']],
   'evlog-dump.1': ['docs/dump.md', 'print the events of a trace'],

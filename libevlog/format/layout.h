@@ -102,7 +102,4 @@ size_t evlog_layout_blanks(const struct layout *layout, struct layout_blank *bla
 void evlog_layout_scrub(const struct layout_blank *blanks, size_t count, uint8_t *payload,
                         size_t size);
 
-#define LAYOUT_ERROR_SIZE 160
-bool evlog_layout_parse(struct layout *layout, struct span text, char error[LAYOUT_ERROR_SIZE]);
-
 #endif

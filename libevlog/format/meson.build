@@ -24,7 +24,6 @@ format_sources = files(
   'kinds.c',
   'layout.c',
   'layout_blanks.c',
-  'layout_typed.c',
   'live.c',
   'plane.c',
   'record.c',

@@ -62,9 +62,6 @@ const char *evlog_error(void);
 bool evlog_enabled(void);
 const char *evlog_version(void);
 
-/* Gives the fields of a name's payloads, like "u64 bytes, u32 fd". May come before the open. */
-int evlog_describe(const char *name, const char *layout);
-
 /* Names the calling thread, in up to 63 bytes. May come before the open. */
 void evlog_thread_name(const char *name);
 
@@ -195,7 +192,6 @@ EVLOG_INLINE_ int evlog_disabled_(const char *first, const char *second)
 }
 
 #define evlog_open(path, options) evlog_disabled_(path, options)
-#define evlog_describe(name, layout) evlog_disabled_(name, layout)
 #define evlog_flush() evlog_disabled_("", "")
 #define evlog_close() evlog_disabled_("", "")
 #define evlog_error() ""
@@ -319,5 +315,8 @@ __attribute__((always_inline)) inline void evlog_counter_of_(uintptr_t site, con
                           evlog_counter_)
 
 #endif
+
+#include <evlog/fields.h>
+#include <evlog/types.h>
 
 #endif

@@ -16,12 +16,14 @@
     X(evlog_flush)             \
     X(evlog_close)             \
     X(evlog_error)             \
-    X(evlog_describe)          \
+    X(evlog_describe_with_)    \
+    X(evlog_types_with_)       \
     X(evlog_thread_name)       \
     X(record)                  \
     X(begin_slowly)            \
     X(end_slowly)              \
     X(end_scope_slowly)        \
+    X(record_fields_slowly)    \
     X(print_slowly)
 
 typedef void any_function(void);

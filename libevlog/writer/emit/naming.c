@@ -1,11 +1,8 @@
 #include "writer/emit/naming.h"
 
 #include "base/figures.h"
-#include "base/pages.h"
 #include "writer/buffers/thread.h"
-#include "writer/copies.h"
 #include "writer/emit/names.h"
-#include "writer/error.h"
 
 #include <evlog.h>
 
@@ -219,51 +216,3 @@ bool evlog_name_describe(struct span text, const struct layout *layout, struct s
     evlog_unlock(&guard);
     return described;
 }
-
-/* Too much for the smallest stack that a thread can have. */
-struct parsed {
-    struct layout layout;
-    char spelled[MAX_LAYOUT_SIZE];
-    char error[LAYOUT_ERROR_SIZE];
-};
-
-static int refuse_for_room(const char *name, struct failure *failure)
-{
-    return evlog_fail_with(failure, -ENOMEM, "there is no room left for the name '%.80s'", name);
-}
-
-static int parse_and_describe(struct parsed *parsed, const char *name, const char *layout_text,
-                              struct failure *failure)
-{
-    if (!evlog_layout_parse(&parsed->layout, span_of(layout_text), parsed->error))
-        return evlog_fail_with(failure, -EINVAL, "in the layout of '%.80s', %s", name,
-                               parsed->error);
-
-    struct span spelled = {(const uint8_t *)parsed->spelled,
-                           evlog_layout_spell(&parsed->layout, parsed->spelled)};
-    if (!spelled.size)
-        return evlog_fail_with(failure, -EINVAL, "the layout of '%.80s' is over %d bytes", name,
-                               MAX_LAYOUT_SIZE - 1);
-    return evlog_name_describe(span_of(name), &parsed->layout, spelled)
-               ? 0
-               : refuse_for_room(name, failure);
-}
-
-int evlog_describe(const char *name, const char *layout_text)
-{
-    struct failure *failure = evlog_my_failure();
-
-    FORWARD(evlog_describe, name, layout_text);
-    if (!name || !layout_text)
-        return evlog_fail_with(failure, -EINVAL, "evlog_describe() needs a name and a layout");
-    if (strlen(name) > MAX_NAME_SIZE)
-        return evlog_fail_with(failure, -ENAMETOOLONG, "the name '%.40s...' is over %d bytes", name,
-                               MAX_NAME_SIZE);
-
-    struct parsed *parsed = evlog_pages_new(sizeof *parsed);
-    int error = parsed ? parse_and_describe(parsed, name, layout_text, failure)
-                       : refuse_for_room(name, failure);
-    evlog_pages_free(parsed, sizeof *parsed);
-    return error;
-}
-FORWARDED(evlog_describe);

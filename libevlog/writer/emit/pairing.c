@@ -226,9 +226,10 @@ void evlog_phase_end(uintptr_t site, const char *text, const struct name_traits 
             (uint32_t)phase->key;
 
     /* The phase ends even if the end cannot keep its own name or its payload. */
-    if (size && !name)
+    bool is_kept = phase->state != PHASE_DROPPED;
+    if (is_kept && size && !name)
         evlog_thread_drop(LOSS_NAMES, 1);
-    if (name && accepts(data, size))
+    if (is_kept && name && accepts(data, size))
         end_phase(phase, name_id(name), data, size);
     else
         end_phase(phase, 0, NULL, 0);
