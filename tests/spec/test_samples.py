@@ -5,7 +5,7 @@ import sys
 import unittest
 from unittest import mock
 
-from agreement import SAMPLES, AgreementTest, decode, parse_lines, bodies, records, rows
+from agreement import SAMPLES, AgreementTest, decode, parse_lines, bodies, records
 from evlog_test import tool_path
 
 TABLE = re.findall(r"^\| `(.+?)` \| (\w+) \| (\d) \|", (SAMPLES / "README.md").read_text(), re.M)
