@@ -129,11 +129,11 @@ struct evlog_scope_ {
     uint32_t epoch_;
 };
 
-#if defined(__GNUC__) && !defined(__clang__)
-#define EVLOG_ENTRY_ __attribute__((noplt, nothrow))
-#else
+/*
+ * The calls go through the PLT. A call through the GOT would save a jump, but is mispredicted
+ * wherever the CPU has forgotten the call site, which is the usual case in a large program.
+ */
 #define EVLOG_ENTRY_ __attribute__((nothrow))
-#endif
 
 EVLOG_ENTRY_ void evlog_emit_(uintptr_t site, const char *name, const void *data, size_t size);
 EVLOG_ENTRY_ void evlog_begin_(uintptr_t site, const char *name);
@@ -251,7 +251,8 @@ EVLOG_INLINE_ void evlog_scope_leave_(struct evlog_scope_ *scope)
 #define evlog_begin(...) EVLOG_CALL_(evlog_begin_, EVLOG_WHERE_(__VA_ARGS__), __VA_ARGS__)
 #define evlog_begin_with(...) EVLOG_NAMED_(evlog_begin_with_, __VA_ARGS__)
 #define evlog_end(...) EVLOG_CALL_(evlog_end_, EVLOG_WHERE_(__VA_ARGS__), __VA_ARGS__)
-#define evlog_counter(name, ...) EVLOG_NAMED_(EVLOG_COUNTER_FOR_(__VA_ARGS__), name, __VA_ARGS__)
+#define evlog_counter(...) EVLOG_COUNTER_(__VA_ARGS__)
+#define EVLOG_COUNTER_(name, ...) EVLOG_NAMED_(EVLOG_COUNTER_FOR_(__VA_ARGS__), name, __VA_ARGS__)
 #define evlog_counter_real(...) EVLOG_NAMED_(evlog_counter_real_, __VA_ARGS__)
 #define evlog_printf(...) EVLOG_NAMED_(evlog_printf_, __VA_ARGS__)
 #define evlog_task_begin(...) EVLOG_NAMED_(evlog_task_begin_, __VA_ARGS__)

@@ -141,6 +141,17 @@ START_TEST(a_scope_that_is_set_aside_is_not_unclosed)
 }
 END_TEST
 
+START_TEST(scopes_that_other_threads_end_do_not_pile_up)
+{
+    start(NULL);
+    for (int round = 0; round < 3; round++) {
+        launch(&coroutines[0]);
+        on_another_thread(resume, &coroutines[0]);
+    }
+    expect_events("+a +a -a >a +a +a -a >a +a +a -a >a ");
+}
+END_TEST
+
 void add_scope_tests(TCase *tests)
 {
     if (UNDER_THREAD_SANITIZER) {
@@ -148,5 +159,6 @@ void add_scope_tests(TCase *tests)
         return;
     }
     tcase_add_loop_test(tests, each_scope_has_its_own_duration, 0, 8);
+    tcase_add_test(tests, scopes_that_other_threads_end_do_not_pile_up);
     tcase_add_test(tests, a_scope_that_is_set_aside_is_not_unclosed);
 }

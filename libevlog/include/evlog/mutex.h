@@ -28,9 +28,9 @@
 
 #ifdef EVLOG_DISABLE
 #define EVLOG_MUTEX_START_ 0
-#define EVLOG_MUTEX_SITE_                        \
-    {                                            \
-        EVLOG_NULL_, EVLOG_NULL_, EVLOG_NULL_, 0 \
+#define EVLOG_MUTEX_SITE_                           \
+    {                                               \
+        EVLOG_NULL_, EVLOG_NULL_, EVLOG_NULL_, 0, 0 \
     }
 #else
 #define EVLOG_MUTEX_START_ EVLOG_MUTEX_MARK_
@@ -69,7 +69,7 @@ struct __attribute__((aligned(EVLOG_MUTEX_ALIGNMENT_))) evlog_mutex {
 static inline int evlog_mutex_init_(const char *file, uint32_t line, struct evlog_mutex *mutex,
                                     const char *name, const pthread_mutexattr_t *attributes)
 {
-    const struct evlog_site_ site = {EVLOG_NULL_, EVLOG_NULL_, file, line};
+    const struct evlog_site_ site = {EVLOG_NULL_, EVLOG_NULL_, file, line, 0};
 
     mutex->mark_ = EVLOG_MUTEX_START_;
     mutex->site_ = site;

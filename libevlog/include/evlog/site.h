@@ -17,14 +17,16 @@
 #endif
 
 /*
- * The library fills in the first two members at the site's first event, so that later events need
- * no look-up. It keeps no pointer to a site, so the site's shared object may be unloaded.
+ * The library fills in all but the file and the line at the site's first event, so that later
+ * events need no look-up. It keeps no pointer to a site, so the site's shared object may be
+ * unloaded.
  */
 struct evlog_site_ {
     const char *literal_;
     const void *name_;
     const char *file_; /* NULL if the events are to have no place */
     uint32_t line_;
+    uint32_t signature_;
 };
 
 /*
@@ -36,9 +38,9 @@ struct evlog_site_ {
 
 #ifdef __cplusplus
 
-#define EVLOG_SITE_INITIALIZER_              \
-    {                                        \
-        nullptr, nullptr, __FILE__, __LINE__ \
+#define EVLOG_SITE_INITIALIZER_                 \
+    {                                           \
+        nullptr, nullptr, __FILE__, __LINE__, 0 \
     }
 
 /*
@@ -59,9 +61,9 @@ __attribute__((visibility("hidden"), always_inline)) inline uintptr_t evlog_site
 
 #else
 
-#define EVLOG_SITE_INITIALIZER_  \
-    {                            \
-        0, 0, __FILE__, __LINE__ \
+#define EVLOG_SITE_INITIALIZER_     \
+    {                               \
+        0, 0, __FILE__, __LINE__, 0 \
     }
 
 #ifdef __clang__

@@ -49,13 +49,5 @@ bool evlog_event_row(struct row *row, uint32_t tag, size_t size, enum edge edge)
 
 bool evlog_event_put(enum row_kind kind, uint32_t id, const void *data, size_t size, enum edge edge)
 {
-    struct row row;
-
-    if (!start_row(&row, row_tag(kind, id), size, edge))
-        return false;
-    copy_payload(row.payload, data, size);
-    if (size && (kind == ROW_MESSAGE || kind == ROW_BEGIN))
-        evlog_name_scrub(id, row.payload, size);
-    row_publish(&row);
-    return true;
+    return put_row(kind, id, data, size, edge);
 }

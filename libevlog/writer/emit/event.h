@@ -111,6 +111,21 @@ static inline bool accepts(const void *data, size_t size)
 }
 
 /* Writes a whole row. Returns false as start_row() does. */
+ALWAYS_INLINE bool put_row(enum row_kind kind, uint32_t id, const void *data, size_t size,
+                           enum edge edge)
+{
+    struct row row;
+
+    if (!start_row(&row, row_tag(kind, id), size, edge))
+        return false;
+    copy_payload(row.payload, data, size);
+    if (size && (kind == ROW_MESSAGE || kind == ROW_BEGIN))
+        evlog_name_scrub(id, row.payload, size);
+    row_publish(&row);
+    return true;
+}
+
+/* The same, out of line. */
 bool evlog_event_put(enum row_kind kind, uint32_t id, const void *data, size_t size,
                      enum edge edge);
 

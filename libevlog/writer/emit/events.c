@@ -35,7 +35,7 @@ NOINLINE void record(uintptr_t site, const char *text, const void *data, size_t 
     if (text == no_text && site != EVLOG_NO_SITE_)
         name = evlog_name_resolve_quietly(site, text, NULL);
     if (text == no_text || (accepts(data, size) && (name = evlog_name_resolve(site, text, NULL))))
-        evlog_event_put(kind, name ? name_id(name) : 0, data, size, edge);
+        put_row(kind, name ? name_id(name) : 0, data, size, edge);
     evlog_thread_leave();
 }
 FORWARDED(record);

@@ -7,7 +7,7 @@
 #include "writer/emit/arguments.h"
 #include "writer/emit/naming.h"
 
-#define FIRST_ARENA_SIZE (32 << 10)
+#define FIRST_ARENA_SIZE (16 << 10)
 #define LARGEST_ARENA_SIZE (4 << 20)
 #define FIRST_SLOT_COUNT 256
 #define IDS_PER_PAGE 512
@@ -26,12 +26,12 @@ struct table {
 };
 
 struct id_entry {
-    const struct name *name;
+    struct name *name;
     const struct description *_Atomic description;
 };
 
-/* The records are apart from the texts, so that the fast path touches few cache lines. */
-static struct arena record_arena, byte_arena;
+/* The records that sites use lie together, so that the fast path touches few pages. */
+static struct arena record_arena, bare_arena, byte_arena;
 static _Atomic size_t bytes_taken;
 
 static struct table *_Atomic table;
@@ -40,7 +40,7 @@ static size_t record_count;
 static struct id_entry *id_pages[(MAX_NAME_ID + 1) / IDS_PER_PAGE];
 static _Atomic uint32_t id_count;
 
-/* Gives zeroed memory. All of an arena's sizes are multiples of the alignment that it needs. */
+/* Gives zeroed memory. Records stay aligned, since their arenas hold nothing else. */
 static void *take(struct arena *arena, size_t size)
 {
     size = (size + 7) & ~(size_t)7;
@@ -74,10 +74,17 @@ static struct span copy_of(struct span text)
     return (struct span){copy, text.size};
 }
 
-static bool same_bytes(struct span first, struct span second)
+/* Names are short, so this is quicker than a call of memcmp(). */
+static inline bool same_bytes(struct span first, struct span second)
 {
-    return first.size == second.size &&
-           (!first.size || !memcmp(first.data, second.data, first.size));
+    size_t size = first.size;
+
+    if (size != second.size || size < 8)
+        return size == second.size && (!size || !memcmp(first.data, second.data, size));
+    for (size_t at = 0; at + 8 < size; at += 8)
+        if (load64(first.data + at) != load64(second.data + at))
+            return false;
+    return load64(first.data + size - 8) == load64(second.data + size - 8);
 }
 
 static struct name_key key_of(const struct name *name)
@@ -86,7 +93,7 @@ static struct name_key key_of(const struct name *name)
                              name->has_own_layout ? name->description->layout : (struct span){0}};
 }
 
-static bool has_key(const struct name *name, const struct name_key *key)
+static inline bool has_key(const struct name *name, const struct name_key *key)
 {
     return name->line == key->line && name->file == key->file && name->level == key->level &&
            same_bytes(name_span(name), key->text) &&
@@ -95,7 +102,8 @@ static bool has_key(const struct name *name, const struct name_key *key)
 }
 
 /* The slot that holds the name, or else the free one where it belongs. */
-static size_t slot_of(const struct table *in, const struct name_key *key, struct name **name)
+static inline __attribute__((always_inline)) size_t
+slot_of(const struct table *in, const struct name_key *key, struct name **name)
 {
     uint64_t hash =
         hash_pair(hash_bytes(key->text.data, key->text.size), (uintptr_t)key->file + key->line);
@@ -160,7 +168,8 @@ static const struct description *add_own_layout(struct span spelled)
 static struct name *add_record(const struct name_key *key, struct name *bare)
 {
     struct span text = bare ? name_span(bare) : copy_of(key->text);
-    struct name *name = text.data && make_room() ? take(&record_arena, sizeof *name) : NULL;
+    struct name *name =
+        text.data && make_room() ? take(bare ? &record_arena : &bare_arena, sizeof *name) : NULL;
 
     if (!name || (key->own_layout.size && !(name->description = add_own_layout(key->own_layout))))
         return NULL;
@@ -237,7 +246,7 @@ bool evlog_names_give_id(struct name *name, const struct description *descriptio
     return true;
 }
 
-const struct name *evlog_name_at(uint32_t id)
+struct name *evlog_name_at(uint32_t id)
 {
     return id_entry(id)->name;
 }

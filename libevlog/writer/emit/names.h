@@ -42,7 +42,8 @@ struct name_key {
  */
 struct name {
     _Alignas(64) _Atomic uint32_t tag; /* of a row with its id and no kind; 0 until it has an id */
-    _Atomic uint32_t inline_limit;     /* a smaller payload is copied inline, and has no blanks */
+    _Atomic uint16_t inline_limit;     /* a smaller payload is copied inline, and has no blanks */
+    _Atomic bool migrates;             /* a scope of this name has ended on another thread */
     uint64_t signature;                /* of the text as a printf format */
     struct name *bare;
     uint8_t level;
@@ -77,7 +78,7 @@ static inline uint32_t name_id(const struct name *name)
 /* Returns NULL if there is none. The name may have no id yet. */
 struct name *evlog_names_find(const struct name_key *key);
 
-const struct name *evlog_name_at(uint32_t id);
+struct name *evlog_name_at(uint32_t id);
 
 /* How many ids there are. */
 uint32_t evlog_names_count(void);

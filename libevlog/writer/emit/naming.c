@@ -105,12 +105,15 @@ static void remember(struct evlog_site_ *site, const struct name *name, const ch
 
     if (!__atomic_load_n(&site->name_, __ATOMIC_RELAXED) &&
         __atomic_compare_exchange_n(&site->name_, &none, name, false, __ATOMIC_RELEASE,
-                                    __ATOMIC_RELAXED))
+                                    __ATOMIC_RELAXED)) {
+        site->signature_ = name->signature <= UINT32_MAX ? (uint32_t)name->signature : 0;
         __atomic_store_n(&site->literal_, literal, __ATOMIC_RELEASE);
+    }
 }
 
-static const struct name *look_up(uintptr_t site, const char *text,
-                                  const struct name_traits *traits, enum loss_reason *failure)
+static __attribute__((noinline)) const struct name *look_up(uintptr_t site, const char *text,
+                                                            const struct name_traits *traits,
+                                                            enum loss_reason *failure)
 {
     const char *literal = site & EVLOG_NO_SITE_ ? NULL : text;
     struct name_key key = {.level = traits->level, .own_layout = traits->layout};
@@ -135,13 +138,33 @@ static const struct name *look_up(uintptr_t site, const char *text,
     return name;
 }
 
-static const struct name *resolve(uintptr_t site, const char *text,
-                                  const struct name_traits *traits, enum loss_reason *failure)
+/* The short way to a name that is not a literal. Returns NULL if it takes look_up(). */
+static inline const struct name *find_again(const struct evlog_site_ *site, const char *text,
+                                            uint8_t level)
+{
+    /* Pairs with the exchange in remember(). */
+    const struct name *first = site ? __atomic_load_n(&site->name_, __ATOMIC_ACQUIRE) : NULL;
+    struct name_key key = {.text = {(const uint8_t *)text, strlen(text)}, .level = level};
+
+    if (site && !first)
+        return NULL;
+    if (first) {
+        key.file = first->file;
+        key.line = first->line;
+    }
+    return find_with_id(&key);
+}
+
+static inline const struct name *resolve(uintptr_t site, const char *text,
+                                         const struct name_traits *traits,
+                                         enum loss_reason *failure)
 {
     static const struct name_traits none;
     const struct name *name = site_name(site, text);
 
     traits = traits ? traits : &none;
+    if (!name && text && !traits->layout.size)
+        name = find_again(site_at(site), text, traits->level);
     return name && name->level == traits->level ? name : look_up(site, text, traits, failure);
 }
 

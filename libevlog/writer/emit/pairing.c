@@ -65,6 +65,21 @@ static void unwind_to(const struct open_phase *phase)
     }
 }
 
+/*
+ * A thread is not told when another ends one of its scopes. If it only starts coroutines, their
+ * scopes would pile up inside one another. So a new scope of such a name sets the earlier aside.
+ */
+static void set_aside_earlier(uint32_t id)
+{
+    const struct phase_stack *stack = &evlog_self.phases;
+    const struct open_phase *kept = stack->top;
+
+    for (const struct open_phase *phase = stack->top; is_scope(phase); phase--)
+        if (phase->name == id)
+            kept = phase - 1;
+    unwind_to(kept);
+}
+
 static bool has_text(const struct open_phase *first, const struct open_phase *last,
                      const struct name *bare)
 {
@@ -143,6 +158,8 @@ void evlog_phase_begin(uintptr_t site, const char *text, const struct name_trait
 {
     const struct name *name = accepts(data, size) ? evlog_name_resolve(site, text, traits) : NULL;
 
+    if (name && scope && name->migrates)
+        set_aside_earlier(name_id(name));
     if (name && evlog_self.phases.top == evlog_self.phases.ceiling) {
         if (evlog_phases_depth() == MAX_DEPTH)
             relieve(name);
@@ -167,7 +184,8 @@ static void put_late_end(uint32_t id, uint64_t tick, uint64_t stream, const void
 {
     struct row row;
 
-    if (size > ROW_MAX_PAYLOAD - LATE_END_SIZE)
+    /* The phase ends even if its payload does not fit. */
+    if (!accepts("", LATE_END_SIZE + size))
         size = 0;
     if (!start_row(&row, row_tag(ROW_LATE_END, id), LATE_END_SIZE + size, CLOSING_EDGE))
         return;
@@ -267,7 +285,12 @@ void evlog_phase_end_scope(const struct evlog_scope_ *scope)
         if (is_scope(phase) && phase->key < scope->serial_)
             break;
     }
-    if (is_of_this_trace && scope->name_ && scope->name_ <= evlog_names_count() &&
-        !(began_here && was_closed_by_name(scope)))
-        put_late_end(scope->name_, scope->tick_, scope->stream_, NULL, 0);
+    if (!is_of_this_trace || !scope->name_ || scope->name_ > evlog_names_count() ||
+        (began_here && was_closed_by_name(scope)))
+        return;
+
+    struct name *name = evlog_name_at(scope->name_);
+    if (!began_here && !name->migrates)
+        name->migrates = true;
+    put_late_end(scope->name_, scope->tick_, scope->stream_, NULL, 0);
 }

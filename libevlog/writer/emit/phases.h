@@ -38,7 +38,8 @@ ALWAYS_INLINE bool phase_try_begin(struct row *row, uint64_t *pass, const struct
 {
     uint32_t tag = name_tag(name, ROW_BEGIN);
 
-    if (UNLIKELY(!thread_try_enter(pass)))
+    if (UNLIKELY((scope && atomic_load_explicit(&name->migrates, memory_order_relaxed)) ||
+                 !thread_try_enter(pass)))
         return false;
     if (LIKELY(evlog_self.phases.top != evlog_self.phases.ceiling &&
                row_try(row, tag, size, OPENING_EDGE))) {

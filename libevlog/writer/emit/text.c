@@ -143,18 +143,21 @@ FORWARDED(print_slowly);
  * The fast path stores the arguments where the next row's payload will be, and only then knows the
  * size for the row's head. If it returns false, it has used up `arguments` and made no row.
  */
-ALWAYS_INLINE bool try_print(const struct name *name, va_list *arguments)
+ALWAYS_INLINE bool try_print(uintptr_t site, const struct name *name, va_list *arguments)
 {
+    /* The site has a short signature too, so that the branches below need not wait for the name. */
+    uint64_t signature =
+        LIKELY(site_at(site)->signature_) ? site_at(site)->signature_ : name->signature;
     struct row row;
     uint64_t pass;
 
-    if (UNLIKELY(!name->signature || !thread_try_enter(&pass)))
+    if (UNLIKELY(!signature || !thread_try_enter(&pass)))
         return false;
 
     uint64_t limit = evlog_self.limit, start = evlog_self.used + ROW_HEAD_SIZE;
     if (LIKELY(start + MOST_WORD_BYTES <= limit)) {
         uint8_t *chunk = (uint8_t *)evlog_self.chunk;
-        uint8_t *end = put_listed(chunk + start, chunk + limit, name->signature, arguments);
+        uint8_t *end = put_listed(chunk + start, chunk + limit, signature, arguments);
         size_t size = (uintptr_t)end - (uintptr_t)(chunk + start);
 
         if (LIKELY(end && size <= ROW_MAX_PAYLOAD &&
@@ -174,7 +177,7 @@ void evlog_printf_(uintptr_t site, const char *format, ...)
 
     va_start(arguments, format);
 
-    bool is_done = LIKELY(name) && try_print(name, &arguments);
+    bool is_done = LIKELY(name) && try_print(site, name, &arguments);
     va_end(arguments);
     if (UNLIKELY(!is_done)) {
         va_list again;
@@ -198,7 +201,7 @@ void evlog_log_(enum evlog_level level, uintptr_t site, const char *format, ...)
 
     va_start(arguments, format);
 
-    bool is_done = LIKELY(name && name->level == level) && try_print(name, &arguments);
+    bool is_done = LIKELY(name && name->level == level) && try_print(site, name, &arguments);
     va_end(arguments);
     if (UNLIKELY(!is_done)) {
         va_list again;
