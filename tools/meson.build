@@ -22,6 +22,18 @@ subdir('convert')
 tools += executable('evlog-convert', convert_sources, dependencies: tool_dep, install: true)
 
 subdir('summary')
+# evlog-view serves the same report and the same page.
+summary_dep = declare_dependency(
+  link_with: static_library('summary', summary_sources, dependencies: tool_dep),
+  dependencies: tool_dep,
+)
+tools += executable('evlog-summary', 'summary/main.c', dependencies: summary_dep, install: true)
+
+subdir('view')
+if has_view
+  tools += executable('evlog-view', view_sources, dependencies: [summary_dep, microhttpd],
+    install: true)
+endif
 
 subdir('record')
 if has_record
@@ -32,4 +44,3 @@ if has_record
   )
   tools += preload
 endif
-tools += executable('evlog-summary', summary_sources, dependencies: tool_dep, install: true)

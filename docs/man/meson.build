@@ -7,6 +7,7 @@ pages = {
   'evlog-figures.3': ['docs/figures.md', 'sum up traces from a program', ['evlog/summary.h']],
   'evlog-dump.1': ['docs/dump.md', 'print the events of a trace'],
   'evlog-summary.1': ['docs/summary.md', 'show where the time and the memory went'],
+  'evlog-view.1': ['docs/view.md', 'explore a trace of any size in a browser'],
   'evlog-convert.1': ['docs/convert.md', 'cut, merge, seal and export traces'],
   'evlog-record.1': ['docs/record.md', 'trace the locks, memory and I/O of any program'],
   'evlog-format.5': ['spec/format.md', 'the format of a trace and of its live file'],

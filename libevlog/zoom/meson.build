@@ -1,8 +1,7 @@
 zoom_sources = files(
-  'budget.c',
-  'lane.c',
+  'band.c',
   'series.c',
   'slowest.c',
-  'track.c',
+  'walk.c',
   'zoom.c',
 )

@@ -1,148 +1,75 @@
-#include "zoom/series.h"
+/* Counters and memory over time, as a series for each process. */
+#include "zoom/parts.h"
 
-#include <errno.h>
+#include <math.h>
 
-/* Sets `*series`, to NULL past the limit. */
-static int find_series(struct series_set *set, const struct evlog_event *event,
-                       enum series_kind kind, struct series **series)
+/* The counters of a GHC runtime's heap are in bytes, as is any that says so in its name. */
+static bool counts_bytes(const struct evlog_event *event)
+{
+    const char *name = event->name->text;
+    size_t length = event->name->length, suffix = strlen("bytes");
+
+    return (strcmp(event->thread->process->clock, "ghc") == 0 && strncmp(name, "heap ", 5) == 0) ||
+           (length >= suffix && strcmp(name + length - suffix, "bytes") == 0);
+}
+
+/* Returns NULL for a series that is left out. */
+static struct band *find_series(struct zoom *zoom, const struct evlog_event *event,
+                                enum band_kind kind)
 {
     const struct evlog_process *process = event->thread->process;
-    uint64_t key = (uint64_t)kind << 32 | (kind == SERIES_COUNTER ? event->name->index : 0);
-    struct map_entry *entry = map_find(&set->by_name, process->index, key);
+    uint32_t name = kind == BAND_COUNTER ? evlog_zoom_name(zoom, event->name) : 0;
+    struct map_entry *entry = map_find(&zoom->series, process->index, series_key(kind, name));
 
-    *series = NULL;
-    if (!entry && set->count == MAX_SERIES) {
-        set->hidden_readings++;
-        return 0;
+    if (entry || zoom->options.find_lane)
+        return entry ? entry->pointer : NULL;
+    if (zoom->series.count == MAX_SERIES) {
+        zoom->hidden_readings++;
+        return NULL;
     }
-    if (!entry) {
-        entry = evlog_map_put(&set->by_name, process->index, key);
-        if (!entry)
-            return -ENOMEM;
-        set->items[set->count] = (struct series){
-            .process = process,
-            .name = kind == SERIES_COUNTER ? event->name->text : "",
-            .kind = kind,
-        };
-        entry->pointer = &set->items[set->count++];
+    return evlog_zoom_add_band(zoom, &(struct band_label){
+                                         .kind = kind,
+                                         .name = name,
+                                         .process_index = process->index,
+                                         .pid = process->pid,
+                                         .in_bytes = kind != BAND_COUNTER || counts_bytes(event),
+                                     });
+}
+
+static double reading_of(const struct evlog_event *counter)
+{
+    double value;
+
+    return evlog_event_real(counter, &value) ? value : (double)counter->value;
+}
+
+static void add_point(struct zoom *zoom, const struct evlog_event *event, enum band_kind kind,
+                      double value)
+{
+    struct band *band = find_series(zoom, event, kind);
+
+    if (!band || band->is_skipped || !isfinite(value))
+        return;
+    band->label.end_ns = event->thread->process->end_ns;
+    evlog_zoom_put_point(zoom, band, &(struct point){event->time_ns, value, value, value, 1});
+    count_events(zoom, band, 1);
+}
+
+void evlog_zoom_add_reading(struct zoom *zoom, const struct evlog_event *event)
+{
+    if (zoom->options.take_span)
+        return;
+    if (event->kind == EVLOG_COUNTER) {
+        add_point(zoom, event, BAND_COUNTER, reading_of(event));
+        return;
     }
-    *series = entry->pointer;
-    return 0;
+    if (event->value)
+        add_point(zoom, event, BAND_HEAP_BYTES, (double)event->value);
+    if (evlog_event_word(event, 1))
+        add_point(zoom, event, BAND_RSS_BYTES, (double)evlog_event_word(event, 1));
 }
 
-static int add_point(struct series_set *set, struct series *series, int64_t time_ns, int64_t value)
+void evlog_zoom_add_live_bytes(void *context, const struct evlog_event *event, int64_t bytes)
 {
-    set->weight -= series->detail.weight;
-    evlog_points_add(&series->points, &series->detail,
-                     &(struct point){time_ns, value, value, value, 1});
-    set->weight += series->detail.weight;
-    return series->points.failed ? -ENOMEM : 0;
-}
-
-static int add_reading(struct series_set *set, const struct evlog_event *event,
-                       enum series_kind kind, int64_t value)
-{
-    struct series *series;
-    int error = find_series(set, event, kind, &series);
-
-    return series ? add_point(set, series, event->time_ns, value) : error;
-}
-
-static int add_memory(struct series_set *set, const struct evlog_event *event)
-{
-    int64_t rss = (int64_t)evlog_event_word(event, 1);
-    int error = event->value ? add_reading(set, event, SERIES_HEAP_BYTES, event->value) : 0;
-
-    return !error && rss ? add_reading(set, event, SERIES_RSS_BYTES, rss) : error;
-}
-
-static uint64_t last_value(const struct series *series)
-{
-    size_t count = BUFFER_COUNT(&series->points, struct point);
-
-    return count ? (uint64_t)BUFFER_ITEMS(&series->points, struct point)[count - 1].last : 0;
-}
-
-static uint64_t owner_key(const struct series *series, uint32_t allocator)
-{
-    return (uint64_t)series->process->index << 32 | allocator;
-}
-
-static bool has_allocator(const struct series *series, uint32_t name)
-{
-    for (uint32_t i = 0; i < series->allocator_count; i++)
-        if (series->allocators[i] == name)
-            return true;
-    return false;
-}
-
-/* An address that is live already was freed unseen. */
-static int allocate(struct series_set *set, const struct evlog_event *event)
-{
-    uint32_t name = event->name->index;
-    struct series *series;
-    int error = find_series(set, event, SERIES_LIVE_BYTES, &series);
-
-    if (!series)
-        return error;
-
-    struct map_entry *block =
-        evlog_map_put(&set->blocks, owner_key(series, name), (uint64_t)event->value);
-    if (!block)
-        return -ENOMEM;
-    if (series->allocator_count < MAX_ALLOCATORS && !has_allocator(series, name))
-        series->allocators[series->allocator_count++] = name;
-
-    uint64_t live = last_value(series) - block->number;
-    block->number = evlog_event_word(event, 1);
-    return add_point(set, series, event->time_ns, (int64_t)(live + block->number));
-}
-
-/* As in the summary, a free under a name that never allocates may be of any allocator. */
-static int deallocate(struct series_set *set, const struct evlog_event *event)
-{
-    uint32_t name = event->name->index;
-    uint64_t address = (uint64_t)event->value;
-    struct series *series;
-    int error = find_series(set, event, SERIES_LIVE_BYTES, &series);
-
-    if (!series)
-        return error;
-
-    struct map_entry *block = map_find(&set->blocks, owner_key(series, name), address);
-    if (!has_allocator(series, name))
-        for (uint32_t i = 0; !block && i < series->allocator_count; i++)
-            block = map_find(&set->blocks, owner_key(series, series->allocators[i]), address);
-    if (!block)
-        return 0;
-
-    uint64_t live = last_value(series) - block->number;
-    evlog_map_remove(&set->blocks, block);
-    return add_point(set, series, event->time_ns, (int64_t)live);
-}
-
-int evlog_series_add(struct series_set *set, const struct evlog_event *event)
-{
-    if (event->kind == EVLOG_COUNTER)
-        return add_reading(set, event, SERIES_COUNTER, event->value);
-    if (event->kind == EVLOG_MEMORY)
-        return add_memory(set, event);
-    return event->kind == EVLOG_ALLOC ? allocate(set, event) : deallocate(set, event);
-}
-
-int evlog_series_refold(struct series_set *set, struct series *series)
-{
-    set->weight -= series->detail.weight;
-    evlog_points_refold(&series->points, &series->detail);
-    set->weight += series->detail.weight;
-    return series->points.failed ? -ENOMEM : 0;
-}
-
-void evlog_series_free(struct series_set *set)
-{
-    for (size_t i = 0; i < set->count; i++)
-        evlog_buffer_free(&set->items[i].points);
-    set->count = 0;
-    evlog_map_free(&set->by_name);
-    evlog_map_free(&set->blocks);
+    add_point(context, event, BAND_LIVE_BYTES, (double)bytes);
 }

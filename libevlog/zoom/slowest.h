@@ -1,57 +1,53 @@
-/* The slowest instances of each phase, lock wait and call, which no grain folds away. */
+/* The longest instances of each name, which no grain folds away. */
 #ifndef EVLOG_ZOOM_SLOWEST_H
 #define EVLOG_ZOOM_SLOWEST_H
 
-#include "zoom/track.h"
+#include "base/map.h"
+#include "zoom/band.h"
 
 #define SLOWEST_KEPT 5
 
+/* The page's trace.js has the same order. */
 enum slowest_kind {
     SLOWEST_PHASE,
     SLOWEST_LOCK,
     SLOWEST_CALL,
-    SLOWEST_KINDS
+    SLOWEST_UNFINISHED /* a phase, lock wait or call with no end, or the begin of such a task */
 };
 
 struct instance {
     struct track_span span;
-    uint32_t lane;
+    int64_t length_ns; /* by which it is ranked */
+    uint32_t band;
     uint32_t track;
 };
 
-/* Slowest first; of equals, the first to be added. */
+/* The longest first; of equals, the first to be added. */
 struct slowest {
     size_t count;
     struct instance items[SLOWEST_KEPT];
 };
 
-/* Starts zeroed. */
-struct slowest_set {
-    struct buffer by_name[SLOWEST_KINDS]; /* struct slowest * or NULL, by evlog_name.index */
-};
-
-static inline struct slowest *slowest_find(const struct slowest_set *set, enum slowest_kind kind,
+/* A set of them is a map from the kind and the name to a struct slowest. */
+static inline struct slowest *slowest_find(const struct map *set, enum slowest_kind kind,
                                            uint32_t name)
 {
-    const struct buffer *list = &set->by_name[kind];
+    struct map_entry *entry = map_find(set, kind, name);
 
-    return name < BUFFER_COUNT(list, struct slowest *) ? BUFFER_ITEMS(list, struct slowest *)[name]
-                                                       : NULL;
+    return entry ? entry->pointer : NULL;
 }
 
-static inline bool slowest_admits(const struct slowest_set *set, enum slowest_kind kind,
-                                  const struct track_span *span)
+/* How long an instance must be to be added. */
+static inline int64_t slowest_threshold(const struct slowest *slowest)
 {
-    const struct slowest *slowest = slowest_find(set, kind, span->name);
-
-    return !slowest || slowest->count < SLOWEST_KEPT ||
-           span->busy_ns > slowest->items[SLOWEST_KEPT - 1].span.busy_ns;
+    return slowest && slowest->count == SLOWEST_KEPT
+               ? slowest->items[SLOWEST_KEPT - 1].length_ns + 1
+               : 0;
 }
 
-/* Adds an instance that the set admits, and takes its note even on failure. 0 or -ENOMEM. */
-int evlog_slowest_add(struct slowest_set *set, enum slowest_kind kind,
-                      const struct instance *instance);
+/* Takes the instance's note, also if it returns false for lack of memory. */
+bool evlog_slowest_add(struct map *set, enum slowest_kind kind, const struct instance *instance);
 
-void evlog_slowest_free(struct slowest_set *set);
+void evlog_slowest_free(struct map *set);
 
 #endif

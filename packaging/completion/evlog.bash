@@ -44,4 +44,4 @@ _evlog() {
     esac
 }
 
-complete -o default -F _evlog evlog-dump evlog-summary evlog-convert evlog-record
+complete -o default -F _evlog evlog-dump evlog-summary evlog-view evlog-convert evlog-record

@@ -1,4 +1,4 @@
-#compdef evlog-dump evlog-summary evlog-convert evlog-record
+#compdef evlog-dump evlog-summary evlog-view evlog-convert evlog-record
 # The options come from --help, so they are never out of date.
 
 local help="$(_call_program options ${~words[1]} --help 2>/dev/null)"

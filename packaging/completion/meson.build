@@ -16,7 +16,8 @@ values = {
 
 # Bash and fish load the file that has the command's name.
 scripts = [['evlog.zsh', '_evlog', 'zsh/site-functions']]
-foreach tool : ['dump', 'summary', 'convert'] + (has_record ? ['record'] : [])
+foreach tool : ['dump', 'summary', 'convert'] + (has_record ? ['record'] : []) + (
+  has_view ? ['view'] : [])
   scripts += [
     ['evlog.bash', f'evlog-@tool@', 'bash-completion/completions'],
     ['evlog.fish', f'evlog-@tool@.fish', 'fish/vendor_completions.d'],

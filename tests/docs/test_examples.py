@@ -7,7 +7,7 @@ import shutil
 import sys
 import unittest
 
-from evlog_test import BUILD, ROOT, ToolTest
+from evlog_test import BUILD, ROOT, ToolTest, tool_path
 from manual import INCLUDE, README, TOOLS, blocks, read
 
 LIBRARIES = BUILD / "libevlog"
@@ -99,6 +99,10 @@ class ExampleTest(ToolTest):
             if INPUT.search(word) and previous not in ("-o", "--output"):
                 (self.folder / word).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(self.sample, self.folder / word)
+        if tool == "view":
+            server = self.start(tool_path(tool), *words, "--no-browser", "--port", 0)
+            self.assertRegex(server.stdout.readline(), b"^http://")
+            return
         self.tool(tool, *words, input=self.sample.read_bytes(), binary=True)
 
     def test_commands(self):

@@ -102,9 +102,20 @@ class Browser:
         self.evaluate("new Promise((done) => requestAnimationFrame(() => "
                       "requestAnimationFrame(done)))")
 
-    def open(self, path):
+    def wait_for(self, condition):
+        """Returns once an expression is true in the page, and the page has drawn."""
+        self.evaluate(f"new Promise((done) => (function check() {{ "
+                      f"({condition}) ? done() : setTimeout(check, 5); }})())")
+        self.settle()
+
+    def open(self, page):
+        """`page` is a path or a URL. It is loaded anew, even if only its fragment differs."""
+        self._load("about:blank")
+        self._load(page if isinstance(page, str) else page.as_uri())
+
+    def _load(self, url):
         self.problems, self.requests, self._loaded = [], [], False
-        self.send("Page.navigate", url=path.as_uri())
+        self.send("Page.navigate", url=url)
         while not self._loaded:
             self._receive()
         self.settle()

@@ -49,7 +49,8 @@ class PageTest(ToolTest):
 
     def check_quiet(self):
         self.assertEqual(self.browser.problems, [])
-        self.assertEqual(self.browser.requests, [self.page.as_uri()])
+        self.assertEqual([url.split("#")[0] for url in self.browser.requests],
+                         [self.page.as_uri()])
 
     def tearDown(self):
         if hasattr(self, "page"):
@@ -68,6 +69,22 @@ class PageTest(ToolTest):
         """The point of the window for a time on a track, such as "MARKS" or "PHASES + 1"."""
         lane = f"trace.lanes.find((lane) => lane.name === {json.dumps(thread)})"
         return self._point(time, f"((r) => r.top + r.height / 2)(rowBox({lane}, Track.{track}))")
+
+    def choose_range(self, start, end):
+        """Drags on the axis, and returns the times that the page made of that."""
+        top = self.browser.box("#axis")[1] + 9
+        self.browser.drag(*((max(self._point(time, 0)[0], 197), top) for time in (start, end)))
+        return self.browser.evaluate("view.range")
+
+    def group_by(self, key):
+        self.browser.evaluate(f"((e) => (e.value = {json.dumps(key)}, e.dispatchEvent("
+                              "new Event('change'))))(document.querySelector('select'))")
+
+    def reload(self):
+        """Opens the URL that the page has made, once it has saved it."""
+        self.browser.wait_for("currentAddress() === location.hash.slice(1)")
+        self.check_quiet()
+        self.browser.open(self.browser.evaluate("location.href"))
 
     def on_plot(self, title, time):
         band = f"bands.find((band) => band.plot?.title === {json.dumps(title)})"

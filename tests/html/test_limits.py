@@ -12,7 +12,7 @@ class Limits(PageTest):
 
     def check_command(self):
         """The command for full detail gives that, whatever window it has had to choose."""
-        self.assertRegex(self.browser.text("#notice"), "^Aggregated below .* detail of the middle")
+        self.assertRegex(self.browser.text("#notice"), "^Aggregated below .* full detail of the ")
         command = self.browser.evaluate("byId('command').textContent")
         self.run_program("bash", "-c", f'PATH="$0:$PATH"; {command}', BUILD / "tools")
         self.open(self.folder / "detail.html")
@@ -29,9 +29,9 @@ class Limits(PageTest):
         slowest = self.summary("--", name)["phases"][0]
         self.show("--name", "*", "--", name)
         self.browser.press(*"/step")
-        self.assertEqual(self.browser.text("#matches"), "400,001 found")
+        self.assertRegex(self.browser.text("#matches"), "^400,001 found; [0-9,]+ not searched$")
         self.browser.press("Escape", *"/rare", "Enter")
-        self.assertIn('"kept"', self.selection())
+        self.assertIn("Text kept", self.selection())
 
         self.browser.click_on("tbody tr", "step")
         self.assertEqual(self.browser.evaluate("view.selected.span.busy"), slowest["max_ns"])
@@ -41,6 +41,35 @@ class Limits(PageTest):
         self.browser.press("0")
         self.assertIn(" --name '*' -- ", self.browser.text("#command"))
         self.check_command()
+
+    def test_a_search_says_what_it_could_not_look_at(self):
+        def burst(count):
+            return ("repeat", count, [("emit", "tick", "t" * 40)])
+
+        self.show(self.play([burst(200_000), ("emit", "tick", "needle"), burst(200_000)]))
+        self.browser.press(*"/needle")
+        self.assertRegex(self.browser.text("#matches"), "^(1 found|0 found; [0-9,]+ not searched)")
+        self.browser.click_on("#list")
+        self.assertRegex(self.browser.text("#section"), "could not be searched.* evlog-view /")
+
+    def test_the_offered_window_has_both_edges_of_a_stall(self):
+        """The other thread fills more than a page during the stall."""
+        busy = ("repeat", 300_000, [("emit", "tick", "t" * 60)])
+        self.show(self.play([("sleep", 50_000), ("begin", "stall"), ("thread", [busy]), ("join",),
+                             ("end", "stall"), ("sleep", 50_000)]))
+        self.browser.click_on("tbody tr", "stall")
+        duration = self.browser.evaluate("view.selected.span.busy")
+        self.check_command()
+        self.assertEqual(self.browser.evaluate(
+            "trace.slowest[Slowest.PHASE].get('stall').map(({span}) => [span.busy, span.flags])"),
+            [[duration, 0]])
+
+    def test_a_range_of_aggregated_phases_is_an_estimate(self):
+        self.show(self.play([("repeat", 600_000, [("begin", "step"), ("end", "step")])]))
+        start, end = self.range()
+        self.choose_range(start, start + (end - start) * 0.9)
+        self.assertRegex(self.browser.text("#section"), "^≈ marks an estimate")
+        self.assertRegex(self.rows()[0]["Count"], "^≈ ")
 
     def test_payloads_that_grow_when_escaped(self):
         self.show(self.play([("repeat", 40_000, [("emit", "markup", "<" * 290)])]))

@@ -21,8 +21,8 @@ class SmallTrace(PageTest):
 
     def test_the_figures(self):
         self.assertEqual(self.browser.texts("#tabs button"), [
-            "Phases", "Paths", "Flame graph", "Slowest", "Tasks", "Locks", "Calls", "Threads", "Memory",
-            "Messages", "Counters", "Losses"])
+            "Phases", "Paths", "Flame graph", "Slowest", "Tasks", "Locks", "Calls", "Threads",
+            "Memory", "Messages", "Counters", "Losses"])
         for tab, first, wanted in [
             ("Phases", "parse", {"Count": "3", "Elapsed": "4.50 ms", "Max": "3.00 ms"}),
             ("Paths", "serve › parse", {"Count": "2", "Elapsed": "4.00 ms"}),
@@ -55,10 +55,10 @@ class SmallTrace(PageTest):
 
     def test_the_rows_of_the_other_tables_lead_somewhere(self):
         for tab, row, words in [
-            ("Paths", "serve › parse", '"second"'), ("Locks", "queue", "Duration 2.00 ms"),
-            ("Calls", "read", "EAGAIN"), ("Tasks", "job", "+6.50 ms worker"),
+            ("Paths", "serve › parse", "Text second"), ("Locks", "queue", "Duration 2.00 ms"),
+            ("Calls", "read", "EAGAIN"), ("Tasks", "job", "+6.00 ms worker"),
             ("Messages", "order", "rush"), ("Counters", "depth", "Value 7"),
-            ("Losses", "worker", "5 lost"), ("Threads", "main", "serve 1×"),
+            ("Losses", "worker", "lost 5"), ("Threads", "main", "serve 1×"),
         ]:
             with self.subTest(tab):
                 self.tab(tab)
@@ -77,7 +77,7 @@ class SmallTrace(PageTest):
         self.browser.click_on("#section .joined button", "CPU")
         self.assertAlmostEqual(width("parse 4.00 ms"), 4 / 8, places=2)
         self.browser.click_on(".frame", "parse", times=2)
-        self.assertIn('"second"', self.selection())
+        self.assertIn("Text second", self.selection())
 
     def test_a_baseline(self):
         before = Exact()

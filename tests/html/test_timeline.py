@@ -13,15 +13,15 @@ FILTERS = [[], ["--from", "300us", "--to", "700us"], ["--name", "a"], ["--min-du
 DRAWN = """{
     const longest = {};
     let isOrdered = true;
-    for (const [track, spans] of trace.lanes.flatMap((lane) => [...lane.tracks])) {
+    for (const [track, spans] of trace.lanes.flatMap((lane) => [...lane.whole.tracks])) {
         isOrdered &&= spans.every((span, i) => span.end >= span.start &&
-            (!i || spans[i - 1].end <= span.start));
+            (!i || track === Track.HOLDS || spans[i - 1].end <= span.start));
         for (const { name, busy } of track >= Track.PHASES ? spans.filter(hasDuration) : []) {
             longest[name.text] = Math.max(longest[name.text] || 0, busy);
         }
     }
     const live = trace.plots.flatMap((plot) => plot.series).find(({ kind }) => kind === 'live');
-    [longest, Math.max(0, ...(live?.points || []).map((point) => point.max)), isOrdered];
+    [longest, Math.max(0, ...(live?.whole.points || []).map((point) => point.max)), isOrdered];
 }"""
 
 
@@ -72,14 +72,14 @@ class SmallTrace(PageTest):
 
     def test_hovering_gives_the_details(self):
         for thread, track, time, words in [
-            ("main", "PHASES + 1", 4 * MS, ["parse", "3.00 ms", '"second"', "main (100)"]),
+            ("main", "PHASES + 1", 4 * MS, ["parse", "3.00 ms", "Text second", "main (100)"]),
             ("main", "PHASES", 4 * MS, ["serve", "Duration 10.0 ms Off CPU 2.00 ms"]),
             ("main", "OFF_CPU", 8 * MS, ["off the CPU", "2.00 ms"]),
-            ("main", "CALLS", 8 * MS, ["read", "failed with EAGAIN"]),
-            ("main", "MARKS", 2500 * US, ["order", 'items=3 note="rush"']),
+            ("main", "CALLS", 8 * MS, ["read", "error EAGAIN"]),
+            ("main", "MARKS", 2500 * US, ["order", 'items 3 note "rush"']),
             ("main", "MARKS", 6500 * US, ["served 42"]),
             ("worker", "LOCKS", 5 * MS, ["queue", "lock wait", "2.00 ms", "0x10"]),
-            ("worker", "PHASES", 8 * MS, ["events lost", "5 lost"]),
+            ("worker", "PHASES", 8 * MS, ["events lost", "lost 5"]),
         ]:
             tooltip = self.tooltip(self.at(thread, track, time))
             for word in words:
@@ -89,7 +89,7 @@ class SmallTrace(PageTest):
     def test_plots_hold_their_last_reading(self):
         self.assertIn("Value 7", self.tooltip(self.on_plot("depth", 5 * MS)))
         self.assertIn("Value 2", self.tooltip(self.on_plot("depth", 7 * MS)))
-        self.assertIn("heap 4.00 KiB RSS 1.00 MiB live 2.00 KiB",
+        self.assertIn("live 2.00 KiB heap 4.00 KiB RSS 1.00 MiB",
                       self.tooltip(self.on_plot("memory", 5 * MS)))
         self.assertIn("live 0 B", self.tooltip(self.on_plot("memory", 7 * MS)))
 
@@ -135,9 +135,9 @@ class SmallTrace(PageTest):
 
     def test_a_selection_steps_along_its_row(self):
         self.browser.click(self.at("main", "PHASES + 1", 1500 * US))
-        self.assertIn('"first"', self.selection())
+        self.assertIn("Text first", self.selection())
         self.browser.press(".", "f")
-        self.assertIn('"second"', self.selection())
+        self.assertIn("Text second", self.selection())
         self.assertEqual(self.range(), (1500 * US, 7500 * US))
         self.browser.press("Escape")
         self.assertEqual(self.selection(), "")
@@ -146,7 +146,7 @@ class SmallTrace(PageTest):
         between = self.at("worker", "MARKS", 3500 * US)
         before = self.pixel(between)
         self.browser.click(self.at("main", "MARKS", 500 * US))
-        self.assertIn("begin 0x1f", self.selection())
+        self.assertIn("event begin id 0x1f", self.selection())
         self.assertNotEqual(self.pixel(between), before)
 
     def test_search_dims_the_rest_and_steps_through_matches(self):
@@ -158,7 +158,7 @@ class SmallTrace(PageTest):
         self.assertEqual(self.browser.text("#matches"), "3 of 3 found")
         self.assertIn("worker", self.selection())
         self.browser.press("Enter", modifiers=SHIFT)
-        self.assertIn('"second"', self.selection())
+        self.assertIn("Text second", self.selection())
         self.browser.press("Escape", *"/rush", "Enter")
         self.assertIn("order", self.selection())
 

@@ -2,13 +2,14 @@
 #include "zoom/zoom.h"
 
 #include <check.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #define NAMES 40
 #define THREADS 3000
 
 static struct zoom zoom;
-static struct evlog_process process;
+static struct evlog_process process = {.clock = "counter"};
 static struct evlog_thread threads[THREADS];
 static struct evlog_name names[NAMES];
 static uint64_t seed;
@@ -19,21 +20,31 @@ static int64_t random_below(int64_t limit)
     return (int64_t)(seed >> 33) % limit;
 }
 
-static char *describe(void *context, const struct evlog_event *event)
+static char *describe(void *context, const struct span_source *source)
 {
+    const struct evlog_event *event = source->opener;
+
     (void)context;
-    return event->kind <= EVLOG_BEGIN && event->size
-               ? strndup((const char *)event->payload, event->size)
-               : NULL;
+    if (source->holder)
+        return strdup(source->holder);
+    return event && event->size ? strndup((const char *)event->payload, event->size) : NULL;
 }
 
 static void start(size_t budget, int64_t length_ns)
 {
-    zoom = (struct zoom){.options = {length_ns, budget, describe, NULL}};
-    for (uint32_t i = 0; i < NAMES; i++)
-        names[i] = (struct evlog_name){.text = "name", .index = i};
+    static char texts[NAMES][sizeof "name 00"];
+
+    zoom = (struct zoom){.options = {length_ns, budget, true, .describe = describe}};
+    for (uint32_t i = 0; i < NAMES; i++) {
+        snprintf(texts[i], sizeof texts[i], "name %u", i);
+        names[i] = (struct evlog_name){.text = texts[i], .index = i};
+
+        /* So the zoom knows each by 1 more than its index. */
+        ck_assert_uint_eq(evlog_zoom_intern(&zoom, texts[i]), i + 1);
+    }
     for (uint32_t i = 0; i < THREADS; i++)
-        threads[i] = (struct evlog_thread){.process = &process, .name = "t", .tid = i, .index = i};
+        threads[i] =
+            (struct evlog_thread){.process = &process, .name = "t", .tid = i + 1, .index = i};
 }
 
 static void finish(void)
@@ -45,7 +56,7 @@ static void feed(struct evlog_event event)
 {
     event.thread = event.thread ? event.thread : &threads[0];
     event.name = event.name ? event.name : &names[0];
-    if (evlog_zoom_add(&zoom, &event, 1) < 0 || zoom_weight(&zoom) > zoom.options.budget)
+    if (evlog_zoom_add(&zoom, &event, 1) < 0 || zoom.weight > zoom.options.budget)
         ck_abort_msg("failed, or over the budget");
 }
 
@@ -54,20 +65,39 @@ static void add(size_t thread, int64_t time, enum evlog_kind kind, size_t name, 
     feed((struct evlog_event){time, value, &threads[thread], &names[name], .kind = kind});
 }
 
+/* Returns the event as the reader would give it to its closer. */
+static struct evlog_event add_opener(size_t thread, int64_t time, enum evlog_kind kind, size_t name,
+                                     int64_t value, uint32_t slot)
+{
+    struct evlog_event event = {time,         value,        &threads[thread],
+                                &names[name], .kind = kind, .slot = slot};
+
+    feed(event);
+    return event;
+}
+
+static void add_closer(const struct evlog_event *opener, int64_t time, enum evlog_kind kind,
+                       int64_t value)
+{
+    feed((struct evlog_event){time, value, opener->thread, opener->name, .opener = opener,
+                              .kind = kind, .slot = 99});
+}
+
 static void add_phase(size_t thread, int64_t time, int64_t duration, size_t name)
 {
-    add(thread, time, EVLOG_BEGIN, name, 0);
-    add(thread, time + duration, EVLOG_END, name, duration);
+    struct evlog_event begin = add_opener(thread, time, EVLOG_BEGIN, name, 0, 0);
+
+    add_closer(&begin, time + duration, EVLOG_END, duration);
 }
 
 static const struct track_span *spans_of(size_t lane, size_t track)
 {
-    return BUFFER_ITEMS(&zoom.lanes.items[lane]->tracks[track], struct track_span);
+    return BUFFER_ITEMS(&zoom_band(&zoom, lane)->tracks[track], struct track_span);
 }
 
 static size_t count_of(size_t lane, size_t track)
 {
-    return BUFFER_COUNT(&zoom.lanes.items[lane]->tracks[track], struct track_span);
+    return BUFFER_COUNT(&zoom_band(&zoom, lane)->tracks[track], struct track_span);
 }
 
 static void check_span(const struct track_span *span, int64_t start_ns, int64_t end_ns,
@@ -103,8 +133,8 @@ START_TEST(counts_and_sums_survive_any_budget)
     for (size_t i = 0; i < count_of(0, TRACK_PHASES); i++) {
         ck_assert(!i || spans[i - 1].start_ns <= spans[i].start_ns);
         ck_assert_int_le(spans[i].busy_ns, spans[i].end_ns - spans[i].start_ns);
-        counts[spans[i].name] -= (int64_t)spans[i].count;
-        sums[spans[i].name] -= spans[i].busy_ns;
+        counts[spans[i].name - 1] -= (int64_t)spans[i].count;
+        sums[spans[i].name - 1] -= spans[i].busy_ns;
         mixed |= (spans[i].flags & SPAN_MIXED) != 0;
     }
     ck_assert(!mixed || name_count == NAMES || _i < 8);
@@ -114,11 +144,12 @@ START_TEST(counts_and_sums_survive_any_budget)
         ck_assert(mixed || (!counts[name] && !sums[name]));
         count_left += counts[name];
         sum_left += sums[name];
-        ck_assert_int_eq(slowest_find(&zoom.slowest, SLOWEST_PHASE, name)->items[0].span.busy_ns,
-                         longest[name]);
+        ck_assert_int_eq(
+            slowest_find(&zoom.slowest, SLOWEST_PHASE, name + 1)->items[0].span.busy_ns,
+            longest[name]);
     }
     ck_assert(!count_left && !sum_left);
-    ck_assert_uint_eq(zoom_weight(&zoom), count_of(0, TRACK_PHASES) * SPAN_WEIGHT);
+    ck_assert_uint_eq(zoom.weight, count_of(0, TRACK_PHASES) * SPAN_WEIGHT);
 }
 END_TEST
 
@@ -137,7 +168,7 @@ START_TEST(a_quiet_thread_and_a_rare_name_stay_exact)
     ck_assert_uint_lt(count_of(1, TRACK_MARKS), 4000);
 
     const struct track_span *mark = spans_of(1, TRACK_MARKS);
-    while (mark->name != 2)
+    while (mark->name != 3)
         mark++;
     check_span(mark, 4000100, 4000100, SPAN_PAYLOAD);
     ck_assert_str_eq(mark->note, "why");
@@ -150,10 +181,10 @@ START_TEST(a_series_keeps_its_extremes_and_last_value)
     for (int64_t time = 0; time < 100000; time++)
         add(0, time, EVLOG_COUNTER, 1, time == 777 ? INT64_MAX : time == 778 ? INT64_MIN : time);
 
-    const struct buffer *list = &zoom.series.items[0].points;
+    const struct buffer *list = &zoom_band(&zoom, 1)->tracks[0];
     const struct point *points = BUFFER_ITEMS(list, struct point);
-    ck_assert_int_eq(points[0].max, INT64_MAX);
-    ck_assert_int_eq(points[0].min, INT64_MIN);
+    ck_assert_double_eq(points[0].max, 0x1p63);
+    ck_assert_double_eq(points[0].min, -0x1p63);
     ck_assert_int_eq(points[0].last, points[1].time_ns - 1);
     ck_assert_int_eq((int64_t)points[0].count, points[1].time_ns);
     ck_assert_int_eq(points[BUFFER_COUNT(list, struct point) - 1].last, 99999);
@@ -176,30 +207,59 @@ END_TEST
 START_TEST(nothing_is_timed_across_a_gap)
 {
     start(SIZE_MAX, 1000);
-    add(0, 10, EVLOG_CALL_BEGIN, 1, 0);
-    add(0, 20, EVLOG_LOCK_WAIT, 2, 0x10);
+
+    struct evlog_event call = add_opener(0, 10, EVLOG_CALL_BEGIN, 1, 0, 0);
+    struct evlog_event wait = add_opener(0, 20, EVLOG_LOCK_WAIT, 2, 0x10, 1);
+
+    add_closer(&wait, 50, EVLOG_UNFINISHED, EVLOG_UNKNOWN);
+    add_closer(&call, 50, EVLOG_UNFINISHED, EVLOG_UNKNOWN);
     add(0, 50, EVLOG_LOST, 3, 7);
     add(0, 90, EVLOG_LOCK_ACQUIRED, 2, 0x10);
     add(0, 95, EVLOG_CALL_END, 0, 0);
     check_span(spans_of(0, TRACK_GAPS), 20, 90, 0);
     check_span(spans_of(0, TRACK_CALLS), 10, 20, SPAN_OPEN_END);
     check_span(spans_of(0, TRACK_LOCKS), 20, 20, SPAN_OPEN_END);
-    ck_assert_ptr_null(slowest_find(&zoom.slowest, SLOWEST_CALL, 1));
-    ck_assert_ptr_null(slowest_find(&zoom.slowest, SLOWEST_LOCK, 2));
+    ck_assert_ptr_null(slowest_find(&zoom.slowest, SLOWEST_CALL, 2));
+    ck_assert_ptr_null(slowest_find(&zoom.slowest, SLOWEST_LOCK, 3));
 }
 END_TEST
 
 START_TEST(calls_that_never_end_hide_no_later_one)
 {
     start(SIZE_MAX, 1000);
-    for (int64_t time = 0; time < 30; time++)
-        add(0, time, EVLOG_CALL_BEGIN, 1, 0);
-    add(0, 100, EVLOG_CALL_BEGIN, 2, 0);
-    add(0, 150, EVLOG_CALL_END, 2, 11);
+
+    struct evlog_event calls[31];
+
+    for (uint32_t i = 0; i < 30; i++)
+        calls[i] = add_opener(0, i, EVLOG_CALL_BEGIN, 1, 0, i);
+    calls[30] = add_opener(0, 100, EVLOG_CALL_BEGIN, 2, 0, 30);
+    add_closer(&calls[30], 150, EVLOG_CALL_END, 11);
+    for (int i = 29; i >= 0; i--)
+        add_closer(&calls[i], 200, EVLOG_UNFINISHED, 200 - i);
     add(0, 200, EVLOG_THREAD_END, 0, 0);
     ck_assert_uint_eq(count_of(0, TRACK_INNER_CALLS), 1);
     check_span(spans_of(0, TRACK_INNER_CALLS), 100, 150, SPAN_FAILED);
     check_span(spans_of(0, TRACK_CALLS), 0, 200, SPAN_OPEN_END);
+}
+END_TEST
+
+START_TEST(only_a_hold_that_makes_another_wait_is_drawn)
+{
+    start(SIZE_MAX, 1000);
+
+    struct evlog_event hold = add_opener(0, 0, EVLOG_LOCK_ACQUIRED, 1, 0x10, 0);
+
+    add_closer(&hold, 5, EVLOG_LOCK_RELEASED, 0x10);
+    hold = add_opener(0, 10, EVLOG_LOCK_ACQUIRED, 1, 0x10, 0);
+
+    struct evlog_event wait = add_opener(1, 20, EVLOG_LOCK_WAIT, 1, 0x10, 1);
+
+    add_closer(&hold, 50, EVLOG_LOCK_RELEASED, 0x10);
+    add_closer(&wait, 55, EVLOG_LOCK_ACQUIRED, 0x10);
+    ck_assert_uint_eq(count_of(0, TRACK_HOLDS), 1);
+    check_span(spans_of(0, TRACK_HOLDS), 10, 50, 0);
+    ck_assert_str_eq(spans_of(1, TRACK_LOCKS)->note, "t");
+    ck_assert_uint_eq(zoom.locks.count, 0);
 }
 END_TEST
 
@@ -212,7 +272,7 @@ START_TEST(short_threads_take_turns_in_a_lane)
         add_phase(0, i * 10, 5, 1);
         add(0, i * 10 + 7, EVLOG_THREAD_END, 0, 0);
     }
-    ck_assert_uint_eq(zoom.lanes.count, OWN_LANES + 1);
+    ck_assert_uint_eq(zoom.lane_count, OWN_LANES + 1);
     ck_assert_uint_eq(zoom.threads.count, 0);
 
     uint64_t lives = 0;
@@ -230,8 +290,8 @@ START_TEST(threads_alive_at_once_share_no_lane)
         add(i, 0, EVLOG_THREAD_START, 0, 0);
         add(i, 1000, EVLOG_THREAD_END, 0, 0);
     }
-    ck_assert_uint_eq(zoom.lanes.count, MAX_LANES);
-    ck_assert_uint_eq(zoom.lanes.hidden_threads, THREADS - MAX_LANES);
+    ck_assert_uint_eq(zoom.lane_count, MAX_LANES);
+    ck_assert_uint_eq(zoom.hidden_threads, THREADS - MAX_LANES);
 }
 END_TEST
 
@@ -248,6 +308,7 @@ int main(void)
     tcase_add_test(cases, time_off_the_cpu_lies_at_the_end_of_its_stretch);
     tcase_add_test(cases, nothing_is_timed_across_a_gap);
     tcase_add_test(cases, calls_that_never_end_hide_no_later_one);
+    tcase_add_test(cases, only_a_hold_that_makes_another_wait_is_drawn);
     tcase_add_test(cases, short_threads_take_turns_in_a_lane);
     tcase_add_test(cases, threads_alive_at_once_share_no_lane);
     suite_add_tcase(suite, cases);

@@ -92,7 +92,8 @@ static void add_options(struct parser *parser)
     const struct tool *tool = parser->tool;
 
     memcpy(parser->letters, tool->runs_command ? "+:" : ":", 2);
-    add_option(parser, &output_option);
+    if (!tool->has_no_output)
+        add_option(parser, &output_option);
     if (tool->formats)
         add_option(parser, &format_option);
     for (const struct tool_option *option = tool->options; option && option->name; option++)
@@ -157,7 +158,7 @@ static void write_help(struct buffer *text, const struct parser *parser)
         describe_options(text, parser, parser->first_filter, parser->count);
     }
     evlog_buffer_printf(text, "\nExamples:\n%s\nExit status:\n", tool->examples);
-    if (!tool->runs_command)
+    if (!tool->runs_command && !tool->has_no_output)
         append_text(text,
                     "  0  everything was read\n"
                     "  1  could not do the job\n"

@@ -18,18 +18,26 @@ static int64_t now_ms(void)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static enum status add_filters(struct evlog_reader *reader, const struct buffer *filters)
+int input_add_filters(struct evlog_reader *reader, const struct command *command, bool but_window)
 {
-    for (size_t i = 0; i < BUFFER_COUNT(filters, struct command_filter); i++) {
-        const struct command_filter *filter = &BUFFER_ITEMS(filters, struct command_filter)[i];
-        int result = evlog_reader_filter(reader, filter->key, filter->value);
+    int result = 0;
 
-        if (result == -ENOMEM)
-            return report_no_memory();
-        if (result < 0)
-            return report_usage("%s", evlog_reader_error(reader));
+    for (size_t i = 0; i < BUFFER_COUNT(&command->filters, struct command_filter); i++) {
+        struct command_filter filter = BUFFER_ITEMS(&command->filters, struct command_filter)[i];
+
+        if (!but_window || (strcmp(filter.key, "from") != 0 && strcmp(filter.key, "to") != 0))
+            result = evlog_reader_filter(reader, filter.key, filter.value);
     }
-    return STATUS_DONE;
+    return result;
+}
+
+static enum status add_filters(struct evlog_reader *reader, const struct command *command)
+{
+    int result = input_add_filters(reader, command, false);
+
+    if (result == -ENOMEM)
+        return report_no_memory();
+    return result < 0 ? report_usage("%s", evlog_reader_error(reader)) : STATUS_DONE;
 }
 
 static enum status add_path(struct evlog_reader *reader, const char *path)
@@ -66,7 +74,7 @@ enum status input_open(struct input *input, const struct command *command, char 
         return report_no_memory();
     allow_many_files();
 
-    enum status status = add_filters(input->reader, &command->filters);
+    enum status status = add_filters(input->reader, command);
     for (size_t i = 0; i < count && !status; i++)
         status = add_path(input->reader, paths[i]);
     if (!status && evlog_reader_start(input->reader, flags) < 0)

@@ -29,6 +29,9 @@ struct input {
 enum status input_open(struct input *input, const struct command *command, char *const *paths,
                        size_t count, unsigned flags);
 
+/* Adds the command's filters to a reader; with `but_window`, all except --from and --to. */
+int input_add_filters(struct evlog_reader *reader, const struct command *command, bool but_window);
+
 /* As evlog_reader_next(), but it reports a failure, and shows the progress of a long read. */
 int input_next(struct input *input, const struct evlog_event **events);
 

@@ -113,7 +113,7 @@ static bool report_growth(const struct report *found)
 }
 
 static enum status read_all(struct report *report, struct run *run, struct run *baseline,
-                            const struct command *command)
+                            struct evlog_summary_options *options, const struct command *command)
 {
     char *baseline_path = (char *)report->baseline_path;
     enum status status = input_open(&run->input, command, command->operands, command->operand_count,
@@ -121,7 +121,8 @@ static enum status read_all(struct report *report, struct run *run, struct run *
 
     if (!status && baseline_path)
         status = input_open(&baseline->input, command, &baseline_path, 1, EVLOG_SUMMARY_READ_FLAGS);
-    if (!status && command->format == FORMAT_HTML && !(run->html = html_new(run->input.reader)))
+    if (!status && command->format == FORMAT_HTML &&
+        !(run->html = html_new(run->input.reader, options)))
         status = report_no_memory();
     if (!status)
         status = analyse(run, report->options);
@@ -152,7 +153,7 @@ static int summarize(const struct command *command, const struct settings *setti
 
     if (status)
         return status;
-    status = read_all(&report, &run, &baseline, command);
+    status = read_all(&report, &run, &baseline, &options, command);
     if (!status) {
         render(&output, &report, run.html, command);
         output_flush(&output);

@@ -24,7 +24,6 @@ sections = [
 
 summary_sources = files(
   'findings.c',
-  'main.c',
   'sections.c',
   'settings.c',
   'shown_threads.c',

@@ -8,8 +8,7 @@
 
 /* A page stays small enough to attach to a report, and to open at once. */
 #define MAX_PAGE_SIZE 19000000
-#define MAX_TABLES_SIZE 4000000
-#define MAX_TABLE_ROWS 2000
+#define MAX_NOTE_SIZE 300
 
 /* The timeline's weight is an estimate. Its rendering is measured too. */
 #define TIMELINE_BUDGET 15000000
@@ -22,18 +21,23 @@ struct html {
     struct notes notes;
 };
 
-struct html *html_new(const struct evlog_reader *reader)
+struct html *html_new(const struct evlog_reader *reader, struct evlog_summary_options *options)
 {
     const struct evlog_overview *overview = evlog_reader_overview(reader);
     struct html *html = calloc(1, sizeof *html);
 
-    if (html)
-        html->zoom.options = (struct zoom_options){
-            .length_ns = overview->to_ns - overview->from_ns,
-            .budget = TIMELINE_BUDGET,
-            .describe = note_event,
-            .context = &html->notes,
-        };
+    if (!html)
+        return NULL;
+    html->notes.limit = MAX_NOTE_SIZE;
+    html->zoom.options = (struct zoom_options){
+        .length_ns = overview->to_ns - overview->from_ns,
+        .budget = TIMELINE_BUDGET,
+        .keeps_slowest = true,
+        .describe = note_span,
+        .context = &html->notes,
+    };
+    options->on_live_bytes = evlog_zoom_add_live_bytes;
+    options->context = &html->zoom;
     return html;
 }
 
@@ -67,8 +71,7 @@ static void append_word(struct buffer *line, const char *word)
     append_text(line, "'");
 }
 
-/* What follows the time window in a command that reads the same events. */
-static void write_arguments(struct json *json, const struct command *command)
+void write_command(struct json *json, const struct command *command)
 {
     struct buffer line = {0};
 
@@ -80,6 +83,8 @@ static void write_arguments(struct json *json, const struct command *command)
             append_word(&line, filter.value);
         }
     }
+    json_text(json, "filters", line.data, line.size);
+    line.size = 0;
     for (size_t i = 0; i < command->operand_count; i++) {
         if (command->operands[i][0] == '-' && command->operands[i][1]) {
             append_text(&line, " --");
@@ -88,7 +93,7 @@ static void write_arguments(struct json *json, const struct command *command)
     }
     for (size_t i = 0; i < command->operand_count; i++)
         append_word(&line, command->operands[i]);
-    json_text(json, "arguments", line.data, line.size);
+    json_text(json, "inputs", line.data, line.size);
     json->buffer->failed |= line.failed;
     evlog_buffer_free(&line);
 }
@@ -103,21 +108,6 @@ static void write_capacity(struct json *json, const struct notes *notes)
     json_end_object(json);
 }
 
-static void write_tables_to_fit(struct json *json, const struct report *report,
-                                const struct zoom *zoom)
-{
-    struct json start = *json;
-    size_t size = json->buffer->size;
-
-    for (size_t rows = MAX_TABLE_ROWS;; rows /= 2) {
-        write_tables(json, report, zoom, rows);
-        if (json->buffer->size - size <= MAX_TABLES_SIZE || rows == 1)
-            return;
-        *json = start;
-        json->buffer->size = size;
-    }
-}
-
 static void write_timeline_to_fit(struct json *json, struct zoom *zoom, size_t limit)
 {
     struct json start = *json;
@@ -127,10 +117,22 @@ static void write_timeline_to_fit(struct json *json, struct zoom *zoom, size_t l
         write_timeline(json, zoom);
         if (json->buffer->size <= limit || !can_shrink)
             return;
-        can_shrink = evlog_zoom_shrink(zoom, zoom_weight(zoom) / 4 * 3) && zoom_weight(zoom);
+        can_shrink = evlog_zoom_shrink(zoom, zoom->weight / 4 * 3) && zoom->weight;
         *json = start;
         json->buffer->size = size;
     }
+}
+
+void append_page_start(struct buffer *out, bool is_served)
+{
+    append_text(out, page_before_policy);
+    append_text(out, is_served ? "'self'" : "'none'");
+    append_text(out, page_before_data);
+}
+
+void append_page_end(struct buffer *out)
+{
+    append_text(out, page_after_data);
 }
 
 void html_render(struct html *html, struct buffer *out, const struct report *report,
@@ -139,14 +141,17 @@ void html_render(struct html *html, struct buffer *out, const struct report *rep
     struct json json = {.buffer = out, .in_html = true};
     size_t limit = out->size + MAX_PAGE_SIZE - strlen(page_after_data);
 
-    append_text(out, page_before_data);
+    evlog_zoom_finish(&html->zoom, report->summary->from_ns + report->summary->elapsed_ns);
+    append_page_start(out, false);
     json_begin_object(&json, NULL);
-    write_arguments(&json, command);
+    write_command(&json, command);
     write_capacity(&json, &html->notes);
-    write_tables_to_fit(&json, report, &html->zoom);
+    json_integer(&json, "from", report->summary->from_ns);
+    json_integer(&json, "to", report->summary->from_ns + report->summary->elapsed_ns);
+    write_report(&json, report, &html->zoom);
     write_timeline_to_fit(&json, &html->zoom, limit);
     json_end_object(&json);
-    append_text(out, page_after_data);
+    append_page_end(out);
     out->failed |= html->zoom.failed || html->notes.scratch.failed;
 }
 

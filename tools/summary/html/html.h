@@ -7,8 +7,11 @@
 
 struct html;
 
-/* Returns NULL if there is no memory. The reader has started, and outlives the page. */
-struct html *html_new(const struct evlog_reader *reader);
+/*
+ * Returns NULL if there is no memory. The reader has started, and outlives the page. The analysis
+ * is to be made with `options`, through which the page learns the live bytes.
+ */
+struct html *html_new(const struct evlog_reader *reader, struct evlog_summary_options *options);
 
 /* Takes the events that the summary's analysis takes. Returns 0 or -ENOMEM. */
 int html_add(struct html *html, const struct evlog_event *events, size_t count);

@@ -3,9 +3,10 @@ fs = import('fs')
 
 # In the order in which they run.
 page_scripts = [
-  'format.js', 'dom.js', 'theme.js', 'trace.js', 'view.js', 'layout.js', 'columns.js', 'lanes.js',
-  'plots.js', 'ruler.js', 'timeline.js', 'notice.js', 'details.js', 'selection.js', 'search.js',
-  'controls.js', 'table.js', 'flame.js', 'links.js', 'drawer.js', 'header.js', 'main.js',
+  'format.js', 'dom.js', 'theme.js', 'trace.js', 'view.js', 'server.js', 'layout.js', 'columns.js',
+  'lanes.js', 'plots.js', 'stalls.js', 'ruler.js', 'timeline.js', 'notice.js', 'details.js',
+  'selection.js', 'tasks.js', 'search.js', 'matches.js', 'controls.js', 'links.js', 'table.js',
+  'flame.js', 'range.js', 'drawer.js', 'header.js', 'address.js', 'main.js',
 ]
 
 hex_values = {'a': 10, 'b': 11, 'c': 12, 'd': 13, 'e': 14, 'f': 15}
@@ -36,9 +37,9 @@ endforeach
 
 # As C strings, in which two question marks could start a trigraph.
 page_text = page_text.replace('\\', '\\\\').replace('"', '\\"').replace('?', '\\?')
-page_halves = page_text.replace('\n', '\\n"\n"').split('{data}')
+page_parts = page_text.replace('\n', '\\n"\n"').replace('{connect}', '{data}').split('{data}')
 
 html_sources = files('html.c', 'note.c', 'tables_json.c', 'timeline_json.c') + [
   configure_file(input: 'template.c.in', output: 'template.c',
-    configuration: {'BEFORE': page_halves[0], 'AFTER': page_halves[1]}),
+    configuration: {'START': page_parts[0], 'BEFORE': page_parts[1], 'AFTER': page_parts[2]}),
 ]

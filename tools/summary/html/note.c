@@ -1,92 +1,136 @@
 #include "summary/html/note.h"
 
 #include "common/details.h"
+#include "report/human.h"
 
 #include <inttypes.h>
 
-#define MAX_NOTE_SIZE 300
-
-static void append_formatted(struct buffer *note, const struct evlog_event *event)
+/* The page shows these by other means, or has no use for them. */
+static bool is_shown_elsewhere(const char *key)
 {
-    char *to = buffer_reserve(note, EVLOG_MAX_TEXT);
+    static const char *const keys[] = {"duration_ns", "clipped", "wait", "errno", "count"};
 
-    if (to)
-        note->size += evlog_event_text(event, to);
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (strcmp(key, keys[i]) == 0)
+            return true;
+    return false;
 }
 
-static void append_error(struct buffer *note, int64_t number)
+struct span note_value(const char *note, const char *key)
 {
-    const char *name = number == (int)number ? strerrorname_np((int)number) : NULL;
+    size_t size = strlen(key);
 
-    if (name)
-        evlog_buffer_printf(note, "failed with %s", name);
-    else if (number)
-        evlog_buffer_printf(note, "failed with error %" PRId64, number);
+    for (const char *line = note; *line && *line != '=';) {
+        const char *end = strchrnul(line, '\n');
+
+        if (strncmp(line, key, size) == 0 && line[size] == '=')
+            return (struct span){(const uint8_t *)line + size + 1, (size_t)(end - line) - size - 1};
+        line = end + (*end != '\0');
+    }
+    return (struct span){0};
 }
 
-/* The page's scripts read back the notes of tasks and threads. */
-static void append_note(struct buffer *note, const struct evlog_event *event)
+/* Sets `*text` to the event's free text, if it has one. */
+static void append_details(struct buffer *note, const struct evlog_event *event, struct span *text)
 {
-    const struct evlog_thread *thread = event->thread;
+    struct detail details[MAX_SHOWN_DETAILS];
+    size_t count = shown_details(event, details),
+           fields = field_count(event) + (inherits_fields(event) ? field_count(event->opener) : 0);
 
-    switch (event->kind) {
-    case EVLOG_MESSAGE:
-    case EVLOG_BEGIN:
-        if (event->size)
-            append_payload(note, event);
-        break;
-    case EVLOG_TEXT:
-        append_formatted(note, event);
-        break;
-    case EVLOG_TASK_BEGIN:
-    case EVLOG_TASK_STEP:
-    case EVLOG_TASK_END:
-        evlog_buffer_printf(note, "%s 0x%" PRIx64, evlog_kind_name(event->kind) + strlen("task-"),
-                            (uint64_t)event->value);
-        break;
-    case EVLOG_LOCK_WAIT:
-        evlog_buffer_printf(note, "0x%" PRIx64, (uint64_t)event->value);
-        break;
-    case EVLOG_CALL_END:
-        append_error(note, event->value);
-        break;
-    case EVLOG_LOST:
-        if (event->value != EVLOG_UNKNOWN)
-            evlog_buffer_printf(note, "%s lost", human_count((uint64_t)event->value).text);
-        break;
-    case EVLOG_THREAD_END:
-        evlog_buffer_printf(note, "%.100s (pid %" PRIu32 ", tid %" PRIu32 ")", thread->name,
-                            thread->process->pid, thread->tid);
-        break;
-    default:
-        break;
+    for (size_t i = 0; i < count; i++) {
+        const struct detail *detail = &details[i];
+
+        if (i >= fields && is_shown_elsewhere(detail->key))
+            continue;
+        if (i >= fields && strcmp(detail->key, "text") == 0) {
+            *text = (struct span){detail->value.bytes, detail->value.size};
+        } else if (note->failed || !note->size || !note_value(note->data, detail->key).data) {
+            char *to = buffer_reserve(note, detail_room(detail));
+
+            if (!to)
+                return;
+            buffer_advance(note, put_pair(to, detail));
+            evlog_buffer_printf(note, "\n");
+        }
     }
 }
 
-char *note_event(void *context, const struct evlog_event *event)
+static void append_note(struct buffer *note, const struct span_source *source)
+{
+    const struct evlog_event *opener = source->opener, *closer = source->closer;
+    struct span text = {0};
+
+    if (closer && closer->kind == EVLOG_THREAD_END) {
+        evlog_buffer_printf(note, "=%.100s (pid %" PRIu32 ", tid %" PRIu32 ")",
+                            closer->thread->name, closer->thread->process->pid,
+                            closer->thread->tid);
+        return;
+    }
+    if (opener && kind_of(opener->kind)->group == GROUP_TASK)
+        evlog_buffer_printf(note, "event=%s\n", evlog_kind_name(opener->kind) + strlen("task-"));
+    if (opener && opener->kind == EVLOG_LOST && opener->value != EVLOG_UNKNOWN)
+        evlog_buffer_printf(note, "lost=%s\n", human_count((uint64_t)opener->value).text);
+    if (closer && closer->kind == EVLOG_CALL_END && closer->value)
+        evlog_buffer_printf(note, "error=%s\n", human_errno((int)closer->value).text);
+    if (closer && closer->size && closer->kind == EVLOG_END)
+        append_details(note, closer, &text);
+    if (opener && (opener->size || opener->kind != EVLOG_BEGIN))
+        append_details(note, opener, &text);
+    if (closer && closer->size && closer->kind != EVLOG_END)
+        append_details(note, closer, &text);
+    if (source->holder) {
+        append_text(note, "holder=");
+        append_escaped(note, ESCAPE_TERMINAL, source->holder, strlen(source->holder));
+        evlog_buffer_printf(note, " (%" PRIu32 ")\n", source->holder_tid);
+    }
+    if (!text.size) {
+        note->size -= note->size > 0;
+        return;
+    }
+    append_char(note, '=');
+    for (const uint8_t *zero; (zero = memchr(text.data, 0, text.size));) {
+        buffer_append(note, text.data, (size_t)(zero - text.data));
+        append_text(note, "\\x00");
+        text = (struct span){zero + 1, text.size - (size_t)(zero + 1 - text.data)};
+    }
+    buffer_append(note, text.data, text.size);
+}
+
+const char *note_text(struct notes *notes, const struct span_source *source)
+{
+    struct buffer *note = &notes->scratch;
+
+    note->size = 0;
+    append_note(note, source);
+    if (!note->size || !buffer_reserve(note, 1))
+        return "";
+    note->data[note->size] = '\0';
+    return note->data;
+}
+
+char *note_span(void *context, const struct span_source *source)
 {
     struct notes *notes = context;
     struct buffer *note = &notes->scratch;
 
-    note->size = 0;
-    append_note(note, event);
-    if (note->size > MAX_NOTE_SIZE) {
+    if (!*note_text(notes, source))
+        return NULL;
+    if (note->size > notes->limit) {
         /* Back to the start of a UTF-8 character. */
-        note->size = MAX_NOTE_SIZE;
+        note->size = notes->limit;
         for (int i = 0; i < 3 && (note->data[note->size] & 0xc0) == 0x80; i++)
             note->size--;
         append_text(note, "…");
     }
-    if (!note->size)
-        return NULL;
 
-    char escaped[ESCAPED_SIZE(MAX_NOTE_SIZE + sizeof "…")];
-    size_t width =
-        (size_t)(put_escaped(escaped, ESCAPE_JSON_IN_HTML, note->data, note->size) - escaped);
-    if (width > notes->widest)
-        notes->widest = width;
+    size_t size = note->size;
+    char *text = strndup(note->data, size);
 
-    char *text = strndup(note->data, note->size);
     note->failed |= !text;
+    if (text) {
+        note->size = 0;
+        append_escaped(note, ESCAPE_JSON_IN_HTML, text, size);
+        notes->widest = note->size > notes->widest ? note->size : notes->widest;
+    }
     return text;
 }

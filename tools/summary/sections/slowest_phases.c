@@ -8,7 +8,8 @@ static void write_row(struct document *document, const struct report *report,
 
     table_row(document);
     link_on_thread(document, phase->thread,
-                   (struct link){.kind = LINK_THREAD,
+                   (struct link){.kind = LINK_PATH,
+                                 .name = phase->name->text,
                                  .start_ns = phase->start_ns,
                                  .end_ns = phase->start_ns + phase->duration_ns});
     cell_name(document, COLUMN("name", "SLOWEST", "Phase"), phase->name->text);

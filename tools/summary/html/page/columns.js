@@ -1,7 +1,7 @@
 // Draws what is too small or too many to draw one by one, as a column for each pixel.
 'use strict';
 
-const COLUMN_COLOURS = [...NAME_COLOURS, 'lock', 'call', 'gap', 'dimmed'];
+const COLUMN_COLOURS = [...NAME_COLOURS, 'lock', 'hold', 'call', 'gap', 'dimmed'];
 const COLUMN_COLOUR_INDEX = new Map(COLUMN_COLOURS.map((colour, index) => [colour, index]));
 
 const columnCanvas = document.createElement('canvas');

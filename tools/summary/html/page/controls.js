@@ -12,9 +12,19 @@ function zoomByKey(factor) {
     zoomBy(factor, pointerX === null ? (view.from + view.to) / 2 : timeAt(pointerX));
 }
 
+function zoomToRange() {
+    if (view.range) {
+        showRange(...view.range);
+    }
+}
+
 function zoomToSelection() {
     if (view.selected) {
-        goTo(view.selected);
+        goTo(view.selected, view.selectedFacts);
+    } else if (view.searching) {
+        stepSearch(1).then(() => view.selected && goTo(view.selected));
+    } else {
+        zoomToRange();
     }
 }
 
@@ -40,16 +50,20 @@ const KEYS = [
     [['escape'], () => {
         select(null);
         clearSearch();
+        chooseRange(null);
     }],
 ];
 
 /** @param {KeyboardEvent} event */
 function pressKey(event) {
     const binding = KEYS.find(([keys]) => keys.includes(event.key.toLowerCase()));
-    const isTaken = event.target === search.input || byId('help').hasAttribute('open') ||
+    const isTaken = event.target === search.input || event.target instanceof HTMLSelectElement ||
+        byId('help').hasAttribute('open') ||
         event.ctrlKey || event.metaKey || event.altKey;
 
-    if (binding && !isTaken) {
+    if (event.key === 'Enter' && event.target === byId('scroller')) {
+        stepSearch(event.shiftKey ? -1 : 1);
+    } else if (binding && !isTaken) {
         event.preventDefault();
         hover(null);
         binding[1]();
@@ -86,10 +100,12 @@ function turnWheel(event) {
 }
 
 /**
+ * Chooses the range that the tables are of. A click chooses none.
  * @param {Position} start
+ * @param {boolean} zooms
  * @returns {Drag}
  */
-function dragRange(start) {
+function dragRange(start, zooms) {
     return {
         move({ x }) {
             const end = Math.min(Math.max(x, 0), byId('plot').clientWidth);
@@ -98,9 +114,10 @@ function dragRange(start) {
             redraw();
         },
         end() {
-            if (view.brush) {
-                showRange(...view.brush);
-                view.brush = null;
+            chooseRange(view.brush);
+            view.brush = null;
+            if (zooms) {
+                zoomToRange();
             }
         },
     };
@@ -153,6 +170,8 @@ function startControls() {
         'zoom-in': () => zoomByKey(1 / 2),
         'zoom-out': () => zoomByKey(2),
         'zoom-all': () => showRange(trace.from, trace.to),
+        'zoom-range': zoomToRange,
+        'clear-range': () => chooseRange(null),
         'show-help': showHelp,
         'hide-help': () => /** @type {HTMLDialogElement} */ (byId('help')).close(),
     };
@@ -172,8 +191,8 @@ function startControls() {
     plot.addEventListener('dblclick', zoomToSelection);
     plot.addEventListener('wheel', turnWheel, { passive: false });
     byId('axis').addEventListener('wheel', turnWheel, { passive: false });
-    onDrag(plot, (start, event) => (event.shiftKey ? dragRange(start) : dragPlot(start)));
-    onDrag(byId('axis'), dragRange);
+    onDrag(plot, (start, event) => (event.shiftKey ? dragRange(start, true) : dragPlot(start)));
+    onDrag(byId('axis'), (start) => dragRange(start, false));
     onDrag(byId('overview'), dragOverview);
     onDrag(byId('splitter'), dragSplitter);
     byId('scroller').focus();

@@ -17,7 +17,9 @@ function kindOf(track, span) {
     if (track === Track.MARKS) {
         return span.flags & Flag.TASK ? 'task' : span.flags & Flag.TEXT ? 'text' : 'message';
     }
-    return ['thread', 'off the CPU', 'events lost', 'lock wait', 'call', 'call'][track] || 'phase';
+    return ['thread', 'off the CPU', 'events lost', 'lock wait', 'lock held', 'call',
+        'call'][track] ||
+        'phase';
 }
 
 /**
@@ -40,7 +42,8 @@ function threadAt(lane, time) {
     const [life] = spansBetween(lane, Track.THREADS, time, time);
 
     if (lane.threadCount > 1) {
-        return life?.note || `one of ${formatPlural(life?.count || lane.threadCount, 'thread')}`;
+        return (life && fieldsOf(life).get('')) ||
+            `one of ${formatPlural(life?.count || lane.threadCount, 'thread')}`;
     }
     return `${lane.name} (${lane.tid})`;
 }
@@ -68,13 +71,15 @@ function offCpuInside({ lane, span }) {
 function durationFacts(item) {
     const { lane, track, span } = item;
     const duration = formatDuration(span.busy);
-    const off = lane.hasCpu && track >= Track.LOCKS ? offCpuInside(item) : null;
+    const off = lane.hasCpu && track >= Track.LOCKS && lane.shown.from <= span.start &&
+        lane.shown.to >= span.end ? offCpuInside(item) : null;
 
     if (track === Track.MARKS) {
         return [];
     }
     if (!hasDuration(span)) {
-        const edge = span.flags & Flag.OPEN_END ? 'unclosed' : 'began in a gap';
+        const edge = span.flags & Flag.OPEN_END ? (trace.isLive ? 'still open' : 'unclosed')
+            : 'began in a gap';
 
         return [['Duration', `unknown: ${edge}; seen for ${duration}`]];
     }
@@ -85,21 +90,50 @@ function durationFacts(item) {
 }
 
 /**
+ * The phases around an item, from the outermost, as far as they are not in groups.
  * @param {Item} item
- * @param {Fact[]} [more]
  */
-function describeItem(item, more = []) {
+function phasesAround({ lane, track, span }) {
+    const around = [];
+
+    for (let level = Track.PHASES; track > Track.GAPS && level !== track; level++) {
+        const outer = spansBetween(lane, level, span.start, span.start).filter((one) =>
+            one.count === 1 && (track < Track.PHASES ? one.end > span.start
+                : one.end >= span.end)).pop();
+
+        if (!outer) {
+            break;
+        }
+        around.push(outer);
+    }
+    return around;
+}
+
+/**
+ * @param {Item} item
+ * @param {Fact[]} first facts before its own
+ * @param {Fact[]} last
+ */
+function describeItem(item, first = [], last = []) {
     const { lane, track, span } = item;
-    const facts = [...more, ...durationFacts(item)];
+    const facts = [...first, ...durationFacts(item)];
+    const knowsHolder = first.some(([term]) => term === 'Held by');
 
     if (span.count > 1) {
         return describeMany(lane, track, [span]);
     }
-    if (span.note && track !== Track.THREADS) {
-        facts.push(['Details', span.note]);
+    for (const [key, value] of track === Track.THREADS ? [] : fieldsOf(span)) {
+        if (track !== Track.LOCKS || key !== 'holder') {
+            facts.push([key ? element('code', '', key) : 'Text', value]);
+        } else if (!knowsHolder) {
+            facts.push(['Held by', value]);
+        }
     }
     facts.push([track === Track.MARKS ? 'Time' : 'Start', formatTime(span.start, 1)],
-        ['Thread', threadAt(lane, span.start)]);
+        ['Thread', item.thread || threadAt(lane, span.start)], ...last);
+    if (span.place) {
+        facts.push(['Source', span.place]);
+    }
     return card(spanColour(track, span), span.name.text, kindOf(track, span), facts);
 }
 
@@ -133,7 +167,8 @@ function describeMany(lane, track, spans) {
     facts.push(['Start', formatTime(start, 1)], ['Thread', threadAt(lane, start)]);
 
     const count = formatCount(ranked.reduce((sum, [, total]) => sum + total.count, 0));
-    const hint = spans.some((span) => span.count > 1) ? 'aggregated' : 'zoom in to see each';
+    const hint = !page.is_served && spans.some((span) => span.count > 1)
+        ? 'aggregated' : 'zoom in to see each';
 
     return [
         element('h2', '', `${count} in ${formatDuration(length)}`, element('small', '', hint)),
@@ -146,20 +181,37 @@ function describeMany(lane, track, spans) {
  * @param {number} x
  */
 function describePlot(plot, x) {
-    const format = plot.inBytes ? formatSize : formatCount;
+    const format = (/** @type {Figure} */ value) => formatReading(plot, value);
     const width = byId('plot').clientWidth;
     /** @type {Fact[]} */
     const facts = plot.series.map((series) => {
         const { min, max } = readingsAt(series, x, width) || { min: null, max: null };
 
         return [
-            plot.inBytes ? element('span', '', swatch(series.colour), series.title) : 'Value',
+            plot.isMemory ? element('span', '', swatch(series.colour), series.title) : 'Value',
             min === max ? format(max) : `${format(min)} to ${format(max)}`,
         ];
     });
 
     facts.push(['Time', formatTime(timeAt(x), timeAt(1) - timeAt(0))]);
-    return card(plot.series[0].colour, plot.title, plot.inBytes ? '' : 'counter', facts);
+    return card(plot.series[0].colour, plot.title, plot.isMemory ? '' : 'counter', facts);
+}
+
+/**
+ * The nearest match beside the pointer, since a column with a match shows only that.
+ * @param {Lane} lane
+ * @param {number} track
+ * @param {number} x
+ */
+function matchAt(lane, track, x) {
+    const time = timeAt(x + 0.5);
+    const slack = POINTER_SLACK * (timeAt(1) - timeAt(0));
+    const distance = (/** @type {Span} */ span) => Math.max(span.start - time, time - span.end, 0);
+
+    return [...lane.found, ...lane.kept].filter((item) => item.track === track)
+        .map((item) => item.span).concat(spansBetween(lane, track, time - slack, time + slack))
+        .filter((span) => span.matches && distance(span) <= slack)
+        .sort((a, b) => Number(a.count > 1) - Number(b.count > 1) || distance(a) - distance(b))[0];
 }
 
 /**
@@ -190,19 +242,25 @@ function spansAt(lane, track, x) {
  * @returns {{item: Item | null, content: Content[]} | null}
  */
 function pick({ x, y }) {
-    const down = y + byId('scroller').scrollTop;
-    const band = bands[firstWhere(bands, (other) => other.top + other.height > down)];
+    const band = bandsInSight().find((other) => topOf(other) + other.height > y);
+    const down = band ? y - topOf(band) : 0;
 
     if (!band?.lane) {
         return band?.plot ? { item: null, content: describePlot(band.plot, x) } : null;
     }
     const { lane } = band;
     const tracks = band.rows
-        .filter((row) => down - band.top >= row.top && down - band.top <= row.top + row.height)
+        .filter((row) => down >= row.top && down <= row.top + row.height)
         .map((row) => row.track).reverse();
+    const stall = flaggedStalls(lane, byId('plot').clientWidth)
+        .find((flag) => Math.abs(flag.x - x) <= STALL_FLAG_SIZE && down <= 2 * STALL_FLAG_SIZE);
 
+    if (stall) {
+        return { item: stall.item, content: describeItem(stall.item) };
+    }
     for (const track of [...tracks, Track.GAPS]) {
-        const spans = spansAt(lane, track, x);
+        const match = view.searching && matchAt(lane, track, x);
+        const spans = match ? [match] : spansAt(lane, track, x);
 
         if (spans.length) {
             const span = spans.reduce((most, other) => (other.busy > most.busy ? other : most));

@@ -79,7 +79,7 @@ function clearSurface(id) {
 /**
  * Follows a drag of the main button. Positions are from the element's top left at the press.
  * @param {HTMLElement} target
- * @param {(start: Position, event: PointerEvent) => Drag} begin
+ * @param {(start: Position, event: PointerEvent) => Drag | null} begin
  */
 function onDrag(target, begin) {
     target.addEventListener('pointerdown', (press) => {
@@ -94,6 +94,9 @@ function onDrag(target, begin) {
         const options = { signal: listening.signal };
         let moved = false;
 
+        if (!drag) {
+            return;
+        }
         target.setPointerCapture(press.pointerId);
         target.addEventListener('pointermove', (event) => {
             moved = moved ||

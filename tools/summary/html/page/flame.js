@@ -13,14 +13,15 @@ const METRICS = [
 
 /**
  * Lays the paths side by side. The first frame stands for them all.
+ * @param {PhaseRow[]} tree
  * @param {Metric} metric
  * @returns {Frame[]}
  */
-function framesOf(metric) {
+function framesOf(tree, metric) {
     /** @type {Frame} */
     const root = { row: null, depth: 0, start: 0, size: 0, filled: 0 };
     const path = [root];
-    const frames = summary.tree.map((row) => {
+    const frames = tree.map((row) => {
         const parent = path[row.depth];
         const size = Math.max(metric.value(row) || 0, 0);
         const frame =
@@ -55,10 +56,11 @@ function describeFrame({ row, size }, root, metric) {
 /**
  * Each frame is made once, so that a double-click stays on it while the first click zooms.
  * @param {HTMLElement} graph
+ * @param {PhaseRow[]} tree
  * @param {Metric} metric
  */
-function showFlame(graph, metric) {
-    const frames = framesOf(metric).filter((frame) => frame.size > 0);
+function showFlame(graph, tree, metric) {
+    const frames = framesOf(tree, metric).filter((frame) => frame.size > 0);
     const boxes = frames.map((frame) => {
         const { row } = frame;
         const box = button('frame', () => focus(frame),
@@ -67,10 +69,7 @@ function showFlame(graph, metric) {
 
         box.style.top = `${frame.depth * FRAME_HEIGHT}px`;
         box.style.setProperty('--swatch', `var(--${row ? nameOf(row.name).colour : 'call'})`);
-        box.addEventListener('dblclick', () => row?.slowest && goToPath({
-            ...row.slowest, kind: 0, name: row.name, number: String(row.depth),
-            start: row.slowest.start_ns, end: row.slowest.start_ns + (row.max_ns || 0),
-        }));
+        box.addEventListener('dblclick', () => row && goToSlowestOnPath(row));
         box.addEventListener('pointermove',
             (event) => showTooltip(describeFrame(frame, frames[0], metric), event));
         return box;
@@ -99,16 +98,21 @@ function showFlame(graph, metric) {
     focus(frames[0]);
 }
 
-function flameSection() {
+/** @param {Report} report */
+function flameSection({ summary: { tree }, tables, isEstimated }) {
+    const paths = tables.find(({ tab }) => tab === 'Paths')?.total || 0;
+    const warning = isEstimated ? 'This is an estimate, since the range has aggregated phases.'
+        : paths > tree.length ? `These are the ${formatCount(tree.length)} heaviest of ` +
+            `${formatCount(paths)} paths.` : '';
     const graph = element('div', 'flame');
-    const metrics = METRICS.filter((metric) => summary.tree.some(metric.value));
+    const metrics = METRICS.filter((metric) => tree.some(metric.value));
     const choices = metrics.map((metric) => button('', () => choose(metric), metric.title));
 
     /** @param {Metric} chosen */
     function choose(chosen) {
         choices.forEach((choice, index) =>
             choice.setAttribute('aria-pressed', String(metrics[index] === chosen)));
-        showFlame(graph, chosen);
+        showFlame(graph, tree, chosen);
     }
 
     if (!metrics.length) {
@@ -116,5 +120,9 @@ function flameSection() {
     }
     graph.addEventListener('pointerleave', () => showTooltip(undefined));
     choose(metrics[0]);
-    return [element('div', 'joined', ...choices), graph];
+    return [
+        ...warning ? [element('p', 'warning', warning)] : [],
+        element('div', 'joined', ...choices),
+        graph,
+    ];
 }

@@ -6,6 +6,7 @@ const TIME_UNITS = [[1e9, 's'], [1e6, 'ms'], [1e3, 'µs'], [1, 'ns']];
 const SIZE_UNITS = ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB', 'EiB'];
 const UNKNOWN = '–';
 const GROUPED_DIGITS = new Intl.NumberFormat('en-US');
+const FRACTIONS = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 6 });
 const NATURAL_ORDER = new Intl.Collator('en', { numeric: true });
 
 /**
@@ -72,6 +73,9 @@ function formatOptionTime(ns) {
 function formatCount(count) {
     if (count === null) {
         return UNKNOWN;
+    }
+    if (!Number.isInteger(count) && Math.abs(count) < 1e5) {
+        return FRACTIONS.format(count);
     }
     // JSON.parse() has rounded what is past 2^53.
     return Math.abs(count) > Number.MAX_SAFE_INTEGER

@@ -9,38 +9,65 @@ function headerFact(value, words, isBad = false) {
     return element('li', isBad ? 'bad' : '', element('b', '', value), ` ${words}`);
 }
 
-function headerFacts() {
+/** @param {Summary} summary */
+function headerFacts(summary) {
     const { status, dropped, cpu_ns: cpu, overhead } = summary;
     const events = summary.events + summary.probe_events;
     const threads =
-        trace.lanes.reduce((sum, lane) => sum + lane.threadCount, page.timeline.hidden_threads);
+        trace.lanes.reduce((sum, lane) => sum + lane.threadCount, trace.hiddenThreads);
     const isHarmed = status === 'truncated' || status === 'damaged';
+    const isWhole = !dropped && !isHarmed && !summary.unseen;
 
     return [
         headerFact(formatDuration(summary.elapsed_ns), 'elapsed'),
         ...cpu === null ? [] : [headerFact(formatDuration(cpu), 'CPU')],
         headerFact(formatCount(threads), threads === 1 ? 'thread' : 'threads'),
         headerFact(formatCount(events),
-            `${events === 1 ? 'event' : 'events'}${dropped || isHarmed ? '' : ', none lost'}`),
+            `${events === 1 ? 'event' : 'events'}${isWhole ? ', none lost' : ''}`),
         ...dropped ? [headerFact(formatCount(dropped), 'dropped', true)] : [],
         ...status === 'complete' ? [] : [headerFact(status, 'trace', isHarmed)],
+        ...summary.part.wrapped ? [headerFact('older', 'events overwritten')] : [],
         ...overhead ? [headerFact(formatShare(overhead.elapsed_productivity),
             `productive (${formatShare(overhead.cpu_productivity)} by CPU)`)] : [],
     ];
 }
 
+/** What makes this less than the whole of the inputs. */
+function filterFacts() {
+    const window = trace.report?.summary.part.window
+        ? ` --from ${formatOptionTime(trace.from)} --to ${formatOptionTime(trace.to)}` : '';
+
+    return page.filters || window
+        ? [element('li', 'filter', 'Only ', element('code', '', `${page.filters}${window}`.trim()))]
+        : [];
+}
+
+function hasManyProcesses() {
+    return new Set(arrangeables().map(({ pid }) => pid)).size > 1;
+}
+
+/** @param {TableRow} row of the findings: their kind and their text */
+function findingItem(row) {
+    const [kind, text] = row.cells;
+
+    return makeClickable(element('li', '',
+        element('b', kind === 'loss' || kind === 'deadlock' ? 'bad' : '', kind),
+        element('span', '', text)), row);
+}
+
 function showHeader() {
-    const [first, ...others] = summary.processes;
-    const title = first?.program || 'evlog';
-    const detail = others.length
-        ? `and ${formatCount(others.length)} more` : first ? `pid ${first.pid}` : '';
+    const { summary, tables } = trace.report || { summary: null, tables: [] };
+    const [first] = summary?.processes || [];
+    const others = (summary?.process_count || 1) - 1;
+    const title = first?.program || trace.program || 'evlog';
+    const detail = others ? `and ${formatCount(others)} more` : first ? `pid ${first.pid}` : '';
     const date = first?.start_date_ns ? new Date(first.start_date_ns / 1e6).toISOString() : '';
 
     document.title = visible(`${title} – evlog`);
     fill(byId('title'), title, element('small', '', detail));
     byId('title').title = visible(`${first?.host || ''} ${date}`.trim());
-    fill(byId('facts'), ...headerFacts());
-    fill(byId('findings'), ...summary.findings.map(({ kind, text }) => element('li', '',
-        element('b', kind === 'loss' || kind === 'deadlock' ? 'bad' : '', kind),
-        element('span', '', text))));
+    fill(byId('facts'), ...summary ? headerFacts(summary)
+        : [headerFact(formatDuration(trace.to - trace.from), 'elapsed')], ...filterFacts());
+    fill(byId('findings'),
+        ...(tables.find(({ tab }) => tab === 'Findings')?.rows || []).map(findingItem));
 }

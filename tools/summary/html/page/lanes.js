@@ -3,6 +3,7 @@
 
 const NARROWEST_BOX = 3;
 const NARROWEST_LABEL = 22;
+const LOWEST_LABEL = 11;
 const MARK_RADIUS = 4;
 const OFF_CPU_FADE = 0.6;
 
@@ -14,13 +15,16 @@ function spanColour(track, span) {
     if (track === Track.LOCKS) {
         return 'lock';
     }
+    if (track === Track.HOLDS) {
+        return 'hold';
+    }
     if (track === Track.GAPS) {
         return 'gap';
     }
     if (track === Track.OFF_CPU) {
         return 'off-cpu';
     }
-    return track >= Track.MARKS ? span.name.colour : 'call';
+    return track >= Track.CROSSED ? span.name.colour : 'call';
 }
 
 /**
@@ -140,10 +144,10 @@ function paintBoxLabel({ context, width }, { top, height }, track, span) {
     const left = Math.max(edges.left, 0) + 4;
     const room = Math.min(edges.right, width) - left - 3;
 
-    if (room < NARROWEST_LABEL) {
+    if (room < NARROWEST_LABEL || height < LOWEST_LABEL) {
         return;
     }
-    const name = track === Track.THREADS ? visible(span.note) : span.name.label;
+    const name = track === Track.THREADS ? visible(fieldsOf(span).get('') || '') : span.name.label;
     const text = fitText(context, name, room);
     const used = context.measureText(`${text}  `).width;
     const duration = hasDuration(span) ? formatDuration(span.busy) : '';
@@ -183,7 +187,8 @@ function paintLoneMarks({ context, width }, { top, height }, marks) {
         context.lineTo(x - MARK_RADIUS, middle);
         context.fill();
         if (after > 70) {
-            const text = mark.flags & Flag.TEXT && mark.note ? visible(mark.note) : mark.name.label;
+            const text = visible(mark.flags & Flag.TEXT ? fieldsOf(mark).get('') || '' : '') ||
+                mark.name.label;
 
             context.fillStyle = colourOf('muted');
             context.fillText(fitText(context, text, after - 16), x + 8, middle + 0.5);
@@ -206,13 +211,15 @@ function paintTrack(surface, box, lane, track) {
 
     if (track === Track.MARKS) {
         paintSmallSpans(surface, { top: box.top + 2, height: box.height - 4 }, track,
-            paintLoneMarks(surface, box, spans), lane.cell);
+            paintLoneMarks(surface, box, spans), lane.shown.cell);
         return [];
     }
-    const kept = lane.kept.filter((item) => item.track === track).map((item) => item.span);
+    const kept = lane.kept.filter((item) => item.track === track).map((item) => item.span)
+        .filter((span) => span.end >= view.from && span.start <= view.to && isBox(span) &&
+            !spans.some((own) => own.count === 1 && own.start === span.start));
     const boxes = spans.concat(kept).filter(isBox);
 
-    paintSmallSpans(surface, box, track, spans.filter((span) => !isBox(span)), lane.cell);
+    paintSmallSpans(surface, box, track, spans.filter((span) => !isBox(span)), lane.shown.cell);
     boxes.forEach((span) => paintBox(surface, box, track, span));
     return boxes;
 }
@@ -236,6 +243,24 @@ function paintGaps(surface, box, lane) {
 
         paintColumns(surface, box, new Map([['gap', columns]]),
             (_, x) => (isEdge(x) ? 0.9 : 0.3), true);
+    }
+}
+
+/**
+ * Matches that lie in groups, as the server found them or as the page kept them.
+ * @param {Surface} surface
+ * @param {Row[]} rows
+ * @param {Lane} lane
+ */
+function paintFound({ context, width }, rows, lane) {
+    for (const { track, span } of view.searching ? [...lane.found, ...lane.kept] : []) {
+        const row = rows.find((one) => one.track === track);
+        const { left, right } = spanEdges(span, width);
+
+        if (row && span.matches && lane.shown.cell && right - left < NARROWEST_BOX) {
+            context.fillStyle = colourOf(spanColour(track, span));
+            context.fillRect(Math.floor(left), row.top, 2, row.height);
+        }
     }
 }
 
@@ -271,5 +296,8 @@ function paintLane(surface, band, lane, top, background) {
     for (const { row, boxes } of lane.folded ? [] : [...phases, ...others]) {
         boxes.forEach((span) => paintBoxLabel(surface, row, row.track, span));
     }
+    paintFound(surface, rows, lane);
     paintGaps(surface, { top, height: band.height - 1 }, lane);
+    flaggedStalls(lane, surface.width).forEach(({ x }) => paintStallFlag(surface.context, x, top +
+        1));
 }

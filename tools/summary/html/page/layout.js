@@ -1,4 +1,5 @@
-// Stacks the lanes and plots, gives each track its row, and labels them.
+// Stacks the lanes and plots, gives each track its row, and labels them. The user may pin, hide
+// and resize each.
 'use strict';
 
 const PHASE_HEIGHT = 17;
@@ -8,8 +9,10 @@ const PLOT_HEIGHT = 46;
 const BAND_PADDING = 3;
 const MOST_UNFOLDED = 24;
 
-const CAPTIONS = new Map(
-    [[Track.LOCKS, 'lock waits'], [Track.CALLS, 'calls'], [Track.MARKS, 'messages']]);
+const CAPTIONS = new Map([
+    [Track.LOCKS, 'lock waits'], [Track.HOLDS, 'locks held'], [Track.CALLS, 'calls'],
+    [Track.CROSSED, 'crossed scopes'], [Track.MARKS, 'messages'],
+]);
 
 /** @type {Band[]} */
 let bands = [];
@@ -20,21 +23,23 @@ let bands = [];
  * @returns {Row[]}
  */
 function rowsOf(lane) {
-    const phases = [...lane.tracks.keys()].filter((track) => track >= Track.PHASES);
-    const thin = [Track.CALLS, Track.INNER_CALLS, Track.LOCKS, Track.MARKS]
-        .filter((track) => lane.tracks.has(track));
+    const phases = lane.usedTracks.filter((track) => track >= Track.PHASES);
+    const thin = [Track.CROSSED, Track.CALLS, Track.INNER_CALLS, Track.LOCKS, Track.HOLDS,
+        Track.MARKS].filter((track) => lane.usedTracks.includes(track));
     const threads = lane.threadCount > 1 ? [Track.THREADS] : [];
     const rows = [{ track: Track.OFF_CPU, top: BAND_PADDING, height: CPU_HEIGHT }];
     let top = BAND_PADDING + CPU_HEIGHT + 1;
 
     if (lane.folded) {
-        const drawn = [...phases, ...thin.filter((track) => track !== Track.MARKS)];
+        const drawn = [...phases, ...thin.filter((track) => track !== Track.MARKS &&
+            track !== Track.HOLDS)];
 
         return rows.concat(
             (drawn.length ? drawn : thin).map((track) => ({ track, top, height: THIN_HEIGHT })));
     }
     for (const track of [...threads, ...phases, ...thin]) {
-        const height = track >= Track.PHASES ? PHASE_HEIGHT : THIN_HEIGHT;
+        const height = Math.max(
+            Math.round((track >= Track.PHASES ? PHASE_HEIGHT : THIN_HEIGHT) * lane.scale), 2);
 
         // The first row lies beside the thread's name, where a caption has no room.
         top = CAPTIONS.has(track) ? Math.max(top, 20) : top;
@@ -50,15 +55,15 @@ function laneTitle(lane) {
 }
 
 /** @param {Lane} lane */
-function laneDetail({ pid, tid, threadCount }) {
+function laneDetail({ pid, tid, threadCount }, showsPid = false) {
     if (threadCount > 1) {
         return 'in turn';
     }
-    if (summary.processes.length > 1) {
+    if (showsPid) {
         return `${pid}/${tid}`;
     }
     // A GHC runtime's threads have their numbers in their names, and its capabilities have no tid.
-    return summary.processes[0]?.clock === 'ghc' ? '' : `${tid}`;
+    return trace.report?.summary.processes[0]?.clock === 'ghc' ? '' : `${tid}`;
 }
 
 /**
@@ -80,35 +85,90 @@ function labelCaption(top, ...children) {
     return caption;
 }
 
-/**
- * @param {Lane} lane
- * @param {Row[]} rows
- */
-function laneLabel(lane, rows) {
-    const captions = rows.filter((row) => !lane.folded && CAPTIONS.has(row.track))
-        .map((row) => labelCaption(row.top, CAPTIONS.get(row.track) || ''));
-    const label = button('label', () => {
-        lane.folded = !lane.folded;
-        layOut();
-        bands.find((band) => band.lane === lane)?.label.focus({ preventScroll: true });
-    }, labelHeading(laneTitle(lane), laneDetail(lane)), ...captions);
+/** @param {number} scale */
+function clampScale(scale) {
+    return Math.min(Math.max(scale, 0.15), 12);
+}
 
-    label.title = visible(laneTitle(lane));
-    label.setAttribute('aria-expanded', String(!lane.folded));
+/**
+ * @param {Lane | Plot} one
+ * @param {string} title
+ * @param {string} symbol
+ * @param {'pinned' | 'hidden'} key
+ */
+function arrangeButton(one, title, symbol, key) {
+    const made = button(`plain ${key}`, () => {
+        one[key] = !one[key];
+        layOut();
+    }, symbol);
+
+    made.title = title;
+    made.setAttribute('aria-label', title);
+    made.setAttribute('aria-pressed', String(one[key]));
+    return made;
+}
+
+/**
+ * @param {Lane | Plot} one
+ * @param {string} title
+ * @param {Content[]} children
+ */
+function bandLabel(one, title, ...children) {
+    const label = element('div', one.pinned ? 'label is-pinned' : 'label', ...children,
+        element('div', 'arrange',
+            arrangeButton(one, one.pinned ? 'Unpin' : 'Pin to the top', '↑', 'pinned'),
+            arrangeButton(one, 'Hide', '×', 'hidden')),
+        element('div', 'grip'));
+
+    label.title = visible(title);
     return label;
 }
 
-/** @param {Plot} plot */
-function plotLabel(plot) {
-    const key = plot.series.flatMap((series) => [swatch(series.colour), series.title]);
-    const range = `${formatCount(plot.min)} to ${formatCount(plot.max)}`;
-    const peak = plot.inBytes ? `up to ${formatSize(plot.max)}` : '';
-    const label = element('div', 'label',
-        labelHeading(plot.title, summary.processes.length > 1 ? `${plot.pid} ${peak}` : peak),
-        labelCaption(26, ...(plot.inBytes ? key : [range])));
+/**
+ * @param {Lane} lane
+ * @param {Row[]} rows
+ * @param {boolean} showsPid
+ */
+function laneLabel(lane, rows, showsPid) {
+    const captions = rows
+        .filter((row) => !lane.folded && CAPTIONS.has(row.track) && row.height >= LOWEST_LABEL)
+        .map((row) => labelCaption(row.top, CAPTIONS.get(row.track) || ''));
+    const folder = button('plain fold', () => {
+        lane.folded = !lane.folded;
+        layOut();
+        bands.find((band) => band.lane === lane)?.label.querySelector('button')
+            ?.focus({ preventScroll: true });
+    }, labelHeading(laneTitle(lane), laneDetail(lane, showsPid)), ...captions);
 
-    label.title = visible(plot.title);
-    return label;
+    folder.setAttribute('aria-expanded', String(!lane.folded));
+    return bandLabel(lane, laneTitle(lane), folder);
+}
+
+/**
+ * @param {Plot} plot
+ * @param {boolean} showsPid
+ */
+function plotLabel(plot, showsPid) {
+    const key = plot.series.flatMap((series) => [swatch(series.colour), series.title]);
+    const scale = element('small', 'scale');
+    const heading = labelHeading(plot.title, showsPid ? `${plot.pid} ` : '');
+
+    if (plot.isMemory) {
+        heading.append(scale);
+    }
+    return bandLabel(plot, plot.title, heading, labelCaption(26, ...plot.isMemory ? key : [scale]));
+}
+
+/**
+ * @param {Band} band of a plot
+ * @param {string} text its readings in the view
+ */
+function showScale({ label }, text) {
+    const scale = label.querySelector('.scale');
+
+    if (scale && scale.textContent !== text) {
+        scale.textContent = text;
+    }
 }
 
 /**
@@ -127,38 +187,76 @@ function compareLanes(a, b) {
         NATURAL_ORDER.compare(a.name, b.name) || a.tid - b.tid;
 }
 
-/** @returns {Band[]} */
-function laneBands() {
-    return [...trace.lanes].sort(compareLanes).map((lane) => {
-        const rows = rowsOf(lane);
-        const { top, height } = rows[rows.length - 1];
+/**
+ * @param {Lane} lane
+ * @param {boolean} showsPid
+ * @returns {Band}
+ */
+function laneBand(lane, showsPid) {
+    const rows = rowsOf(lane);
+    const { top, height } = rows[rows.length - 1];
 
-        return {
-            lane,
-            rows,
-            top: 0,
-            height: Math.max(top + height, 22) + BAND_PADDING + 1,
-            label: laneLabel(lane, rows),
-        };
-    });
+    return {
+        lane,
+        rows,
+        top: 0,
+        height: Math.max(top + height, 22) + BAND_PADDING + 1,
+        label: laneLabel(lane, rows, showsPid),
+        isPinned: lane.pinned,
+    };
 }
 
 function layOut() {
+    const showsPid = hasManyProcesses();
+    const lanes = trace.lanes.filter((lane) => !lane.hidden).sort(compareLanes)
+        .map((lane) => laneBand(lane, showsPid));
     /** @type {Band[]} */
-    const plots = trace.plots.map(
-        (plot) => ({ plot, rows: [], top: 0, height: PLOT_HEIGHT, label: plotLabel(plot) }));
+    const plots = trace.plots.filter((plot) => !plot.hidden).map((plot) => ({
+        plot,
+        rows: [],
+        top: 0,
+        height: Math.max(Math.round(PLOT_HEIGHT * plot.scale), 24),
+        label: plotLabel(plot, showsPid),
+        isPinned: plot.pinned,
+    }));
+    const hidden = arrangeables().length - lanes.length - plots.length;
     let top = 0;
 
     // A few plots go on top, where any number of threads leaves them in sight.
-    bands = plots.length <= 3 ? [...plots, ...laneBands()] : [...laneBands(), ...plots];
+    bands = (trace.plots.length <= 3 ? [...plots, ...lanes] : [...lanes, ...plots])
+        .sort((a, b) => Number(b.isPinned) - Number(a.isPinned));
     for (const band of bands) {
         band.top = top;
         band.label.style.height = `${band.height}px`;
+        band.label.style.top = band.isPinned ? `${top}px` : '';
         top += band.height;
     }
     fill(byId('labels'), ...bands.map((band) => band.label));
     fill(byId('fold-all'), trace.lanes.every((lane) => lane.folded) ? 'Unfold all' : 'Fold all');
+    fill(byId('show-hidden'), hidden ? `Show ${formatCount(hidden)} hidden` : '');
     redraw();
+}
+
+/**
+ * Where a band starts on the plot.
+ * @param {Band} band
+ */
+function topOf(band) {
+    return band.top - (band.isPinned ? 0 : byId('scroller').scrollTop);
+}
+
+/** How much of the plot the pinned bands take. */
+function pinnedHeight() {
+    return bands.reduce((sum, band) => sum + (band.isPinned ? band.height : 0), 0);
+}
+
+/** From the top. */
+function bandsInSight() {
+    const { scrollTop, clientHeight } = byId('scroller');
+    const covered = pinnedHeight();
+
+    return bands.filter(({ top, height, isPinned }) =>
+        isPinned || (top + height > scrollTop + covered && top < scrollTop + clientHeight));
 }
 
 /** @param {boolean} folded */
@@ -172,11 +270,13 @@ function foldAll(folded) {
 /** @param {(band: Band) => boolean} isWanted */
 function scrollToBand(isWanted) {
     const band = bands.find(isWanted);
+    const covered = pinnedHeight();
     const scroller = byId('scroller');
 
-    if (band && (band.top < scroller.scrollTop ||
-                 band.top + band.height > scroller.scrollTop + scroller.clientHeight)) {
-        scroller.scrollTop = band.top - Math.max(scroller.clientHeight - band.height, 0) / 2;
+    if (band && !band.isPinned &&
+        (topOf(band) < covered || topOf(band) + band.height > scroller.clientHeight)) {
+        scroller.scrollTop =
+            band.top - covered - Math.max(scroller.clientHeight - covered - band.height, 0) / 2;
     }
 }
 
@@ -186,8 +286,9 @@ function scrollToBand(isWanted) {
  * @param {number} track
  */
 function revealLane(lane, track) {
-    if (lane.folded) {
+    if (lane.folded || lane.hidden) {
         lane.folded = false;
+        lane.hidden = false;
         layOut();
     }
     scrollToBand((band) => band.lane === lane);
@@ -195,24 +296,50 @@ function revealLane(lane, track) {
     const scroller = byId('scroller');
     const box = rowBox(lane, track);
 
-    scroller.scrollTop += Math.max(box.top + box.height + BAND_PADDING - scroller.clientHeight, 0);
+    scroller.scrollTop +=
+        box ? Math.max(box.top + box.height + BAND_PADDING - scroller.clientHeight, 0) : 0;
 }
 
 /**
- * Where a track lies on the plot. One that has no row takes the whole lane.
+ * Where a track lies on the plot. One that has no row takes the whole lane, and a hidden lane none.
  * @param {Lane} lane
  * @param {number} track
  */
 function rowBox(lane, track) {
-    const band = /** @type {Band} */ (bands.find((other) => other.lane === lane));
-    const row = band.rows.find((other) => other.track === track) ||
-        { top: 1, height: Math.min(band.height, byId('scroller').clientHeight) - 3 };
+    const band = bands.find((other) => other.lane === lane);
+    const row = band && (band.rows.find((other) => other.track === track) ||
+        { top: 1, height: Math.min(band.height, byId('scroller').clientHeight) - 3 });
 
-    return { top: band.top + row.top - byId('scroller').scrollTop, height: row.height };
+    return band && row && { top: topOf(band) + row.top, height: row.height };
+}
+
+/**
+ * A drag on the lower edge of a label resizes its band.
+ * @param {Position} start
+ * @param {PointerEvent} event
+ * @returns {Drag | null}
+ */
+function dragGrip(start, { target }) {
+    const band = bands.find(({ label }) => label.querySelector('.grip') === target);
+    const one = band?.lane || band?.plot;
+    const before = one?.scale || 1;
+
+    return band && one ? {
+        move({ y }) {
+            one.scale = clampScale(before * (band.height + y - start.y) / band.height);
+            Object.assign(band.lane || {}, { folded: false });
+            layOut();
+        },
+        end: redraw,
+    } : null;
 }
 
 function startLayout() {
     byId('fold-all').addEventListener('click',
         () => foldAll(trace.lanes.some((lane) => !lane.folded)));
-    foldAll(trace.lanes.length > MOST_UNFOLDED);
+    byId('show-hidden').addEventListener('click', () => {
+        arrangeables().forEach((one) => Object.assign(one, { hidden: false }));
+        layOut();
+    });
+    onDrag(byId('labels'), dragGrip);
 }

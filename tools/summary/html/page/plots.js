@@ -1,11 +1,19 @@
-// Draws counters and memory. A reading holds until the next one.
+// Draws counters and memory, scaled to what is in view. A reading holds until the next one.
 'use strict';
 
 const PLOT_PADDING = 5;
 
 /**
+ * @param {Plot} plot
+ * @param {Figure} value
+ */
+function formatReading({ inBytes }, value) {
+    return inBytes ? formatSize(value) : formatCount(value);
+}
+
+/**
  * The readings that count between two times, as one; null before the first.
- * @param {Series} series
+ * @param {Detail} detail
  * @param {number} from
  * @param {number} to
  * @returns {Reading | null}
@@ -32,48 +40,75 @@ function readingsBetween({ points }, from, to) {
  * @param {number} x
  * @param {number} width
  */
-function readingsAt(series, x, width) {
+function readingsAt({ shown, end }, x, width) {
     const step = (view.to - view.from) / width;
     const time = view.from + x * step;
 
-    if (series.cell <= step) {
-        return readingsBetween(series, time, time + step);
+    if (time > Math.min(end, shown.to, trace.reached) || time + step < shown.from) {
+        return null;
     }
-    const start = Math.floor(time / series.cell) * series.cell;
+    if (shown.cell <= step) {
+        return readingsBetween(shown, time, time + step);
+    }
+    const start = Math.floor(time / shown.cell) * shown.cell;
 
-    return readingsBetween(series, start, start + series.cell - 1);
+    return readingsBetween(shown, start, start + shown.cell - 1);
+}
+
+/**
+ * The scale starts at zero unless that would flatten the readings. Memory's always does, since
+ * its series are there to be compared.
+ * @param {Plot} plot
+ * @param {number} least
+ * @param {number} most
+ */
+function scaleOf(plot, least, most) {
+    const reachesZero = (plot.isMemory && plot.series.length > 1) || least === most ||
+        Math.min(Math.abs(least), Math.abs(most)) <= most - least;
+
+    return reachesZero ? [Math.min(least, 0), Math.max(most, 0)] : [least, most];
 }
 
 /**
  * @param {Surface} surface
+ * @param {Band} band
  * @param {Plot} plot
  * @param {number} top
  */
-function paintPlot({ context, width }, plot, top) {
-    const height = PLOT_HEIGHT - 2 * PLOT_PADDING;
-    const ceiling = Math.max(plot.max, 0);
+function paintPlot({ context, width }, band, plot, top) {
+    const columns = plot.series.map(
+        (series) => Array.from({ length: width }, (_, x) => readingsAt(series, x, width)));
+    const known = columns.flat().flatMap((reading) => reading || []);
+    const least = Math.min(...known.map(({ min }) => min));
+    const most = Math.max(...known.map(({ max }) => max));
+    const [floor, ceiling] = scaleOf(plot, least, most);
     const yOf = (/** @type {number} */ value) => top + PLOT_PADDING +
-        Math.round((ceiling - value) / (ceiling - plot.min || 1) * height);
-    const zero = yOf(0);
+        Math.round((ceiling - value) / (ceiling - floor || 1) * (band.height - 2 * PLOT_PADDING));
+    const base = yOf(Math.min(Math.max(0, floor), ceiling));
+    const format = (/** @type {number} */ value) => (plot.inBytes && least !== most &&
+        formatSize(least) === formatSize(most) ? `${formatCount(value)} B` : formatReading(plot,
+            value));
 
-    for (const series of plot.series) {
+    showScale(band, !known.length ? '' : plot.isMemory && !floor ? `up to ${format(most)}`
+        : least === most ? format(most) : `${format(least)} to ${format(most)}`);
+    plot.series.forEach((series, index) => {
         const line = new Path2D();
         const area = new Path2D();
 
-        for (let x = 0; x < Math.min(width, xOf(series.end, width) + 1); x++) {
-            const reading = readingsAt(series, x, width);
-
+        columns[index].forEach((reading, x) => {
             if (reading) {
                 const high = yOf(reading.max);
 
-                area.rect(x, Math.min(high, zero), 1, Math.abs(zero - high));
+                area.rect(x, Math.min(high, base), 1, Math.abs(base - high));
                 line.rect(x, high - 1, 1, yOf(reading.min) - high + 1.5);
             }
-        }
+        });
         context.fillStyle = colourOf(series.colour);
-        context.globalAlpha = plot.series.length > 1 ? 0.16 : 0.3;
+
+        // An area would suggest a size, which it is only from zero.
+        context.globalAlpha = floor > 0 || ceiling < 0 ? 0 : plot.series.length > 1 ? 0.16 : 0.3;
         context.fill(area);
         context.globalAlpha = 1;
         context.fill(line);
-    }
+    });
 }

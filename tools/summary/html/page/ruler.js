@@ -1,8 +1,8 @@
 // The time axis, and the strip above it that shows the whole trace.
 'use strict';
 
-/** @type {{profile: Float64Array, peak: number}} */
-let overview = { profile: new Float64Array(0), peak: 0 };
+/** @type {{profile: Float64Array, peak: number, version: number}} */
+let overview = { profile: new Float64Array(0), peak: 0, version: 0 };
 
 /**
  * Round times, far enough apart for their labels.
@@ -24,6 +24,7 @@ function paintAxis() {
     const { context, width, height } = clearSurface('axis');
     const { step, times } = ticksOf(width);
 
+    paintRange({ context, width, height }, 0.18);
     for (const time of times) {
         const x = Math.round(xOf(time, width));
         const text = formatTime(time, step, view.to);
@@ -45,7 +46,7 @@ function measureOverview(width) {
     const measured = trace.lanes.filter((lane) => lane.hasCpu);
     const profile = new Float64Array(width);
     const add = (/** @type {Lane} */ lane, /** @type {number} */ track, sign = 1) => {
-        coverage(lane.tracks.get(track) || [], width, trace).forEach((share, x) => {
+        coverage(lane.whole.tracks.get(track) || [], width, trace).forEach((share, x) => {
             profile[x] += sign * share;
         });
     };
@@ -58,7 +59,7 @@ function measureOverview(width) {
         trace.lanes.forEach((lane) => add(lane, Track.PHASES));
     }
     fill(byId('overview-label'), measured.length ? 'Threads on CPU' : 'Threads in a phase');
-    return { profile, peak: Math.max(1, ...profile) };
+    return { profile, peak: Math.max(1, ...profile), version: trace.version };
 }
 
 function paintOverview() {
@@ -66,7 +67,7 @@ function paintOverview() {
     const place = (/** @type {number} */ time) =>
         (time - trace.from) / (trace.to - trace.from) * width;
 
-    if (overview.profile.length !== width) {
+    if (overview.profile.length !== width || overview.version !== trace.version) {
         overview = measureOverview(width);
     }
     const left = Math.min(Math.round(place(view.from)), width - 2);
@@ -82,6 +83,10 @@ function paintOverview() {
     context.globalAlpha = 1;
     context.fillStyle = colourOf('line');
     context.fillRect(0, height - 1, width, 1);
+    context.fillStyle = colourOf('accent');
+    search.matches?.timeBins.forEach((isFound, bin) =>
+        isFound && context.fillRect(Math.floor(bin / TIME_BINS * width), height - 5, 2, 4));
+    stalls.forEach(({ span }) => paintStallFlag(context, place((span.start + span.end) / 2), 1));
     if (right - left < width) {
         context.strokeStyle = colourOf('accent');
         context.lineWidth = 2;

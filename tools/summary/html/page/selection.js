@@ -1,55 +1,81 @@
 // Selects things, and takes the timeline to them.
 'use strict';
 
+const MOST_HOLDERS_LISTED = 4;
+
 /** @param {Content[] | null} content */
 function showSelection(content) {
-    view.selected = null;
-    view.flow = [];
+    Object.assign(view, { selected: null, link: null, marker: null, flow: [], related: [] });
     byId('selection').hidden = !content;
     fill(byId('selection'), ...(content || []));
     redraw();
 }
 
 /**
- * The steps of the task that a mark belongs to, as far as they are not in groups.
+ * The holds that a lock wait waited for, the longest first.
  * @param {Item} item
- * @returns {Step[]}
  */
-function flowOf({ lane: own, span: mark }) {
-    // The note of a task's event is like "step 0x1f".
-    const idOf = (/** @type {Span} */ span) => span.note.split(' ')[1];
-    const steps = trace.lanes.filter((lane) => lane.pid === own.pid)
-        .flatMap((lane) => (lane.tracks.get(Track.MARKS) || [])
-            .filter((span) => span.name === mark.name && span.flags & Flag.TASK &&
-                idOf(span) === idOf(mark))
-            .map((span) => ({ lane, span, time: span.start })))
-        .sort((a, b) => a.time - b.time);
-    const at = steps.findIndex(({ span }) => span === mark);
-    let first = at;
-    let last = at;
+function holdsBehind({ lane: own, span: wait }) {
+    const lockAddress = fieldsOf(wait).get('address');
+    const overlap = (/** @type {Span} */ hold) =>
+        Math.min(hold.end, wait.end) - Math.max(hold.start, wait.start);
 
-    // An id may be used again.
-    while (first > 0 && !steps[first].span.note.startsWith('begin') &&
-           !steps[first - 1].span.note.startsWith('end')) {
-        first--;
+    return trace.lanes.filter((lane) => lane.pid === own.pid || lane.threadCount > 1)
+        .flatMap((lane) => spansBetween(lane, Track.HOLDS, wait.start, wait.end)
+            .filter((span) => (overlap(span) > 0 || !wait.busy) &&
+                fieldsOf(span).get('address') === lockAddress)
+            .map((span) => ({ lane, track: Track.HOLDS, span })))
+        .sort((a, b) => overlap(b.span) - overlap(a.span)).slice(0, MOST_HOLDERS_LISTED);
+}
+
+/**
+ * @param {Item} hold
+ * @returns {Fact}
+ */
+function holderFact(hold) {
+    const phase = phasesAround(hold).pop();
+
+    return ['Held by', element('span', '',
+        button('link', () => goTo(hold), threadAt(hold.lane, hold.span.start)),
+        `${phase ? `, in ${phase.name.label}` : ''}, ` + (hasDuration(hold.span)
+            ? `for ${formatDuration(hold.span.busy)}` : 'which never released it'))];
+}
+
+/** The server's detail may come after the click, and with it the holds and the phases around. */
+function refreshSelection() {
+    const { selected, selectedFacts, link } = view;
+
+    if (selected) {
+        select(selected, selectedFacts);
+        view.link = link;
     }
-    while (last + 1 < steps.length && !steps[last].span.note.startsWith('end') &&
-           !steps[last + 1].span.note.startsWith('begin')) {
-        last++;
-    }
-    return steps.slice(first, last + 1);
 }
 
 /**
  * @param {Item | null} item
- * @param {Fact[]} [facts]
+ * @param {Fact[]} facts
  */
-function select(item, facts) {
-    showSelection(item && describeItem(item, facts));
-    view.selected = item;
-    if (item && item.span.flags & Flag.TASK && item.span.note) {
-        view.flow = flowOf(item);
+function select(item, facts = []) {
+    if (!item) {
+        showSelection(null);
+        return;
     }
+    const { track, span } = item;
+    const holds = track === Track.LOCKS && span.count === 1 ? holdsBehind(item) : [];
+    const flow = span.flags & Flag.TASK && span.note ? flowOf(item) : [];
+    const around = phasesAround(item).map(({ name }) => name.label);
+    /** @type {Fact[]} */
+    const more = around.length ? [['Inside', around.join(' › ')]] : [];
+
+    if (flow.length && (flow[0].event !== 'begin' || flow[flow.length - 1].event !== 'end')) {
+        more.push(['Steps', 'the line joins only those that are drawn one by one']);
+    }
+    showSelection([
+        ...describeItem(item, [...facts, ...holds.map(holderFact)], more),
+        element('p', 'actions', button('', () => goTo(item, facts), 'Zoom to it'), ...span.name.text
+            ? [button('', () => listInstances(span.name.text), 'List all')] : []),
+    ]);
+    Object.assign(view, { selected: item, selectedFacts: facts, related: holds, flow });
 }
 
 /**
@@ -85,8 +111,8 @@ function selectNeighbour(direction) {
         return;
     }
     const { lane, track, span: current } = view.selected;
-    const spans = lane.tracks.get(track) || [];
-    const index = spans.indexOf(current);
+    const spans = lane.shown.tracks.get(track) || [];
+    const index = spans.findIndex((span) => isSameItem({ lane, track, span }, view.selected));
     const span = spans[direction +
         (index >= 0 ? index : firstWhere(spans, (other) => other.reach >= current.start))];
 
@@ -97,15 +123,22 @@ function selectNeighbour(direction) {
 
 /**
  * Goes to the slowest instance, or from one of them to the next.
- * @param {Item[] | undefined} instances
+ * @param {string} name
+ * @param {Item[]} instances
  */
-function goToSlowest(instances) {
-    if (instances?.length) {
-        const rank = (instances.findIndex(({ span }) => span === view.selected?.span) + 1) %
-            instances.length;
+function goToSlowest(name, instances) {
+    const rank = (instances.findIndex((item) => isSameItem(item, view.selected)) + 1) %
+        instances.length;
 
-        goTo(instances[rank], [['Rank', rankText(rank)]]);
+    if (instances.length) {
+        goTo(instances[rank], hasDuration(instances[rank].span) ? [['Rank', rankText(rank)]] : []);
+        return;
     }
+    showSelection([
+        ...card(nameOf(name).colour, name, '', []),
+        element('p', 'muted', 'The page has no timed instance or wait to go to.'),
+        element('p', 'actions', button('', () => listInstances(name), 'List all')),
+    ]);
 }
 
 /** @param {number} rank from 0 */
@@ -113,70 +146,128 @@ function rankText(rank) {
     return `${['', '2nd ', '3rd '][rank] ?? `${rank + 1}th `}slowest`;
 }
 
+/** @param {PhaseRow} row of the tree */
+function goToSlowestOnPath({ name, slowest, depth, max_ns: duration, item }) {
+    if (item) {
+        goTo(item, [['Rank', 'slowest on this path']]);
+    } else if (slowest) {
+        goToPath({
+            ...slowest, kind: 0, name, number: String(depth), start: slowest.start_ns,
+            end: slowest.start_ns + (duration || 0),
+        });
+    } else {
+        goToSlowest(name, trace.slowest[Slowest.UNFINISHED].get(name) || []);
+    }
+}
+
 /**
- * Goes to the slowest instance under one path of the tree.
+ * The shortest instance on a lane that passes a test and has begun by that time. The server is
+ * asked unless the page has one that is just that long.
+ * @param {Lane} lane
+ * @param {number} start
+ * @param {number} end
+ * @param {(item: Item) => boolean} isWanted
+ */
+async function findInstance(lane, start, end, isWanted) {
+    const among = (/** @type {Detail} */ detail) => [...detail.tracks.keys()].flatMap((track) =>
+        spansBetween(lane, track, start, start, detail).map((span) => ({ lane, track, span })))
+        .concat(lane.kept).filter((item) => item.span.start <= start && item.span.end >= end &&
+            isWanted(item)).sort((a, b) => a.span.busy - b.span.busy)[0];
+    const known = among(lane.whole);
+
+    if (!page.is_served || (known?.span.start === start && known.span.end === end)) {
+        return known;
+    }
+    const answer = await ask('window', { from: start, to: start + 1, bands: lane.id })
+        .catch(showProblem);
+
+    return answer ? among(unpackDetails(answer.timeline, start, start + 1)[0][1]) : known;
+}
+
+/**
+ * A range may have cut the instance short, so the whole of it is looked for.
  * @param {Link} link
  */
-function goToPath({ name, pid, tid, start, end, number: depth }) {
+async function goToPath({ name, pid, tid, start, end, number: depth }) {
     const lane = laneOf({ pid, tid }, start);
 
-    if (lane) {
-        const span = makeSpan(nameOf(name), start, end - start);
-        const known = trace.slowest.phases.get(name)?.find((item) => item.lane === lane &&
-            item.span.start === span.start && item.span.end === span.end);
-
-        goTo(known || placeInstance({ lane, track: Track.PHASES + Number(depth), span }),
-            [['Rank', 'slowest on this path']]);
-    } else {
+    if (!lane) {
+        showSelection(card(nameOf(name).colour, name, 'its thread has no lane of its own',
+            [['Duration', formatDuration(end - start)], ['Start', formatTime(start, 1)]]));
         showAround(start, end);
-    }
-}
-
-/** @type {{steps: Step[], task: TaskInstance} | null} */
-let shownTask = null;
-
-/** @param {TaskRow} row */
-function goToTask({ name, slowest }) {
-    const current = shownTask?.steps === view.flow ? slowest.indexOf(shownTask.task) : -1;
-    const rank = (current + 1) % slowest.length;
-    const task = slowest[rank];
-
-    if (!task) {
         return;
     }
-    const start = task.steps[0].time_ns;
-    const steps =
-        task.steps.map((step) => ({ lane: laneOf(step, step.time_ns), time: step.time_ns }));
-    /** @type {Fact[]} */
-    const facts = task.steps.map((step) => [
-        `+${formatDuration(step.time_ns - start)}`,
-        step.phase ? `${step.thread}, in ${step.phase}` : step.thread,
-    ]);
+    const known = await findInstance(lane, start, end, ({ track, span }) => span.count === 1 &&
+        span.name.text === name && (track >= Track.PHASES || track === Track.CROSSED));
 
-    showSelection(card(nameOf(name).colour, name, `task ${task.id}`,
-        [['Rank', rankText(rank)], ['Duration', formatDuration(task.duration_ns)], ...facts]));
-    view.flow = steps;
-    shownTask = { steps, task };
-    showAround(start, start + task.duration_ns);
-    if (steps[0].lane) {
-        revealLane(steps[0].lane, Track.MARKS);
-    }
+    goTo(placeInstance(known || {
+        lane, track: Track.PHASES + Number(depth), span: makeSpan(nameOf(name), start, end - start),
+    }));
 }
 
-/** @param {(plot: Plot) => boolean} isWanted */
-function goToPeak(isWanted) {
-    const [plot] = trace.plots.filter(isWanted).sort((a, b) => b.max - a.max);
-    const peak = plot?.series.flatMap((series) => series.points)
-        .find((point) => point.max === plot.max);
-
-    if (peak) {
-        showSelection(card(plot.series[0].colour, plot.title, 'at its highest', [
-            ['Value', (plot.inBytes ? formatSize : formatCount)(peak.max)],
-            ['Time', formatTime(peak.time, Math.max(...plot.series.map(({ cell }) => cell)))],
-        ]));
-        showAround(peak.time, peak.time);
-        scrollToBand((band) => band.plot === plot);
+/**
+ * @param {Plot | undefined} plot
+ * @param {number} time
+ */
+function markPlot(plot, time) {
+    view.marker = { plot, time };
+    showAround(time, time);
+    if (plot?.hidden) {
+        plot.hidden = false;
+        layOut();
     }
+    scrollToBand((band) => band.plot === plot);
+}
+
+/** @param {string} name */
+function goToCounterPeak(name) {
+    const [from, to] = view.range || [-Infinity, Infinity];
+    const [peak] = trace.plots.filter((plot) => !plot.isMemory && plot.title === name)
+        .flatMap((plot) => plot.series[0].whole.points
+            .filter(({ time }) => time + plot.series[0].whole.cell >= from && time <= to)
+            .map((point) => ({ plot, point })))
+        .sort((a, b) => b.point.max - a.point.max);
+
+    if (!peak) {
+        showSelection(card('name-0', name, 'has no plot here', []));
+        return;
+    }
+    const { plot, point } = peak;
+    const { cell } = plot.series[0].whole;
+
+    showSelection(card(plot.series[0].colour, name, 'at its highest', [
+        ['Value', formatReading(plot, point.max)],
+        ['Time', formatTime(point.time, cell) + (cell ? `, to within ${formatDuration(cell)}`
+            : '')],
+    ]));
+    markPlot(plot, point.time);
+}
+
+/**
+ * The peak is of all processes together, so it goes to the one that had the most then.
+ * @param {number} time
+ */
+function goToMemoryPeak(time) {
+    const shares = trace.plots.flatMap((plot) => plot.series
+        .filter(({ kind, end }) => kind === 'live' && end >= time)
+        .map(({ whole }) => ({
+            plot, bytes: readingsBetween(whole, time - whole.cell + Number(!whole.cell),
+                time)?.max || 0,
+        })))
+        .filter(({ bytes }) => bytes).sort((a, b) => b.bytes - a.bytes);
+    const memory = [drawer.report, trace.report].map((report) => report?.summary.memory)
+        .find((one) => one?.peak_time_ns === time);
+    const programOf = (/** @type {number} */ pid) => (trace.report?.summary.processes || [])
+        .filter((process) => process.pid === pid && process.start_ns <= time).pop()?.program ||
+            'pid';
+
+    showSelection(card('name-3', 'memory', 'at its peak', [
+        ['Live', formatSize(memory?.peak_live_bytes ?? null)],
+        ['Time', formatTime(time, 1)],
+        ...hasManyProcesses() ? shares.slice(0, MOST_NAMES_LISTED).map(/** @returns {Fact} */
+            ({ plot, bytes }) => [`${programOf(plot.pid)} ${plot.pid}`, formatSize(bytes)]) : [],
+    ]));
+    markPlot(shares[0]?.plot, time);
 }
 
 /**
@@ -196,35 +287,13 @@ function goToThread(thread, start, end) {
 /** @param {Link} loss */
 function goToLoss(loss) {
     const lane = laneOf(loss, loss.start);
-    const gaps = lane ? spansBetween(lane, Track.GAPS, loss.start, loss.end) : [];
+    const gaps = lane ? spansBetween(lane, Track.GAPS, loss.start, loss.end, lane.whole) : [];
     const span = gaps.find((gap) => gap.name.text === loss.name);
 
     if (lane && span) {
         goTo({ lane, track: Track.GAPS, span });
     } else {
+        showSelection(card('gap', loss.name, 'events lost', [['Time', formatTime(loss.start, 1)]]));
         goToThread(loss, loss.start, loss.end);
     }
-}
-
-function goToMemoryPeak() {
-    const time = summary.memory.peak_time_ns;
-
-    if (time !== null) {
-        showAround(time, time);
-        scrollToBand((band) => band.plot?.inBytes === true);
-    }
-}
-
-/**
- * The slowest waits for one lock, of those that are not in groups.
- * @param {string} address
- * @param {number | undefined} pid
- */
-function slowestWaitsAt(address, pid) {
-    return trace.lanes.filter((lane) => lane.pid === pid || lane.threadCount > 1)
-        .flatMap((lane) => (lane.tracks.get(Track.LOCKS) || [])
-            .map((span) => ({ lane, track: Track.LOCKS, span })).concat(lane.kept))
-        .filter(({ track, span }) =>
-            track === Track.LOCKS && span.note === address && hasDuration(span))
-        .sort((a, b) => b.span.busy - a.span.busy).slice(0, 5);
 }

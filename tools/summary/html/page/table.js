@@ -38,7 +38,7 @@ function tableCell(column, row, index) {
         cell.title = visible(text);
     }
     if (column.kind === 'name') {
-        cell.prepend(swatch(column.colour || nameOf(row.link?.name || text).colour));
+        cell.prepend(swatch(column.colour || nameOf(row.name || row.link?.name || text).colour));
     }
     if (column.kind === 'share') {
         const bar = element('span', 'bar');
@@ -61,7 +61,7 @@ function makeClickable(target, { link, activate }) {
             target.classList.add('current');
             activate?.();
             if (link) {
-                LINKS[link.kind](link);
+                followLink(link);
             }
         });
         target.addEventListener('keydown', (event) => event.key === 'Enter' && target.click());
@@ -96,6 +96,10 @@ function sortableTable({ columns, rows, total }) {
 
     const headings = columns.map((column, index) => {
         const heading = element('th', isText(column) ? 'text' : '', button('plain', () => {
+            if (column.sort !== undefined) {
+                column.sort?.();
+                return;
+            }
             const before = heading.getAttribute('aria-sort');
             const ascends = before ? before === 'descending' : isText(column);
 
@@ -105,6 +109,9 @@ function sortableTable({ columns, rows, total }) {
             show();
         }, column.heading));
 
+        if (column.order) {
+            heading.setAttribute('aria-sort', column.order);
+        }
         return heading;
     });
 
@@ -129,6 +136,8 @@ function figureList({ columns, rows: [row] }) {
  */
 function tableSection(tables) {
     return [
+        ...[...new Set(tables.map((table) => table.warning || ''))].filter(Boolean)
+            .map((text) => element('p', 'warning', text)),
         ...tables.filter((table) => table.is_record).map(figureList),
         ...tables.flatMap((table) => [
             ...table.is_record ? [] : sortableTable(table),

@@ -8,6 +8,16 @@ const view = {
     to: trace.to,
     /** @type {Item | null} */
     selected: null,
+    /** @type {Fact[]} what is said of it besides its own facts */
+    selectedFacts: [],
+    /** @type {Item[]} the holds that the selected lock wait waited for */
+    related: [],
+    /** @type {Link | null} of the row or finding that made the selection */
+    link: null,
+    /** @type {{plot: Plot | undefined, time: number} | null} a peak */
+    marker: null,
+    /** @type {[number, number] | null} the times that the tables are of */
+    range: null,
     /** @type {Item | null} */
     hovered: null,
     /** @type {Step[]} of the selected task */
