@@ -77,6 +77,25 @@ def script(rng, count=150, losses=False):
     return steps + thread_steps(rng, count, losses)
 
 
+def column_script(rng, count):
+    """`count` rounds of 7 events, whose payloads take every kind of column."""
+    steps = [("describe", "read", "u64 offset, i32 error, u16 size, u8 disk, char table[12]")]
+    offset = 2**33
+    for serial in range(count):
+        address, table = 2**46 + 16 * rng.randrange(5000), rng.choice([b"users", b"orders"])
+        offset += 4096 * rng.randrange(9)
+        line = rng.choice([b"connection %d was closed by its peer", b"entry %d has been applied"])
+        steps += [
+            ("emit", "read", struct.pack("<QiHB12s5x", offset, -(serial % 50 == 49),
+                                         rng.randrange(4096), 3, table)),
+            ("printf", "job %lld wrote %s", serial, f"/data/part-{rng.randrange(300)}.tmp"),
+            ("emit", "line", line % rng.randrange(500)),
+            ("emit", "pair", struct.pack("<QQ", serial, rng.randrange(16))),
+            ("counter", "session", rng.choice([2**40, 2**50 + 1, -7])),
+            ("alloc", "heap", address, 24, 40), ("free", "heap", address)]
+    return steps
+
+
 def exact_trace(rng, count=80, **options):
     trace = Exact(**options)
     for name, (layout, _) in LAYOUTS.items():

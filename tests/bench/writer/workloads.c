@@ -201,10 +201,11 @@ static size_t text(struct progress *progress)
 /* One thread of a server that is mostly idle: a request every 250 to 750 ms. */
 static size_t quiet(struct progress *progress)
 {
+    struct timespec gap = {0,
+                           250000000 + (long)((next_random(&progress->random) >> 20) % 500000000)};
     uint64_t choice = next_random(&progress->random);
 
-    nanosleep(&(struct timespec){0, 250000000 + (long)((choice >> 20) % 500000000)}, NULL);
-    choice = next_random(&progress->random);
+    nanosleep(&gap, NULL);
     TRACE_BEGIN(0, "request");
     TRACE_TEXT("request %d: status %d, %d bytes", (int)progress->serial++, choice >> 60 ? 200 : 404,
                (int)(choice >> 40 & 0xffff));
