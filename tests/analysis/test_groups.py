@@ -14,9 +14,11 @@ PEERS = [b"alpha", b"beta", b"\x1b[2Jgamma", b""]
 def traffic(seed):
     """A trace, and a table with a row for each of its requests and packets."""
     chance = random.Random(seed)
-    trace = Exact().describe("request", "u8 op").describe("packet", "i64 delta,f64 cost,char peer[]")
+    trace = Exact().describe("request", "u8 op")
+    trace.describe("packet", "i64 delta,f64 cost,char peer[]")
     table = sqlite3.connect(":memory:")
-    table.execute("CREATE TABLE events (name, thread, phase, time, duration, op, delta, cost, peer)")
+    table.execute("CREATE TABLE events "
+                  "(name, thread, phase, time, duration, op, delta, cost, peer)")
     rows = []
     for thread in trace.thread("left"), trace.thread("right"):
         now = chance.randrange(MS)
@@ -111,8 +113,9 @@ class GroupTest(ToolTest):
         self.assertEqual(
             [(group["name"], group["kind"], group["key"]["phase"], group["sum"])
              for group in self.groups(trace, "--by", "phase")],
-            [("serve", "phase", None, 100), ("job", "task", "serve", 20), ("read", "call", "serve", 3),
-             ("depth", "counter", "serve", -7), ("got %d", "text", "serve", None)])
+            [("serve", "phase", None, 100), ("job", "task", "serve", 20),
+             ("read", "call", "serve", 3), ("depth", "counter", "serve", -7),
+             ("got %d", "text", "serve", None)])
 
     def test_the_arguments_of_a_text_are_fields(self):
         trace = Exact()

@@ -22,8 +22,8 @@ def server(seed, count, plant=None):
         if plant:
             plant(it)
         thread, noise = threads[it.worker], int(30 * US * chance.lognormvariate(0, 0.8))
-        thread.begin(thread.last_ns, "request", struct.pack("<IIB3s", number, it.size, it.op, it.peer))
-        thread.begin(thread.last_ns, "query")
+        payload = struct.pack("<IIB3s", number, it.size, it.op, it.peer)
+        thread.begin(thread.last_ns, "request", payload).begin(thread.last_ns, "query")
         if it.inner:
             thread.phase(thread.last_ns, thread.last_ns + it.inner, "compact")
         if it.lock:
@@ -48,7 +48,8 @@ class OutlierTest(ToolTest):
         return " ".join(finding["text"] for finding in findings if finding["kind"] == "outlier")
 
     def causes(self, trace):
-        return [row for row in self.summary(self.write(trace))["outliers"] if row["name"] == "request"]
+        outliers = self.summary(self.write(trace))["outliers"]
+        return [row for row in outliers if row["name"] == "request"]
 
     def test_planted_causes_are_named_and_nothing_else(self):
         cases = [
@@ -69,15 +70,17 @@ class OutlierTest(ToolTest):
             with self.subTest(f"{cause} {subject}"):
                 found = [row for row in self.causes(server(seed, 3000, plant))
                          if cause != "thread" or row["subject"] != "op"]
-                self.assertEqual([(row["cause"], row["subject"]) for row in found], [(cause, subject)])
+                self.assertEqual([(row["cause"], row["subject"]) for row in found],
+                                 [(cause, subject)])
                 self.assertRegex(str(found[0]["value"]), f"^{value}$")
                 self.assertGreater(found[0]["slow_share"], 0.9)
 
     def test_the_sentence(self):
         sentence = self.sentence(server(1, 3000, slow_if(lambda it: it.op == 7, "lock")))
-        self.assertRegex(sentence, r"^request: the slowest 1% take about 2\.0\d ms, and 100% of them "
-                                   r"have op=7, against 2\.\d% of the rest; 100% of them mostly wait "
-                                   r"for the lock table, against 2\.\d% of the rest$")
+        self.assertRegex(
+            sentence, r"^request: the slowest 1% take about 2\.0\d ms, and 100% of them have op=7, "
+            r"against 2\.\d% of the rest; 100% of them mostly wait for the lock table, against "
+            r"2\.\d% of the rest$")
 
     def test_a_few_hundred_phases_are_enough(self):
         self.assertIn("op=7", self.sentence(server(3, 400, slow_if(lambda it: it.op == 7))))
