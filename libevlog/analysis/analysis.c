@@ -22,7 +22,7 @@ struct living_thread {
     struct evlog_thread_summary *row;
     int64_t start_ns;
     int64_t last_ns;
-    struct buffer phases; /* NULL, and then the names of the open phases */
+    struct buffer phases; /* the name of the phase around an event, by the event's depth */
     LIST_ENTRY(living_thread) link;
     max_align_t module_states[];
 };
@@ -137,7 +137,7 @@ static struct living_thread *start_thread(struct evlog_analysis *analysis,
     struct living_thread *thread = calloc(1, sizeof *thread + analysis->thread_states_size);
 
     if (!thread || !(thread->row = thread_row(analysis, event->thread, start_ns)) ||
-        !evlog_buffer_extend(&thread->phases, sizeof(void *))) {
+        !evlog_buffer_extend(&thread->phases, 2 * sizeof(void *))) {
         free(thread);
         return allocated(&analysis->context, NULL);
     }
@@ -163,42 +163,43 @@ static void end_thread(struct evlog_analysis *analysis, struct living_thread *th
     free(thread);
 }
 
-/*
- * Ends the run where its thread's events do, counts them, and notes the phase around each.
- */
-static struct run_contents survey_run(struct evlog_analysis *analysis, struct living_thread *thread,
-                                      struct event_run *run, const struct evlog_name **enclosing)
+/* Ends the run where its thread's events do, and notes the phase around each of them. */
+static struct run_contents survey_run(struct living_thread *thread, struct event_run *run,
+                                      const struct evlog_name **enclosing)
 {
-    const struct evlog_name **stack = BUFFER_ITEMS(&thread->phases, const struct evlog_name *);
-    size_t depth = BUFFER_COUNT(&thread->phases, void *) - 1;
+    const struct evlog_name **names = BUFFER_ITEMS(&thread->phases, const struct evlog_name *);
+    const size_t too_deep = BUFFER_COUNT(&thread->phases, void *) - 1;
     const struct evlog_event *event = run->first, *end = run->end;
     const struct evlog_thread *source = thread->source;
-    const uint64_t own_kinds = analysis->own_kinds, probe_kinds = analysis->probe_kinds;
-    uint64_t kinds = 0, own = 0, probes = 0;
-    unsigned flags = 0;
+    struct run_contents has = {0};
 
-    for (; event < end && event->thread == source; event++) {
-        uint64_t kind = KIND_BIT(event->kind);
-        uint64_t counted = event->flags & EVLOG_IMPLIED ? 0 : kind;
-
-        kinds |= kind;
-        flags |= event->flags;
-        own += (counted & own_kinds) != 0;
-        probes += (counted & probe_kinds) != 0;
-        if (event->kind == EVLOG_END)
-            depth -= depth && !(event->flags & EVLOG_UNMATCHED);
-        *enclosing++ = stack[depth];
-        if (event->kind == EVLOG_BEGIN)
-            stack[++depth] = event->name;
-        else if (event->kind == EVLOG_THREAD_END)
-            end = event + 1;
+    for (; event < end && event->thread == source && event->depth < too_deep; event++) {
+        has.kinds |= KIND_BIT(event->kind);
+        has.flags |= event->flags;
+        *enclosing++ = names[event->depth];
+        if (event->kind == EVLOG_BEGIN) {
+            names[event->depth + 1] = event->name;
+        } else if (UNLIKELY(event->kind == EVLOG_THREAD_END)) {
+            event++;
+            break;
+        }
     }
     run->end = event;
-    thread->phases.size = (depth + 1) * sizeof(void *);
-    thread->last_ns = larger(thread->last_ns, event[-1].time_ns);
-    thread->row->events += own;
-    analysis->context.summary.probe_events += probes;
-    return (struct run_contents){kinds, flags};
+    return has;
+}
+
+/* How many events of those kinds the program made. Most runs have only such events, or none. */
+static uint64_t count_events(const struct event_run *run, struct run_contents has, uint64_t kinds)
+{
+    uint64_t count = 0;
+
+    if (!(has.kinds & kinds))
+        return 0;
+    if (!(has.kinds & ~kinds) && !(has.flags & EVLOG_IMPLIED))
+        return (uint64_t)(run->end - run->first);
+    for (const struct evlog_event *event = run->first; event < run->end; event++)
+        count += (kinds >> event->kind % 64 & 1) & !(event->flags & EVLOG_IMPLIED);
+    return count;
 }
 
 /* Takes the events at the start that are of this thread, and returns how many they are. */
@@ -215,8 +216,11 @@ static size_t add_run(struct evlog_analysis *analysis, struct living_thread *thr
         .end = events + count,
         .phases = enclosing,
     };
-    struct run_contents has = survey_run(analysis, thread, &run, enclosing);
+    struct run_contents has = survey_run(thread, &run, enclosing);
 
+    thread->last_ns = larger(thread->last_ns, run.end[-1].time_ns);
+    thread->row->events += count_events(&run, has, analysis->own_kinds);
+    analysis->context.summary.probe_events += count_events(&run, has, analysis->probe_kinds);
     for (const struct running_module *module = analysis->modules;
          module < analysis->modules + analysis->module_count; module++) {
         if (module->type->kinds & has.kinds || module->type->flags & has.flags) {
@@ -239,7 +243,7 @@ int evlog_analysis_add(struct evlog_analysis *analysis, const struct evlog_event
         size_t most = count - done < MAX_RUN ? count - done : MAX_RUN;
 
         if ((thread || (thread = start_thread(analysis, &events[done]))) &&
-            allocated(&analysis->context, buffer_reserve(&thread->phases, most * sizeof(void *))))
+            item_at(&analysis->context, &thread->phases, events[done].depth + 1U, sizeof(void *)))
             done += add_run(analysis, thread, &events[done], most);
     }
     return analysis->context.failed ? -ENOMEM : 0;

@@ -14,6 +14,8 @@ analysis_sources = files(
   'modules/gc.c',
   'modules/groups/distribution.c',
   'modules/groups/groups.c',
+  'modules/groups/lookup.c',
+  'modules/groups/order.c',
   'modules/locks.c',
   'modules/memory.c',
   'modules/messages.c',

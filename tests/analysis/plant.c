@@ -104,8 +104,15 @@ static const struct evlog_name *intern(const char *text)
 
 static void append(struct evlog_event event)
 {
+    static uint16_t depths[MAX_PROCESSES][MAX_THREADS];
+    uint16_t *depth = &depths[process_now][thread_now];
     bool is_new_thread = !event.thread->user;
 
+    if (is_new_thread)
+        *depth = 0;
+    *depth -= event.kind == EVLOG_END && event.opener && *depth;
+    event.depth = *depth;
+    *depth += event.kind == EVLOG_BEGIN;
     if (event.opener) {
         batch_openers[batch_size] = *event.opener;
         event.opener = &batch_openers[batch_size];

@@ -1,6 +1,8 @@
 /* Locks, calls, tasks and memory. */
 #include "plant.h"
 
+#include "analysis/figures/live_blocks.h"
+
 #include <errno.h>
 
 static const struct evlog_summary_options plain;
@@ -239,10 +241,41 @@ START_TEST(blocks_are_told_apart_by_allocator_and_process)
 }
 END_TEST
 
+/* Addresses that crowd one table, and some blocks too large for an entry, against a plain array. */
+START_TEST(live_blocks_survive_growth_and_churn)
+{
+    static struct live_block model[20000];
+    struct live_blocks blocks = {0};
+    uint64_t seed = 7;
+    size_t wrong = 0;
+
+    for (int i = 0; i < 600000; i++) {
+        size_t index = next_random(&seed) % (i < 300000 ? 20000 : 300);
+        uint64_t bits = next_random(&seed), address = index % 2 ? index : index << 24;
+        struct live_block found, block = {0};
+
+        if (bits % 3) {
+            block.size = (int64_t)(bits >> (bits % 50 ? 50 : 20));
+            block.slop = bits >> 8 & (bits % 70 ? 0xff : 0xfffff);
+            block.owner = 1 + (bits >> 32 & 0xfffff);
+            found = evlog_live_blocks_put(&blocks, address, block);
+        } else {
+            found = evlog_live_blocks_take(&blocks, address);
+        }
+        wrong += found.size != model[index].size || found.slop != model[index].slop ||
+                 found.owner != model[index].owner;
+        model[index] = block;
+    }
+    evlog_live_blocks_clear(&blocks, NULL, NULL);
+    ck_assert(!wrong && !blocks.failed);
+}
+END_TEST
+
 void add_resource_tests(Suite *suite)
 {
     TCase *tests = new_case(suite, "resources");
 
+    tcase_add_test(tests, live_blocks_survive_growth_and_churn);
     tcase_add_test(tests, waits_go_to_the_waiter_and_to_the_holder);
     tcase_add_test(tests, recursive_and_shared_holds);
     tcase_add_test(tests, locks_past_the_limit_count_by_name);

@@ -50,17 +50,7 @@ static inline bool number_is_less(const struct evlog_number *a, const struct evl
     return a->value < b->value;
 }
 
-/* These three pass over an unknown number on either side. */
-static inline void number_add(struct evlog_number *sum, const struct evlog_number *part)
-{
-    if (sum->is_integer && part->is_integer)
-        *sum = number_of_integer(number_integer(sum) + number_integer(part));
-    else if (!number_is_known(sum))
-        *sum = *part;
-    else if (number_is_known(part))
-        *sum = number_of_double(sum->value + part->value);
-}
-
+/* These two pass over an unknown number on either side. */
 static inline void number_lower(struct evlog_number *min, const struct evlog_number *number)
 {
     if (number_is_less(number, min) || !number_is_known(min))

@@ -115,7 +115,7 @@ static inline void count_block(struct arena *arena, struct live_block block, int
     arena->allocator->row.live_bytes += sign * block.size;
     arena->heap->live_bytes += sign * block.size;
     memory->live_bytes += sign * block.size;
-    memory->slop_bytes += sign * block.slop;
+    memory->slop_bytes += sign * (int64_t)block.slop;
 }
 
 static void leave_block(void *arena, struct live_block block)
@@ -250,24 +250,23 @@ static void allocate(struct memory *memory, const struct event_run *run,
                      const struct evlog_event *event)
 {
     struct arena *arena = find_arena(memory, event);
-    struct live_block replaced,
-        block = {
-            .size = block_size(payload_word(event, 1)),
-            .owner = owner_of(memory, run->context, enclosing_phase(run, event)),
-        };
+    struct live_block block = {
+        .size = block_size(payload_word(event, 1)),
+        .owner = owner_of(memory, run->context, enclosing_phase(run, event)),
+    };
 
-    block.slop = larger(block_size(payload_word(event, 2)) - block.size, 0);
+    block.slop = (uint64_t)larger(block_size(payload_word(event, 2)) - block.size, 0);
     /* No machine has this much memory, and leaving it out keeps the sums from overflowing. */
     if (UNLIKELY(memory->live_bytes + memory->slop_bytes > INT64_MAX / 2))
-        block.size = block.slop = 0;
-    if (!block.owner || (!arena && !(arena = add_arena(memory, run->context, event))) ||
-        !evlog_live_blocks_put(&arena->blocks, (uint64_t)event->value, block, &replaced)) {
-        run->context->failed = true;
+        block = (struct live_block){.owner = block.owner};
+    if (!block.owner || (!arena && !(arena = add_arena(memory, run->context, event))))
         return;
-    }
 
+    struct live_block replaced =
+        evlog_live_blocks_put(&arena->blocks, (uint64_t)event->value, block);
     struct evlog_allocator_summary *allocator = &arena->allocator->row;
 
+    require(run->context, !arena->blocks.failed);
     /* An address that is live already was freed unseen. */
     if (UNLIKELY(replaced.owner))
         count_block(arena, replaced, -1);
@@ -351,6 +350,9 @@ static void add(void *state, const struct event_run *run)
 
     if (!has_slices(memory, context))
         return;
+    if (memory->recent_arena)
+        evlog_live_blocks_prefetch(&memory->recent_arena->blocks, run->first,
+                                   (size_t)(run->end - run->first));
     for (const struct evlog_event *event = run->first; event < run->end; event++) {
         if (!(KIND_BIT(event->kind) & MEMORY_KINDS))
             continue;

@@ -70,27 +70,42 @@ static inline void widen_by_double(struct field_extremes *extremes, double value
         widen(extremes, bits & SIGN_BIT ? ~bits : bits | SIGN_BIT);
 }
 
-/* Whole integers are read here, since decoding every field of every message in full is slow. */
-static void widen_field(struct field_extremes *field_extremes, const struct evlog_event *first,
-                        const struct evlog_event *end)
+/* A caller whose size is a constant gets a loop with no branch in it. */
+static inline void widen_by_integers(struct field_extremes *field_extremes, uint32_t size,
+                                     const struct evlog_event *first, const struct evlog_event *end)
 {
     struct field_extremes extremes = *field_extremes;
-    const struct evlog_field *field = extremes.field;
-    uint64_t flip = field->type == EVLOG_FIELD_SIGNED ? SIGN_BIT : 0;
+    const struct evlog_field field = {
+        .type = extremes.field->type, .offset = extremes.field->offset, .size = size};
+    uint64_t flip = field.type == EVLOG_FIELD_SIGNED ? SIGN_BIT : 0;
+
+    for (const struct evlog_event *event = first; event < end; event++)
+        widen(&extremes, load_integer(&field, event->payload) ^ flip);
+    *field_extremes = extremes;
+}
+
+static void widen_field(struct field_extremes *extremes, const struct evlog_event *first,
+                        const struct evlog_event *end)
+{
+    const struct evlog_field *field = extremes->field;
     struct evlog_value value;
 
+    if (is_whole_integer(field)) {
+        if (field->size == 8)
+            widen_by_integers(extremes, 8, first, end);
+        else
+            widen_by_integers(extremes, field->size, first, end);
+        return;
+    }
     for (const struct evlog_event *event = first; event < end; event++) {
-        if (is_whole_integer(field)) {
-            widen(&extremes, load_integer(field, event->payload) ^ flip);
-            continue;
-        }
         evlog_event_field(event, (size_t)(field - event->name->fields), &value);
         if (field->type == EVLOG_FIELD_FLOAT)
-            widen_by_double(&extremes, value.float_value);
+            widen_by_double(extremes, value.float_value);
         else
-            widen(&extremes, flip ? (uint64_t)value.signed_value ^ flip : value.unsigned_value);
+            widen(extremes, field->type == EVLOG_FIELD_SIGNED
+                                ? (uint64_t)value.signed_value ^ SIGN_BIT
+                                : value.unsigned_value);
     }
-    *field_extremes = extremes;
 }
 
 /* Takes the neighbours that have one name and one size together. Returns the event after them. */
