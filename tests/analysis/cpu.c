@@ -164,10 +164,29 @@ START_TEST(the_times_add_up_exactly)
 }
 END_TEST
 
+START_TEST(waiting_for_a_core_is_taken_from_the_other_waits_first)
+{
+    plant_start(10 * MS, plain);
+    cpu(0, 0);
+    plant(0, EVLOG_CALL_BEGIN, "read", EVLOG_WAIT_IO);
+    cpu(4 * MS, 0);
+    plant(4 * MS, EVLOG_CALL_END, "read", 0);
+    plant_words(10 * MS, EVLOG_CPU, "", 3 * MS, _i ? 4 * MS : 2 * MS, 0);
+
+    const struct evlog_thread_summary *thread = plant_finish()->threads.at[0];
+
+    ck_assert_int_eq(thread->off_cpu_ns, 7 * MS);
+    ck_assert_int_eq(thread->core_wait_ns, _i ? 4 * MS : 2 * MS);
+    ck_assert_int_eq(thread->wait_ns[EVLOG_WAIT_OTHER], _i ? 0 : MS);
+    ck_assert_int_eq(thread->wait_ns[EVLOG_WAIT_IO], _i ? 3 * MS : 4 * MS);
+}
+END_TEST
+
 void add_cpu_tests(Suite *suite)
 {
     TCase *tests = new_case(suite, "cpu");
 
+    tcase_add_loop_test(tests, waiting_for_a_core_is_taken_from_the_other_waits_first, 0, 2);
     tcase_add_test(tests, a_long_gap_takes_the_time_off_the_cpu);
     tcase_add_test(tests, short_waits_are_spread_over_the_stretch);
     tcase_add_test(tests, time_outside_the_readings_gets_no_cpu);

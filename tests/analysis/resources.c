@@ -109,6 +109,20 @@ START_TEST(no_wait_hold_call_or_task_crosses_a_loss)
 }
 END_TEST
 
+START_TEST(what_could_not_be_seen_is_no_drop)
+{
+    plant_start(100, plain);
+    plant_flagged(10, EVLOG_LOST, "a child that seccomp confines", EVLOG_UNKNOWN,
+                  EVLOG_MISSING | EVLOG_UNSEEN);
+    plant(20, EVLOG_LOST, "full", 3);
+
+    const struct evlog_summary *summary = plant_finish();
+
+    ck_assert(summary->unseen == 1 && summary->dropped == 3);
+    ck_assert(summary->losses.at[0]->unseen && !summary->losses.at[1]->unseen);
+}
+END_TEST
+
 START_TEST(a_cut_off_thread_says_what_it_was_inside)
 {
     const unsigned cut = EVLOG_IMPLIED | EVLOG_UNCLOSED | EVLOG_CUT_OFF;
@@ -280,6 +294,7 @@ void add_resource_tests(Suite *suite)
     tcase_add_test(tests, recursive_and_shared_holds);
     tcase_add_test(tests, locks_past_the_limit_count_by_name);
     tcase_add_test(tests, no_wait_hold_call_or_task_crosses_a_loss);
+    tcase_add_test(tests, what_could_not_be_seen_is_no_drop);
     tcase_add_test(tests, a_cut_off_thread_says_what_it_was_inside);
     tcase_add_test(tests, calls_count_their_errors_by_errno);
     tcase_add_test(tests, the_slowest_tasks_keep_their_steps);

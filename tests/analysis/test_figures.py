@@ -1,8 +1,9 @@
 """Figures that are easy to get wrong, or to take for more than they are."""
 import random
+import struct
 import unittest
 
-from evlog_test import BUILD, Exact, ToolTest
+from evlog_test import BUILD, SANITIZED, Exact, ToolTest
 
 MS = 10**6
 MIB = 1 << 20
@@ -50,8 +51,26 @@ class MemoryTest(ToolTest):
         self.assertEqual(at_peak(False), (None, None))
         self.assertEqual(at_peak(True), (10 * MIB, 3 * MIB))
 
+    @unittest.skipIf(SANITIZED, "a sanitizer takes memory of its own")
+    def test_a_live_allocation_takes_under_40_bytes(self):
+        def peak(count):
+            trace = Exact()
+            thread = trace.thread()
+            for serial in range(300_000):
+                thread.alloc(serial, "malloc", 0x10000 + serial % count * 48, 40, 40)
+            return self.peak_memory("summary", self.write(trace))
+
+        self.assertLess((peak(300_000) - peak(1)) / 300_000, 40)
+
 
 class WaitTest(ToolTest):
+    def test_a_long_gap_is_busy_or_idle_as_the_readings_inside_it_say(self):
+        trace = Exact()
+        thread = trace.thread().cpu(0, 0).begin(0, "work").cpu(500 * MS, 0).cpu(1000 * MS, 500 * MS)
+        thread.end(1000 * MS, "work")
+        timeline = self.summary(self.write(trace), "--slices", 4)["threads"][0]["timeline"]
+        self.assertEqual([part["cpu_ns"] for part in timeline], [0, 0, 250 * MS, 250 * MS])
+
     def test_a_call_that_is_open_at_exit_counts_in_every_figure(self):
         trace = Exact()
         trace.thread().call_begin(0, "nap", 2).call_end(MS).call_begin(MS, "nap", 2).exit(900 * MS)
@@ -163,6 +182,33 @@ class PublicHeaderTest(ToolTest):
         self.assertAlmostEqual(phase["p50_ns"], 100_000, delta=1000)
         self.assertEqual(self.run_program(BUILD / "examples/percentiles", path).stdout,
                          f"parse: p50 {phase['p50_ns']} ns, p99 {phase['p99_ns']} ns\n")
+
+    def test_merged_parts_give_the_figures_of_the_whole(self):
+        chance = random.Random(5)
+        trace = Exact().describe("request", "u8 op").describe("packet", "i32 delta")
+        for number in range(5):
+            thread, now = trace.thread(f"t{number}").cpu(0, 0), number
+            for serial in range(number * 1000, number * 1000 + 400):
+                op = chance.randrange(30)
+                thread.begin(now, "request", bytes([op])).task(now, "begin", "job", serial)
+                thread.emit(now, "packet", struct.pack("<i", chance.randint(-10**6, 10**6)))
+                thread.counter(now, "depth", chance.randrange(100)).alloc(now, "malloc", serial, 9, 9)
+                thread.lock(now, "wait", "queue", 1).lock(now + 10, "acquired", "queue", 1)
+                thread.lock_released(now + 20, 1).begin(now + 20, "io").call_begin(now + 20, "read")
+                now += 10 * chance.randrange(100, 200) + (op == 7) * MS
+                thread.cpu(now, now // 2).call_end(now, chance.choice([0, 4, 11])).end(now, "io")
+                if serial % 3:
+                    thread.free(now, "malloc", serial).task(now, "end", "job", serial)
+                thread.end(now, "request")
+            thread.lost(now, number + 1)
+        path = self.write(trace)
+        whole, *merged = (self.run_program(BUILD / "tests/analysis/in_parts", parts, path, "op").stdout
+                          for parts in (1, 2, 7))
+        self.assertEqual({line.split()[0] for line in whole.splitlines()},
+                         {"run", "phase", "path", "slowest", "outlier", "message", "counter", "group",
+                          "task", "lock", "call", "allocator", "loss"})
+        for each in merged:
+            self.assertEqual(each.splitlines(), whole.splitlines())
 
 
 if __name__ == "__main__":
