@@ -12,7 +12,7 @@
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `row` is a new variable */
 #define EACH(row, rows) \
-    for (__typeof__((rows).at) row = (rows).at; row && row < (rows).at + (rows).count; row++)
+    for (__typeof__(*(rows).at) *row = (rows).at; row && row < (rows).at + (rows).count; row++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define PRINT(table, name, ...) \

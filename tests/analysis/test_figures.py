@@ -17,7 +17,7 @@ class MemoryTest(ToolTest):
     def test_a_child_that_ends_first_keeps_its_leak(self):
         parent, child = Exact(pid=1, end_ns=9 * MS), Exact(pid=2, start_ns=MS, end_ns=MS)
         child.thread().alloc(0, "malloc", 0x10, 10 * MIB, 10 * MIB)
-        parent.thread().alloc(5 * MS, "malloc", 0x10, 16, 24).free(6 * MS, "malloc", 0x10)
+        parent.thread().alloc(0, "malloc", 0x10, 16, 24).free(1, "malloc", 0x10)
         memory = self.summary(self.write(parent), self.write(child, "child.evl"))["memory"]
         self.assertEqual(memory["allocators"][0]["live_bytes"], 10 * MIB)
         self.assertEqual(memory["peak_live_bytes"], 10 * MIB)
@@ -46,10 +46,10 @@ class MemoryTest(ToolTest):
                 thread.memory(2, 10 * MIB, 3 * MIB)
             thread.free(3, "malloc", 0x10).memory(4, MIB, 2 * MIB)
             memory = self.summary(self.write(trace))["memory"]
-            return memory["heap_bytes"], memory["rss_bytes"]
+            return memory["heap_bytes"], memory["rss_bytes"], memory["timeline"][1]["rss_bytes"]
 
-        self.assertEqual(at_peak(False), (None, None))
-        self.assertEqual(at_peak(True), (10 * MIB, 3 * MIB))
+        self.assertEqual(at_peak(False), (None, None, 2 * MIB))
+        self.assertEqual(at_peak(True), (10 * MIB, 3 * MIB, 3 * MIB))
 
     @unittest.skipIf(SANITIZED, "a sanitizer takes memory of its own")
     def test_a_live_allocation_takes_under_40_bytes(self):
@@ -192,7 +192,8 @@ class PublicHeaderTest(ToolTest):
                 op = chance.randrange(30)
                 thread.begin(now, "request", bytes([op])).task(now, "begin", "job", serial)
                 thread.emit(now, "packet", struct.pack("<i", chance.randint(-10**6, 10**6)))
-                thread.counter(now, "depth", chance.randrange(100)).alloc(now, "malloc", serial, 9, 9)
+                thread.counter(now, "depth", chance.randrange(100))
+                thread.alloc(now, "malloc", serial, 9, 9)
                 thread.lock(now, "wait", "queue", 1).lock(now + 10, "acquired", "queue", 1)
                 thread.lock_released(now + 20, 1).begin(now + 20, "io").call_begin(now + 20, "read")
                 now += 10 * chance.randrange(100, 200) + (op == 7) * MS
@@ -202,11 +203,12 @@ class PublicHeaderTest(ToolTest):
                 thread.end(now, "request")
             thread.lost(now, number + 1)
         path = self.write(trace)
-        whole, *merged = (self.run_program(BUILD / "tests/analysis/in_parts", parts, path, "op").stdout
-                          for parts in (1, 2, 7))
+        program = BUILD / "tests/analysis/in_parts"
+        whole, *merged = (self.run_program(program, count, path, "op").stdout
+                          for count in (1, 2, 7))
         self.assertEqual({line.split()[0] for line in whole.splitlines()},
-                         {"run", "phase", "path", "slowest", "outlier", "message", "counter", "group",
-                          "task", "lock", "call", "allocator", "loss"})
+                         {"run", "phase", "path", "slowest", "outlier", "message", "counter",
+                          "group", "task", "lock", "call", "allocator", "loss"})
         for each in merged:
             self.assertEqual(each.splitlines(), whole.splitlines())
 

@@ -1,4 +1,6 @@
 """What an event costs the tools."""
+import subprocess
+
 from measure import heading, peak_memory, row, timed
 
 
@@ -19,6 +21,15 @@ def readers(bench):
             read(bench.evlog(workload)["events"], summary)["each"])
     row("evlog-dump: cores in use", text["cpu"] / text["wall"])
     row("evlog-summary: cores in use", small["cpu"] / small["wall"])
+
+    bench.trace.unlink()
+    subprocess.run([bench.program("requests"), "5000000", bench.trace], check=True)
+    plain = read(1, summary)["wall"]
+    for options in ["--by", "op"], ["--name", "request", "--by", "op"]:
+        bench.target(f"summary {' '.join(options)}, times plain",
+                     read(1, summary, *options)["wall"] / plain, 2)
+    bench.target("summary --by a million keys, MiB",
+                 peak_memory(summary, "--by", "key", "--value", "bytes", bench.trace) / 2**20, 256)
 
     events = bench.evlog("phases", events=200_000_000)["events"]
     large = read(events, summary)

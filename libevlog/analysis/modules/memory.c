@@ -335,8 +335,15 @@ static void add_reading(struct memory *memory, struct analysis_context *context,
     memory->live_at_reading = memory->live_bytes;
     memory->result.peak_rss_bytes =
         larger(memory->result.peak_rss_bytes, figure_or_unknown(memory->rss_bytes));
-    if (memory->peak_awaits_reading)
+    if (memory->peak_awaits_reading) {
+        struct evlog_memory_summary *result = &memory->result;
+
+        /* The timeline has the peak's RSS from the peak on, and not the reading from before it. */
         apply_reading(memory);
+        for (uint32_t i = slice_index(&context->summary, result->peak_time_ns); i < memory->slice;
+             i++)
+            result->slices[i].rss_bytes = larger(result->slices[i].rss_bytes, result->rss_bytes);
+    }
     memory->peak_awaits_reading = false;
     note_levels(memory);
 }
@@ -394,7 +401,12 @@ static int by_live_bytes(const void *first, const void *second)
 static void close_heaps(struct memory *memory, struct analysis_context *context)
 {
     struct buffer shares = {0};
+    int64_t last_end_ns = 0;
 
+    for (EACH_ROW(struct heap, heap, &memory->heaps))
+        last_end_ns = larger(last_end_ns, heap->process->end_ns);
+    while (memory->heaps.size && memory->first_end_ns < last_end_ns)
+        retire_heaps(memory, &context->summary, memory->first_end_ns + 1, NULL);
     for (EACH_ROW(struct heap, heap, &memory->heaps)) {
         advance(memory, &context->summary, heap->process->end_ns);
         for (EACH_ROW(struct arena, arena, &heap->arenas))

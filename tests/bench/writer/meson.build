@@ -12,3 +12,4 @@ foreach name, tracer : tracers
 endforeach
 
 executable('latency', 'latency.c', dependencies: evlog_dep)
+executable('requests', 'requests.c', dependencies: evlog_dep)
