@@ -160,7 +160,8 @@ static void find_part(struct draft *draft, const struct report *report)
         SAY("memory that was allocated before %s is not counted",
             human_time(summary->from_ns).text);
     }
-    if (summary->part & EVLOG_PART_FILTERED && (summary->phases.count || has_blocks)) {
+    if (summary->part & EVLOG_PART_FILTERED && (summary->phases.count || has_blocks) &&
+        !asks_for_groups(report->settings)) {
         start_clause(draft);
         SAY("only what passes the filters is counted, and the time of other phases goes to the "
             "phase around them or to (no phase)");
