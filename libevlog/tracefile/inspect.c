@@ -46,8 +46,7 @@ bool evlog_inspect_starts_as_trace(int fd)
            !memcmp(head + RECORD_MARKER_OFFSET, RECORD_MARKER, RECORD_MARKER_SIZE);
 }
 
-/* Finds the header that the file ends with, if its last record has no body. */
-static bool read_last(int fd, uint64_t size, struct header *header)
+bool evlog_inspect_last(int fd, uint64_t size, struct header *header)
 {
     struct span tail =
         read_into(header, fd, RECORD_MAX_HEADER, size - MIN(size, RECORD_MAX_HEADER));
@@ -66,7 +65,7 @@ bool evlog_inspect_ends_closed(int fd, uint64_t size)
 {
     struct header last;
 
-    return read_last(fd, size, &last) &&
+    return evlog_inspect_last(fd, size, &last) &&
            (last.record.type == RECORD_ALIAS ||
             (last.record.type == RECORD_END && last.record.trace.ending == ENDING_CLOSED));
 }
@@ -76,7 +75,7 @@ bool evlog_inspect_is_part(int fd, uint64_t size, uint64_t number)
     struct header last;
     const struct trace_info *end = &last.record.trace;
 
-    return read_last(fd, size, &last) && last.record.type == RECORD_END &&
+    return evlog_inspect_last(fd, size, &last) && last.record.type == RECORD_END &&
            end->ending == ENDING_CONTINUED && (!end->series_id || end->series_part == number);
 }
 

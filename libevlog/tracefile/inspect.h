@@ -19,6 +19,9 @@ int evlog_inspect_header(int fd, uint64_t offset, struct header *header);
 /* Whether the file begins as a trace does, though its first header may be damaged. */
 bool evlog_inspect_starts_as_trace(int fd);
 
+/* Finds the header that the file ends with, if its last record has no body. */
+bool evlog_inspect_last(int fd, uint64_t size, struct header *header);
+
 /* Whether the last thing in the file is the end of a trace that was closed. */
 bool evlog_inspect_ends_closed(int fd, uint64_t size);
 

@@ -14,5 +14,6 @@ tracefile_sources = files(
   'parts.c',
   'reservation.c',
   'sweep.c',
+  'trim.c',
   'untraced.c',
 )

@@ -92,7 +92,7 @@ static bool sweeps_at_close(const struct output *output)
 {
     struct stat status;
 
-    if (sweeps_at_open(output) || output->place.is_shared)
+    if (!output->place.is_beside || output->place.is_shared)
         return true;
 
     int parent = evlog_folder_open(output->place.folder, output->place.family, O_RDONLY, &status);

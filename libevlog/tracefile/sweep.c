@@ -6,6 +6,7 @@
 #include "tracefile/fold.h"
 #include "tracefile/inspect.h"
 #include "tracefile/parts.h"
+#include "tracefile/trim.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -33,6 +34,7 @@ struct entry {
     /* What its content says. */
     uint64_t series_id;
     int64_t start_date_ns;
+    int64_t end_date_ns;
     bool has_crashed;
     bool stays;
 };
@@ -203,6 +205,11 @@ static bool examine_open(const struct sweep *sweep, struct entry *entry, int fd,
         !evlog_folder_is_named(fd, sweep->folder, name) ||
         !SYSTEM(faccessat, sweep->folder, evlog_folder_name(live, name, LIVE_SUFFIX, 0), F_OK);
     entry->has_crashed = !entry->stays && !evlog_inspect_ends_closed(fd, size);
+    /* The file's own time is only that of its fold. */
+    entry->end_date_ns = entry->changed_ns;
+    if (entry->has_crashed && evlog_inspect_last(fd, size, &first) &&
+        first.record.type == RECORD_END)
+        entry->end_date_ns = first.record.trace.start_date_ns + first.record.trace.end_ns;
     return true;
 }
 
@@ -241,8 +248,40 @@ static void keep_newest_part(struct entry *entries, size_t count, uint64_t serie
     }
 }
 
-static void keep_first_and_newest_crash(struct entry *entries, size_t count, bool of_children)
+static void remove_entry(struct sweep *sweep, struct entry *entry)
 {
+    SYSTEM(unlinkat, sweep->folder, name_of(sweep, entry), 0);
+    sweep->total -= entry->size;
+    entry->size = 0;
+}
+
+/* A crash that stays whatever its age may take about two parts' worth of max-size. */
+static void keep_crash(struct sweep *sweep, struct entry *crash)
+{
+    struct entry *entries = sweep->entries.data;
+    size_t count = sweep->entries.size / sizeof *entries;
+    uint64_t part_size = sweep->output->max_size / PARTS_IN_MAX_SIZE;
+
+    crash->stays = true;
+    if (crash->size <= part_size)
+        keep_newest_part(entries, count, crash->series_id);
+    if (crash->size <= 2 * part_size)
+        return;
+    for (struct entry *entry = entries; entry < entries + count; entry++)
+        if (entry->series_id == crash->series_id && entry->role.part_number)
+            remove_entry(sweep, entry);
+
+    uint64_t size = evlog_trim_trace(sweep->folder, name_of(sweep, crash), 2 * part_size);
+    if (size) {
+        sweep->total -= crash->size - size;
+        crash->size = size;
+    }
+}
+
+static void keep_first_and_newest_crash(struct sweep *sweep, bool of_children)
+{
+    struct entry *entries = sweep->entries.data;
+    size_t count = sweep->entries.size / sizeof *entries;
     struct entry *first = NULL, *newest = NULL;
 
     for (struct entry *entry = entries; entry < entries + count; entry++) {
@@ -250,15 +289,13 @@ static void keep_first_and_newest_crash(struct entry *entries, size_t count, boo
             continue;
         if (!first || entry->start_date_ns < first->start_date_ns)
             first = entry;
-        if (!newest || entry->changed_ns > newest->changed_ns ||
-            entry->start_date_ns > newest->start_date_ns)
+        if (!newest || entry->end_date_ns > newest->end_date_ns)
             newest = entry;
     }
-    if (!first)
-        return;
-    first->stays = newest->stays = true;
-    keep_newest_part(entries, count, first->series_id);
-    keep_newest_part(entries, count, newest->series_id);
+    if (first)
+        keep_crash(sweep, first);
+    if (newest != first)
+        keep_crash(sweep, newest);
 }
 
 /* It goes below max-size by a part, so that the next few files need no such sweep. */
@@ -273,15 +310,12 @@ static void remove_oldest(struct sweep *sweep)
     if (sweep->total <= max_size)
         return;
     evlog_page_array_sort(&sweep->entries, sizeof *entries, oldest_first);
-    keep_first_and_newest_crash(entries, count, false);
-    keep_first_and_newest_crash(entries, count, true);
+    keep_first_and_newest_crash(sweep, false);
+    keep_first_and_newest_crash(sweep, true);
     keep_newest_part(entries, count, sweep->output->series_id);
-    for (size_t i = 0; i < count && sweep->total > max_size - max_size / PARTS_IN_MAX_SIZE; i++) {
-        if (!entries[i].stays) {
-            SYSTEM(unlinkat, sweep->folder, name_of(sweep, &entries[i]), 0);
-            sweep->total -= entries[i].size;
-        }
-    }
+    for (size_t i = 0; i < count && sweep->total > max_size - max_size / PARTS_IN_MAX_SIZE; i++)
+        if (!entries[i].stays && entries[i].size)
+            remove_entry(sweep, &entries[i]);
 }
 
 void evlog_sweep(struct output *output)

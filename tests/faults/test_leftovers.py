@@ -137,6 +137,23 @@ class Bounds(LeftoverTest):
                          ["trace.evl.crash-1", "trace.evl.crash-3"])
         self.assertLess(self.disk(), 1.25 * MAX_SIZE)
 
+    def test_a_crash_that_is_larger_than_max_size_keeps_its_newest(self):
+        for _ in range(3):
+            subject = self.tracing("max-size=1G")
+            subject.park(1, 1)
+            subject.emit(400000)
+            subject.kill()
+        self.assertGreater(self.size(TRACE), 1 << 19)
+        self.tracing("max-size=1M").finish()
+        self.assertLess(self.disk(), 1.25 * (1 << 20))
+        for number, lane in [(1, 1), (3, 5)]:
+            audit = self.audit(f"trace.evl.crash-{number}", "recovered")
+            self.assertEqual(audit.lanes[lane].next, 400000)
+            self.assertTrue(0 < audit.lanes[lane].first < 390000)
+            threads = self.summary(f"trace.evl.crash-{number}")["threads"]
+            self.assertIn(("step", 1), [(phase["name"], phase["unclosed"]) for thread in threads
+                                        for phase in thread["phases"]])
+
     def many_children(self, ending):
         subject = self.tracing(BOUNDED)
         for _ in range(2 if SANITIZED else 10):

@@ -289,6 +289,8 @@ static void explain_ending(struct buffer *text, const struct trace *trace)
         return;
     if (trace->info.flags & TRACE_UNTRACED)
         evlog_buffer_printf(text, "; the process could open no file, so its events are missing");
+    else if (trace->ending == ENDING_RECOVERED)
+        evlog_buffer_printf(text, "; it was never closed, and has the events of its live file");
     else if (!trace_is_open(trace))
         evlog_buffer_printf(text, "; it was %s when it was sealed",
                             status == EVLOG_LIVE ? "in use" : evlog_status_name(status));
