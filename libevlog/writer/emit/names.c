@@ -61,8 +61,10 @@ static void *take(struct arena *arena, size_t size)
     }
     bytes_taken += size;
     arena->left -= size;
-    arena->at += size;
-    return arena->at - size;
+
+    uint8_t *taken = arena->at;
+    arena->at = taken + size;
+    return taken;
 }
 
 static struct span copy_of(struct span text)
@@ -170,9 +172,12 @@ static struct name *add_record(const struct name_key *key, struct name *bare)
     struct span text = bare ? name_span(bare) : copy_of(key->text);
     struct name *name =
         text.data && make_room() ? take(bare ? &record_arena : &bare_arena, sizeof *name) : NULL;
+    const struct description *layout =
+        key->own_layout.size ? add_own_layout(key->own_layout) : NULL;
 
-    if (!name || (key->own_layout.size && !(name->description = add_own_layout(key->own_layout))))
+    if (!name || (key->own_layout.size && !layout))
         return NULL;
+    name->description = layout;
     name->signature = bare ? bare->signature : evlog_arguments_signature(text);
     name->bare = bare ? bare : name;
     name->text = (const char *)text.data;

@@ -24,9 +24,8 @@ ALWAYS_INLINE uint8_t *put_text_argument(uint8_t *to, const uint8_t *end, const 
     if (UNLIKELY((ptrdiff_t)size > end - to))
         return NULL;
     to = put_fixed(to, size, sizeof(uint32_t));
-    memcpy(to, text, size);
     claim_ahead(to + size);
-    return to + size;
+    return put_bytes(to, text, size);
 }
 
 /*
