@@ -38,12 +38,14 @@ symbol_versions = files('symbols.map')
 versioned = '-Wl,--version-script=' + meson.current_source_dir() / 'symbols.map'
 # Unloading would pull the code from under the writer's threads.
 never_unload = '-Wl,-z,nodelete'
+# Every recorded process loads the library, and pays for each mapping.
+few_mappings = cc.get_supported_link_arguments('-Wl,-z,noseparate-code')
 
 libevlog = shared_library('evlog',
   link_whole: parts['writer'],
   link_with: [parts['collector'], shared_parts],
   dependencies: [zstd, threads],
-  link_args: [versioned, never_unload, '-Wl,-z,now'],
+  link_args: [versioned, never_unload, '-Wl,-z,now', few_mappings],
   link_depends: symbol_versions,
   version: meson.project_version(),
   install: true,

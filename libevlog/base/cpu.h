@@ -2,14 +2,24 @@
 #ifndef EVLOG_FORMAT_CPU_H
 #define EVLOG_FORMAT_CPU_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #ifdef __x86_64__
 #define VECTOR_CODE __attribute__((target("avx2,sse4.2")))
 
+/*
+ * 1 or -1 once the CPU has been asked. __builtin_cpu_supports() would ask as each program starts,
+ * which takes tens of microseconds in a virtual machine.
+ */
+extern atomic_int evlog_vector_support;
+int evlog_cpu_probe(void);
+
 static inline bool has_vector_code(void)
 {
-    return __builtin_cpu_supports("avx2");
+    int support = atomic_load_explicit(&evlog_vector_support, memory_order_relaxed);
+
+    return (support ? support : evlog_cpu_probe()) > 0;
 }
 #endif
 

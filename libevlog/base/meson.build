@@ -2,6 +2,7 @@ base_sources = files(
   'bell.c',
   'buffer.c',
   'checksum.c',
+  'cpu.c',
   'digits.c',
   'failure.c',
   'lock.c',

@@ -13,11 +13,23 @@
 int __cxa_atexit(void (*function)(void *), void *argument, void *image);
 
 struct search {
-    const char *name; /* of the image; empty for the program's own */
+    const char
+        *name; /* of the image; empty for the program's own, and for one that is never unloaded */
     bool sees_program;
 };
 
 static bool stays_until_exit;
+
+static bool is_pinned(const struct dl_phdr_info *image)
+{
+    for (const ElfW(Phdr) *part = image->dlpi_phdr; part < image->dlpi_phdr + image->dlpi_phnum;
+         part++)
+        for (const ElfW(Dyn) *entry = (const void *)(image->dlpi_addr + part->p_vaddr);
+             part->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
+            if (entry->d_tag == DT_FLAGS_1)
+                return entry->d_un.d_val & DF_1_NODELETE;
+    return false;
+}
 
 static int visit_image(struct dl_phdr_info *image, size_t size, void *context)
 {
@@ -30,7 +42,7 @@ static int visit_image(struct dl_phdr_info *image, size_t size, void *context)
          part++)
         if (part->p_type == PT_LOAD &&
             (uintptr_t)&stays_until_exit - image->dlpi_addr - part->p_vaddr < part->p_memsz)
-            search->name = is_program ? "" : image->dlpi_name;
+            search->name = is_program || is_pinned(image) ? "" : image->dlpi_name;
     return 0;
 }
 

@@ -162,9 +162,6 @@ void evlog_prepare(void)
     if (prepared)
         return;
     prepared = true;
-#ifdef __x86_64__
-    __builtin_cpu_init();
-#endif
     if (evlog_copies_follow_first())
         return;
 

@@ -7,15 +7,16 @@
 #include <limits.h>
 #include <unistd.h>
 
-/*
- * access() leaves out the capabilities that the exec will drop, and only open() meets what a
- * security module forbids.
- */
+/* This leaves out the capabilities that the exec will drop. */
+static bool is_readable(const char *path)
+{
+    return KERNEL(faccessat, AT_FDCWD, (long)path, R_OK) == 0;
+}
+
+/* Only open() meets what a security module forbids. */
 static bool can_load(const char *path)
 {
-    long fd = KERNEL(faccessat, AT_FDCWD, (long)path, R_OK) == 0
-                  ? KERNEL(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC)
-                  : -1;
+    long fd = is_readable(path) ? KERNEL(openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC) : -1;
 
     return fd >= 0 && KERNEL(close, fd) == 0;
 }
@@ -27,9 +28,9 @@ static bool can_load_by_paths(void)
 
     for (size_t i = 0; i < COUNT_OF(modules); i++)
         if (modules[i] &&
-            (passed_descriptor(modules[i]->l_name) >= 0 || !can_load(modules[i]->l_name)))
+            (passed_descriptor(modules[i]->l_name) >= 0 || !is_readable(modules[i]->l_name)))
             return false;
-    return true;
+    return can_load(own_module()->l_name);
 }
 
 static void close_libraries(const struct launch *launch)

@@ -20,15 +20,24 @@
 #define MAX_CALLERS 12
 #define SMALL_FRAME 512
 
-_Atomic(void *) lock_tree[ROOT_BRANCHES];
-const char *lock_names[MAX_LOCK_NAMES] = {[OTHER_LOCKS] = "(other locks)"};
+#define OTHER_NAME "(other locks)"
 
 /* All of these only grow. The hash table is never more than half full. */
+struct tables {
+    struct lock_index index;
+    uint64_t keys[MAX_LOCK_NAMES];
+    _Atomic uint16_t numbers_by_key[2 * MAX_LOCK_NAMES];
+    char texts[2 << 20];
+};
+
+_Atomic(void *) lock_index;
 static atomic_uint name_count = OTHER_LOCKS + 1;
-static uint64_t name_keys[MAX_LOCK_NAMES];
-static _Atomic uint16_t numbers_by_key[2 * MAX_LOCK_NAMES];
-static char name_texts[2 << 20];
 static atomic_size_t name_texts_used;
+
+static struct tables *tables(void)
+{
+    return lock_index;
+}
 
 struct place {
     const struct link_map *module;
@@ -53,8 +62,9 @@ static void *child_of(_Atomic(void *) *slot, size_t size)
 
 static lock_cell *make_cell(uint64_t address)
 {
-    _Atomic(void *) *branch = child_of(&lock_tree[(address >> BRANCH_BITS) % ROOT_BRANCHES],
-                                       BRANCH_LEAVES * sizeof *branch);
+    _Atomic(void *) *branch =
+        child_of(&tables()->index.tree[(address >> BRANCH_BITS) % ROOT_BRANCHES],
+                 BRANCH_LEAVES * sizeof *branch);
 
     if (branch)
         child_of(&branch[(address >> LEAF_BITS) % BRANCH_LEAVES], LEAF_CELLS * sizeof(lock_cell));
@@ -173,10 +183,10 @@ static uint16_t add_name(uint64_t key, const struct place *places, size_t count)
     size = (size_t)(end - text) + 1;
     start = atomic_fetch_add(&name_texts_used, size);
     number = atomic_fetch_add(&name_count, 1);
-    if (start + size > sizeof name_texts || number >= MAX_LOCK_NAMES)
+    if (start + size > sizeof tables()->texts || number >= MAX_LOCK_NAMES)
         return 0;
-    name_keys[number] = key;
-    lock_names[number] = memcpy(name_texts + start, text, size);
+    tables()->keys[number] = key;
+    tables()->index.names[number] = memcpy(tables()->texts + start, text, size);
     return (uint16_t)number;
 }
 
@@ -192,7 +202,7 @@ static uint16_t number_of(const struct place *places, size_t count, unsigned lim
         key = hash_pair(hash_pair(key, hash_bytes(path, strlen(path))), places[i].offset);
     }
     for (uint64_t i = key;; i++) {
-        _Atomic uint16_t *slot = &numbers_by_key[i % COUNT_OF(numbers_by_key)];
+        _Atomic uint16_t *slot = &tables()->numbers_by_key[i % COUNT_OF(tables()->numbers_by_key)];
         uint16_t number = *slot;
 
         if (!number) {
@@ -201,7 +211,7 @@ static uint16_t number_of(const struct place *places, size_t count, unsigned lim
             if (!added || atomic_compare_exchange_strong(slot, &number, added))
                 return added;
         }
-        if (name_keys[number] == key)
+        if (tables()->keys[number] == key)
             return number;
     }
 }
@@ -221,6 +231,11 @@ static uint16_t choose_number(const void *lock, const void *caller)
 
 const char *name_lock(const void *lock, const void *caller)
 {
+    if (!child_of(&lock_index, sizeof(struct tables)))
+        return OTHER_NAME;
+    if (!tables()->index.names[OTHER_LOCKS])
+        tables()->index.names[OTHER_LOCKS] = OTHER_NAME;
+
     int saved = errno;
     uint16_t number = choose_number(lock, caller);
     lock_cell *cell = make_cell((uintptr_t)lock);
@@ -229,5 +244,5 @@ const char *name_lock(const void *lock, const void *caller)
     if (cell && !atomic_compare_exchange_strong(cell, &earlier, number))
         number = earlier;
     errno = saved;
-    return lock_names[number];
+    return tables()->index.names[number];
 }

@@ -22,18 +22,27 @@
 
 #define MAX_LOCK_NAMES 16384
 
-/* A branch is an array of such pointers to leaves, and a leaf an array of cells. */
-extern _Atomic(void *) lock_tree[ROOT_BRANCHES];
 typedef _Atomic uint16_t lock_cell;
 
-/* By number; 0 is no name. A name's address and content never change. */
-extern const char *lock_names[MAX_LOCK_NAMES];
+struct lock_index {
+    /* A branch is an array of such pointers to leaves, and a leaf an array of cells. */
+    _Atomic(void *) tree[ROOT_BRANCHES];
+
+    /* By number; 0 is no name. A name's address and content never change. */
+    const char *names[MAX_LOCK_NAMES];
+};
+
+/* A struct lock_index. Many a process takes no lock, so it is NULL until the first. */
+extern _Atomic(void *) lock_index;
 
 /* Returns NULL if there has never been a lock near the address. */
 INLINE lock_cell *find_cell(uint64_t address)
 {
-    _Atomic(void *) *branch = atomic_load_explicit(
-        &lock_tree[(address >> BRANCH_BITS) % ROOT_BRANCHES], memory_order_acquire);
+    struct lock_index *index = atomic_load_explicit(&lock_index, memory_order_acquire);
+    _Atomic(void *) *branch =
+        index ? atomic_load_explicit(&index->tree[(address >> BRANCH_BITS) % ROOT_BRANCHES],
+                                     memory_order_acquire)
+              : NULL;
     lock_cell *leaf = branch ? atomic_load_explicit(&branch[(address >> LEAF_BITS) % BRANCH_LEAVES],
                                                     memory_order_acquire)
                              : NULL;
@@ -45,8 +54,9 @@ INLINE lock_cell *find_cell(uint64_t address)
 INLINE const char *known_lock_name(const void *lock)
 {
     lock_cell *cell = find_cell((uintptr_t)lock);
+    const struct lock_index *index = atomic_load_explicit(&lock_index, memory_order_relaxed);
 
-    return lock_names[cell ? atomic_load_explicit(cell, memory_order_acquire) : 0];
+    return cell ? index->names[atomic_load_explicit(cell, memory_order_acquire)] : NULL;
 }
 
 /*

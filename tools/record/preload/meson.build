@@ -26,7 +26,7 @@ preload = shared_library('evlog-record',
   # headers rule out, and must not be turned into a call of itself.
   c_args: ['-fexceptions', '-fno-delete-null-pointer-checks', '-fno-builtin-malloc', '-fno-plt'],
   # See unwinding.c.
-  link_args: ['-Wl,-z,now', '-static-libgcc',
+  link_args: ['-Wl,-z,now', '-static-libgcc', few_mappings,
     '-Wl,--wrap=__gcc_personality_v0,--wrap=_Unwind_Resume'],
   # Some wrappers must end in a jump to the real function, which only the optimizer makes.
   override_options: ['optimization=2'],

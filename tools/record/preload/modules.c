@@ -226,22 +226,27 @@ static const Elf64_Phdr *find_segment(const struct link_map *module, uint32_t ty
     return NULL;
 }
 
-bool overwrite(const struct link_map *module, void **slot, void *value)
+bool set_writable(const struct link_map *module, const void *address, bool is_writable)
 {
-    const Elf64_Phdr *loaded = find_segment(module, PT_LOAD, (uintptr_t)slot);
-    const Elf64_Phdr *sealed = find_segment(module, PT_GNU_RELRO, (uintptr_t)slot);
+    const Elf64_Phdr *loaded = find_segment(module, PT_LOAD, (uintptr_t)address);
+    const Elf64_Phdr *sealed = find_segment(module, PT_GNU_RELRO, (uintptr_t)address);
     size_t page_size = getauxval(AT_PAGESZ);
-    uintptr_t page = (uintptr_t)slot / page_size * page_size;
+    uintptr_t page = (uintptr_t)address / page_size * page_size;
     /* The loader leaves a last page writable if the sealed part does not fill it. */
     bool is_sealed =
         sealed && page + page_size <= module->l_addr + sealed->p_vaddr + sealed->p_memsz;
 
-    if (!loaded || !(loaded->p_flags & PF_W) ||
-        (is_sealed && KERNEL(mprotect, page, page_size, PROT_READ | PROT_WRITE) < 0))
+    return loaded && loaded->p_flags & PF_W &&
+           (!is_sealed ||
+            KERNEL(mprotect, page, page_size, PROT_READ | (is_writable ? PROT_WRITE : 0)) == 0);
+}
+
+static bool overwrite(const struct link_map *module, void **slot, void *value)
+{
+    if (!set_writable(module, slot, true))
         return false;
     __atomic_store_n(slot, value, __ATOMIC_RELEASE);
-    if (is_sealed)
-        KERNEL(mprotect, page, page_size, PROT_READ);
+    set_writable(module, slot, false);
     return true;
 }
 

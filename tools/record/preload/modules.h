@@ -42,8 +42,11 @@ bool replace_exports(const struct link_map *module, replacement *replace);
 /* Both of those, for all who call the module. Only while no thread loads or unloads a library. */
 bool replace_everywhere(const struct link_map *module, replacement *replace);
 
-/* Stores a pointer in a module's data, also where the loader has made that read-only. */
-bool overwrite(const struct link_map *module, void **slot, void *value);
+/*
+ * Lets a page of a module's data be written, also if the loader has made it read-only, and returns
+ * whether it can be. Call it with false afterwards.
+ */
+bool set_writable(const struct link_map *module, const void *address, bool is_writable);
 
 #pragma GCC visibility pop
 

@@ -10,6 +10,8 @@
 /* The pointers in such a table. */
 #define TABLE_SIZE 21
 
+#define SMALLEST_PAGE 4096
+
 ssize_t _IO_file_read(FILE *stream, void *to, ssize_t size);
 ssize_t _IO_file_write(FILE *stream, const void *from, ssize_t size);
 
@@ -32,23 +34,30 @@ static ssize_t write_stream(FILE *stream, const void *from, ssize_t size)
     return result;
 }
 
-static void wrap_table(const char *name)
-{
-    const struct link_map *libc = libc_module();
-    void **table = find_export(libc, name);
-
-    for (size_t i = 0; table && i < TABLE_SIZE; i++) {
-        if (table[i] == (void *)REAL(_IO_file_read))
-            overwrite(libc, &table[i], (void *)read_stream);
-        else if (table[i] == (void *)REAL(_IO_file_write))
-            overwrite(libc, &table[i], (void *)write_stream);
-    }
-}
-
 void wrap_streams(void)
 {
-    if (is_on(GROUP_FILES)) {
-        wrap_table("_IO_file_jumps");
-        wrap_table("_IO_wfile_jumps");
+    if (!is_on(GROUP_FILES))
+        return;
+
+    const struct link_map *libc = libc_module();
+    void **tables[] = {find_export(libc, "_IO_file_jumps"), find_export(libc, "_IO_wfile_jumps")};
+    void **open_slot = NULL; /* in the page that is writable */
+
+    for (size_t i = 0; tables[0] && tables[1] && i < COUNT_OF(tables) * TABLE_SIZE; i++) {
+        void **slot = &tables[i / TABLE_SIZE][i % TABLE_SIZE];
+        void *wrapper = *slot == (void *)REAL(_IO_file_read)    ? (void *)read_stream
+                        : *slot == (void *)REAL(_IO_file_write) ? (void *)write_stream
+                                                                : NULL;
+
+        if (wrapper && ((uintptr_t)slot ^ (uintptr_t)open_slot) >= SMALLEST_PAGE) {
+            if (open_slot)
+                set_writable(libc, open_slot, false);
+            if (!set_writable(libc, open_slot = slot, true))
+                return;
+        }
+        if (wrapper)
+            *slot = wrapper;
     }
+    if (open_slot)
+        set_writable(libc, open_slot, false);
 }

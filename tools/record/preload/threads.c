@@ -11,7 +11,7 @@ struct start {
 };
 
 /* With more threads than this about to start, the others enter the trace by their first event. */
-static struct start starts[4096];
+static struct start starts[1024];
 
 static struct start *reserve_start(void *function, void *argument)
 {

@@ -142,11 +142,8 @@ struct process *processes_add(struct recorder *recorder, const struct arrival *a
     if (process_memory_new(&process->memory) &&
         (process->pidfd = (int)SYSTEM(pidfd_open, arrival->pid, 0)) >= 0 &&
         epoll_ctl(recorder->events, EPOLL_CTL_ADD, process->pidfd, &event) == 0 &&
-        start_trace(process, arrival)) {
-        if (recorder->setup.groups & GROUP_MEMORY)
-            read_resident_size(process);
+        start_trace(process, arrival))
         return process;
-    }
 
     int error = errno;
     free_process(process);

@@ -17,6 +17,7 @@
 struct ancestry {
     pid_t parent;
     uint64_t start_time;
+    uint64_t resident_pages;
 };
 
 static bool read_ancestry(pid_t pid, struct ancestry *ancestry)
@@ -30,8 +31,10 @@ static bool read_ancestry(pid_t pid, struct ancestry *ancestry)
     for (int field = 3; at && (at = strchr(at + 1, ' ')); field++) {
         if (field == 4)
             ancestry->parent = (pid_t)strtol(at, NULL, 10);
-        if (field == 22) {
+        if (field == 22)
             ancestry->start_time = strtoull(at, NULL, 10);
+        if (field == 24) {
+            ancestry->resident_pages = strtoull(at, NULL, 10);
             return true;
         }
     }
@@ -174,6 +177,7 @@ static void admit(struct recorder *recorder, const struct received *received,
     }
 
     process->run = request->run;
+    process->memory.exchange->resident_bytes = ancestry.resident_pages * (uint64_t)getpagesize();
 
     const int fds[JOIN_FILES] = {process->memory.fd, recorder->commons_fd, recorder->bulletin_fd};
     struct span options = {(const uint8_t *)recorder->setup.options, sizeof(struct options)};

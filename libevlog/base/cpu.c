@@ -1,0 +1,24 @@
+#include "base/cpu.h"
+
+#ifdef __x86_64__
+
+#include <cpuid.h>
+
+/* The kernel saves the registers of SSE and of AVX. */
+#define SAVED_VECTORS 6
+
+atomic_int evlog_vector_support;
+
+int evlog_cpu_probe(void)
+{
+    unsigned a, b, c, d, saved = 0;
+
+    if (__get_cpuid(1, &a, &b, &c, &d) && c & bit_OSXSAVE)
+        __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+
+    bool has_avx2 = (saved & SAVED_VECTORS) == SAVED_VECTORS &&
+                    __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_AVX2;
+    return evlog_vector_support = has_avx2 ? 1 : -1;
+}
+
+#endif
