@@ -38,8 +38,7 @@ enum request_type {
     REQUEST_JOIN = 1,   /* the text is the program's name; the reply has the JOIN_FILES */
     REQUEST_LIBRARIES,  /* the reply has the libraries to preload */
     REQUEST_UNSEEN,     /* the text says what could not be recorded */
-    REQUEST_RUNS,       /* the text is the path of a program that gets the preload library */
-    REQUEST_RUNS_ALONE, /* the same for one that does not */
+    REQUEST_RUNS_ALONE, /* the text is the path of a program that will not be recorded */
     REQUEST_NOTHING     /* only to learn that the recorder is still there */
 };
 

@@ -52,6 +52,15 @@ static void await_success(pid_t pid)
     CHECK(status == 0);
 }
 
+/* As a launcher does that is linked statically, or that makes its own system calls. */
+static long (*unwrapped_syscall(void))(long, ...)
+{
+    long (*function)(long, ...);
+
+    *(void **)&function = dlsym(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), "syscall");
+    return function;
+}
+
 static int count_in_clone(void *unused)
 {
     count();
@@ -116,6 +125,9 @@ static void run_by_exec(void)
     for (int fd = 3; fd < 2048 && is_asked("FD_CLOEXEC"); fd++)
         fcntl(fd, F_SETFD, FD_CLOEXEC);
 
+    if (is_asked("unwrapped"))
+        unwrapped_syscall()(SYS_close_range, 3, ~0U, 0);
+
     if (is_asked("execveat"))
         execveat(open("/", O_PATH | O_CLOEXEC), self + 1, counting, no_environment, 0);
     else if (is_asked("fexecve"))
@@ -154,15 +166,6 @@ static void launch(void)
         install(&(struct sock_fprog){sizeof steps / sizeof *steps, steps}); \
     } while (0)
 
-/* As a launcher does that is linked statically, or that makes its own system calls. */
-static long (*unwrapped_syscall(void))(long, ...)
-{
-    long (*function)(long, ...);
-
-    *(void **)&function = dlsym(dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD), "syscall");
-    return function;
-}
-
 static void install(const struct sock_fprog *filter)
 {
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
@@ -170,7 +173,7 @@ static void install(const struct sock_fprog *filter)
         CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, filter) == 0);
     else
         CHECK((is_asked("unwrapped") ? unwrapped_syscall() : syscall)(
-                  SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, filter) == 0);
+                  SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, filter) == 0);
 }
 
 static void allow_with_libseccomp(void)
@@ -230,6 +233,36 @@ static void confined_worker(void)
     (is_asked("exit") ? exit : _exit)(0);
 }
 
+static int pipe_ends[2];
+
+static void *end_when_told(void *unused)
+{
+    char byte;
+
+    count();
+    CHECK(read(pipe_ends[0], &byte, 1) == 1);
+    return unused;
+}
+
+/* Threads end and begin, and a child comes and goes, under a filter of all the threads. */
+static void confined_family(void)
+{
+    CHECK(pipe(pipe_ends) == 0);
+
+    pthread_t early = start_thread(end_when_told, NULL);
+    INSTALL(ON(getpid, KILL_PROCESS), ON(gettid, KILL_PROCESS), ON(prctl, KILL_PROCESS),
+            ON(socket, KILL_PROCESS), ON(socketpair, KILL_PROCESS), ON(getrusage, KILL_PROCESS),
+            ON(clock_gettime, KILL_PROCESS), ON(readlinkat, KILL_PROCESS), ANSWER(ALLOW));
+    pthread_t late = start_thread(end_when_told, NULL);
+    CHECK(write(pipe_ends[1], "go", 2) == 2);
+    CHECK(pthread_join(early, NULL) == 0 && pthread_join(late, NULL) == 0);
+
+    pid_t pid = fork();
+    serve();
+    if (pid)
+        await_success(pid);
+}
+
 /* Runs the command after "--" under a filter that kills for a socket, or only for a reboot. */
 static void filtered(void)
 {
@@ -266,8 +299,13 @@ static void load_apart(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"count", count},       {"launch", launch},         {"worker", confined_worker},
-        {"filtered", filtered}, {"io_uring", use_io_uring}, {"dlmopen", load_apart},
+        {"count", count},
+        {"launch", launch},
+        {"worker", confined_worker},
+        {"filtered", filtered},
+        {"family", confined_family},
+        {"io_uring", use_io_uring},
+        {"dlmopen", load_apart},
         {NULL, NULL},
     };
 

@@ -70,6 +70,19 @@ class Launches(SandboxTest):
                 self.run_both(self.program, "launch", "posix_spawn", "closing", change)
                 self.partial_summary(self.program)
 
+    @needs_root
+    def test_a_connection_that_is_closed_behind_the_wrappers(self):
+        self.run_both(self.program, "launch", "unwrapped", "own-network")
+        self.partial_summary("could not reach the recorder")
+
+    @needs_root
+    @needs("setpriv")
+    def test_a_program_that_is_set_uid_only_for_the_user_who_runs_it(self):
+        Path(self.program).chmod(0o4755)
+        self.assert_followed("sh", "-c", '"$0" count', self.program)
+        self.run_both("setpriv", "--reuid=65534", self.program, "count")
+        self.partial_summary(self.program)
+
     def test_ldd_lists_only_the_programs_libraries(self):
         self.assertNotIn("evlog", self.record("sh", "-c", 'ldd "$0"', self.program).stdout)
 
@@ -158,6 +171,11 @@ class Seccomp(SandboxTest):
     @unittest.skipUnless(ctypes.util.find_library("seccomp"), "not installed: libseccomp")
     def test_libseccomp(self):
         self.assert_worker_unharmed("libseccomp")
+
+    def test_threads_and_children_of_a_confined_process(self):
+        for _ in range(5):
+            self.run_both(self.program, "family")
+        self.partial_summary("seccomp")
 
     def test_a_program_that_inherits_a_filter(self):
         self.run_both(self.program, "filtered", "--", "/bin/sh", "-c", "echo alive; /bin/true")

@@ -43,11 +43,10 @@ const uint32_t *evlog_recording_join_(void);
 void evlog_recording_unseen_(const char *why);
 
 /*
- * Says that the process is about to run a program, by exec or in a child, and whether the preload
- * library goes with it. The recorder reports the program as unseen if it does not, or if it is
- * static, set-uid or for another machine. It also works in a child of vfork().
+ * Says that the process is about to run a program that will not be recorded, by exec or in a child.
+ * The recorder looks for the reason. It also works in a child of vfork().
  */
-void evlog_recording_runs_(const char *path, bool is_followed);
+void evlog_recording_runs_(const char *path);
 
 /*
  * Call it with true before an exec or _exit(), and with false if that returns. It notes each

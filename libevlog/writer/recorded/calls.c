@@ -33,9 +33,9 @@ void evlog_recording_unseen_(const char *why)
         evlog_membership_leave_note(why);
 }
 
-void evlog_recording_runs_(const char *path, bool is_followed)
+void evlog_recording_runs_(const char *path)
 {
-    if (evlog_recorder_tell(is_followed ? REQUEST_RUNS : REQUEST_RUNS_ALONE, path))
+    if (evlog_recorder_tell(REQUEST_RUNS_ALONE, path))
         evlog_membership_leave_note("a program whose parent could not reach the recorder");
 }
 

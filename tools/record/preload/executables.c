@@ -72,6 +72,19 @@ static void read_text(int fd, char text[START_SIZE], uint64_t offset)
     KERNEL(pread64, fd, (long)text, START_SIZE - 1, offset);
 }
 
+/* The loader ignores LD_PRELOAD if the program has other ids than the real ones, or capabilities.
+ */
+static bool gains_privileges(int fd, const struct stat *file)
+{
+    id_t users[3] = {0}, groups[3] = {0}; /* real, effective and saved */
+
+    KERNEL(getresuid, (long)&users[0], (long)&users[1], (long)&users[2]);
+    KERNEL(getresgid, (long)&groups[0], (long)&groups[1], (long)&groups[2]);
+    return users[0] != (file->st_mode & S_ISUID ? file->st_uid : users[1]) ||
+           groups[0] != (file->st_mode & S_ISGID ? file->st_gid : groups[1]) ||
+           (users[0] != 0 && KERNEL(fgetxattr, fd, (long)"security.capability") > 0);
+}
+
 /* `text` has the start of the file, and is overwritten. */
 static enum program_kind inspect_binary(int fd, const struct stat *file, char text[START_SIZE])
 {
@@ -82,18 +95,13 @@ static enum program_kind inspect_binary(int fd, const struct stat *file, char te
     if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || is_own_loader(file))
         return PROGRAM_ORDINARY;
     if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != __ehdr_start.e_machine)
-        return PROGRAM_FOREIGN;
+        return PROGRAM_CLOSED;
     for (size_t i = 0; i < header.e_phnum && segment.p_type != PT_INTERP; i++)
         KERNEL(pread64, fd, (long)&segment, sizeof segment, header.e_phoff + i * sizeof segment);
     if (segment.p_type != PT_INTERP)
-        return PROGRAM_DEAF;
+        return PROGRAM_STATIC;
     read_text(fd, text, segment.p_offset);
-    if (!is_fit_loader(text))
-        return PROGRAM_FOREIGN;
-    return file->st_mode & (S_ISUID | S_ISGID) ||
-                   KERNEL(fgetxattr, fd, (long)"security.capability") > 0
-               ? PROGRAM_DEAF
-               : PROGRAM_ORDINARY;
+    return is_fit_loader(text) && !gains_privileges(fd, file) ? PROGRAM_ORDINARY : PROGRAM_CLOSED;
 }
 
 enum program_kind inspect_program(int at, const char *path)
@@ -108,7 +116,7 @@ enum program_kind inspect_program(int at, const char *path)
 
         int fd = open_to_read(at, *path ? path : text);
         if (fd < 0)
-            return file.st_mode & (S_ISUID | S_ISGID) ? PROGRAM_DEAF : PROGRAM_ORDINARY;
+            return gains_privileges(fd, &file) ? PROGRAM_CLOSED : PROGRAM_ORDINARY;
         read_text(fd, text, 0);
 
         bool is_script = text[0] == '#' && text[1] == '!';

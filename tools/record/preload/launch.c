@@ -62,17 +62,7 @@ static bool pass_libraries(struct launch *launch)
     return is_passed;
 }
 
-/* The loader then treats any program as set-uid. */
-static bool has_borrowed_identity(void)
-{
-    id_t users[3], groups[3];
-
-    return KERNEL(getresuid, (long)&users[0], (long)&users[1], (long)&users[2]) == 0 &&
-           KERNEL(getresgid, (long)&groups[0], (long)&groups[1], (long)&groups[2]) == 0 &&
-           (users[0] != users[1] || groups[0] != groups[1]);
-}
-
-static void report_program(int at, const char *path, bool is_followed)
+static void report_program(int at, const char *path)
 {
     char *whole = map_memory(PATH_MAX);
 
@@ -85,9 +75,9 @@ static void report_program(int at, const char *path, bool is_followed)
         char *end = whole + (length > 0 ? length : 0);
         add_text(add_text(end, whole + PATH_MAX, *path ? "/" : ""), whole + PATH_MAX, path);
     } else if (whole) {
-        add_path(whole, whole + PATH_MAX, path);
+        add_path(whole, whole + PATH_MAX, path + (path[0] == '.' && path[1] == '/' ? 2 : 0));
     }
-    evlog_recording_runs_(whole ? whole : path, is_followed);
+    evlog_recording_runs_(whole ? whole : path);
     if (whole)
         KERNEL(munmap, (long)whole, PATH_MAX);
 }
@@ -110,13 +100,16 @@ struct launch begin_launch(int at, const char *path, char *const *environment, b
         return launch;
 
     enum program_kind kind = inspect_program(at, path);
-    int held = held_connection();
-    if (kind != PROGRAM_FOREIGN && !has_borrowed_identity() && !(loses_fds && held >= 0) &&
-        (can_load_by_paths() || (kind != PROGRAM_DEAF && !loses_fds && pass_libraries(&launch))))
+    /* The program may have closed it by some means that no wrapper sees. */
+    int held = needs_connection ? evlog_recording_hold_connection_() : -1;
+    bool reaches_recorder = !needs_connection || (held >= 0 && !loses_fds);
+
+    if (kind != PROGRAM_CLOSED && reaches_recorder &&
+        (can_load_by_paths() || (kind != PROGRAM_STATIC && !loses_fds && pass_libraries(&launch))))
         launch.way = LAUNCH_FOLLOWED;
     set_inherited(held, launch.way == LAUNCH_FOLLOWED);
-    if (kind == PROGRAM_DEAF || (kind != PROGRAM_MISSING && launch.way != LAUNCH_FOLLOWED))
-        report_program(at, path, launch.way == LAUNCH_FOLLOWED);
+    if (kind == PROGRAM_STATIC || (kind != PROGRAM_MISSING && launch.way != LAUNCH_FOLLOWED))
+        report_program(at, path);
     return launch;
 }
 

@@ -15,8 +15,8 @@
 enum program_kind {
     PROGRAM_MISSING,  /* running it will fail */
     PROGRAM_ORDINARY, /* or it cannot be read */
-    PROGRAM_DEAF,     /* static or privileged: it ignores LD_PRELOAD, but its children may not */
-    PROGRAM_FOREIGN   /* for another machine or libc: its loader would fail on the library */
+    PROGRAM_STATIC,   /* it ignores LD_PRELOAD, but the programs that it runs may not */
+    PROGRAM_CLOSED    /* privileged, or for another machine or libc: it must not get the library */
 };
 
 /* Notes which loader this process has. */

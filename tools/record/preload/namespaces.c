@@ -9,9 +9,14 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+atomic_bool needs_connection;
+
 void before_new_namespaces(uint64_t flags)
 {
-    if (flags & CLONE_NEWNET && is_on(RECORDING) && evlog_recording_hold_connection_() < 0)
+    if (!(flags & CLONE_NEWNET) || !is_on(RECORDING))
+        return;
+    needs_connection = true;
+    if (evlog_recording_hold_connection_() < 0)
         note_unseen(RECORDING, "what runs in another network namespace");
 }
 
@@ -72,7 +77,7 @@ WRAPPER int clone(int (*run)(void *), void *stack, int flags, void *argument, ..
 
 int held_connection(void)
 {
-    return is_on(RECORDING) ? evlog_recording_held_connection_() : -1;
+    return is_on(RECORDING) && needs_connection ? evlog_recording_held_connection_() : -1;
 }
 
 int close_others(unsigned first, unsigned last, int flags)

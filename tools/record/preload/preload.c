@@ -1,6 +1,7 @@
 /* Makes a process join the recording, and follows it through fork() and exit. */
 #include "launch.h"
 #include "modules.h"
+#include "sandbox.h"
 
 #include <pty.h>
 #include <stdlib.h>
@@ -57,6 +58,7 @@ COLD uint32_t start_recording(void)
     const uint32_t *word = evlog_recording_join_();
     if (word) {
         switches = word;
+        needs_connection = evlog_recording_held_connection_() >= 0;
         remember_loader();
         yield_to_interceptors();
         wrap_allocator();

@@ -197,16 +197,18 @@ static char **lasting_copy(char *const *list)
     /* The program's allocator, since a confined process may not map memory. */
     bool was_muted = muted;
     muted = true;
-    copy = malloc((count + 1) * sizeof *copy + size);
+    copy = malloc((count + 2) * sizeof *copy + size);
     muted = was_muted;
     if (!copy)
         return NULL;
 
-    char *text = (char *)(copy + count + 1);
+    char *text = (char *)(copy + count + 2);
     for (size_t i = 0; i < count; i++)
         text = stpcpy(copy[i] = text, list[i]) + 1;
     copy[count] = NULL;
-    return last = copy;
+    /* So that a leak checker can still reach the one before. */
+    copy[count + 1] = (char *)atomic_exchange(&last, copy);
+    return copy;
 }
 
 static struct loan lend_environment(char *const *adjusted)

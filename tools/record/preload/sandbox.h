@@ -18,6 +18,9 @@ long after_harmless_filter(long result);
 void before_new_namespaces(uint64_t flags);
 void before_setns(int types);
 
+/* Whether this process or one of its children may be in another network namespace. */
+extern atomic_bool needs_connection;
+
 /* The connection that keeps the recorder in reach from another network namespace, or -1. */
 int held_connection(void);
 

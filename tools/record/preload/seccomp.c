@@ -129,9 +129,11 @@ static bool is_harmless(const struct sock_fprog *filter)
 
 static void confine(void)
 {
-    if (is_on(RECORDING))
-        evlog_recording_confine_();
+    bool was_recording = is_on(RECORDING);
+
     visible_groups = 0;
+    if (was_recording)
+        evlog_recording_confine_();
 }
 
 /* A program finds out what the kernel offers by calls with no filter, which fail. */

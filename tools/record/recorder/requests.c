@@ -106,7 +106,7 @@ void requests_check_program(struct recorder *recorder, pid_t pid, const char *na
     struct buffer why = {0};
     char path[PATH_MAX];
 
-    if (!is_new(recorder, name, is_followed ? REQUEST_RUNS : REQUEST_RUNS_ALONE))
+    if (!is_followed && !is_new(recorder, name, REQUEST_RUNS_ALONE))
         return;
 
     bool is_found = program_find(name, path) == 0;
@@ -205,8 +205,8 @@ static void answer(struct recorder *recorder, const struct received *received,
         reply(recorder, received->fds[0], 0, (struct span){0}, libraries->fds, libraries->count);
     else if (request->type == REQUEST_UNSEEN)
         requests_note_unseen(recorder, received->sender, text);
-    else if (request->type == REQUEST_RUNS || request->type == REQUEST_RUNS_ALONE)
-        requests_check_program(recorder, received->sender, text, request->type == REQUEST_RUNS);
+    else if (request->type == REQUEST_RUNS_ALONE)
+        requests_check_program(recorder, received->sender, text, false);
 }
 
 /* It takes the same time wherever the first difference is. */
