@@ -18,7 +18,10 @@ int evlog_cpu_probe(void)
 
     bool has_avx2 = (saved & SAVED_VECTORS) == SAVED_VECTORS &&
                     __get_cpuid_count(7, 0, &a, &b, &c, &d) && b & bit_AVX2;
-    return evlog_vector_support = has_avx2 ? 1 : -1;
+    int support = has_avx2 ? 1 : -1;
+
+    atomic_store(&evlog_vector_support, support);
+    return support;
 }
 
 #endif

@@ -3,8 +3,11 @@
 #include "writer/buffers/thread.h"
 
 #include <evlog.h>
+#include <evlog/recording.h>
 
 #include <link.h>
+
+#pragma weak evlog_recording_choose_copy_
 
 #define NOTE_NAME "evlog"
 
@@ -131,6 +134,8 @@ bool evlog_copies_follow_first(void)
      * that are not forwarded. This call then goes there too, and makes that copy the first.
      */
     evlog_error();
+    if (evlog_recording_choose_copy_)
+        evlog_recording_choose_copy_();
     dl_iterate_phdr(visit_image, NULL);
     if (first_copy)
         first_copy->add_follower(&evlog_this_copy);

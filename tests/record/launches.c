@@ -46,7 +46,7 @@ static bool is_asked(const char *word)
 
 static void await_success(pid_t pid)
 {
-    int status;
+    int status = -1;
 
     CHECK(pid > 0 && waitpid(pid, &status, 0) == pid);
     CHECK(status == 0);

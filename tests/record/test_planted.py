@@ -192,6 +192,14 @@ class ProgramsThatUseEvlog(RecordTest):
         self.assertEqual(tries(summary), {"run queue": (20, 12), "quiet 1": (1000, 0)})
         self.assertEqual(calls(summary)["usleep"], (7, 0))
 
+    def test_with_a_hidden_copy_that_starts_before_the_shared_one(self):
+        here = ["-L.", f"-Wl,--no-as-needed,-rpath,{self.folder}"]
+        self.compile("instrumented.c", "-shared", "-fPIC", "-Wl,--exclude-libs,ALL",
+                     BUILD / "libevlog" / "libevlog.a", "-lzstd", name="libinner.so")
+        self.compile("plug_in.c", "-shared", "-fPIC", *here, "-linner", name="libouter.so")
+        self.record(self.compile("processes.c", *here, "-louter"), "count")
+        self.assertEqual(tries(self.whole_summary()), {"tally": (10, 0)})
+
 
 if __name__ == "__main__":
     unittest.main()

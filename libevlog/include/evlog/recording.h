@@ -90,6 +90,12 @@ size_t evlog_recording_libraries_(int fds[EVLOG_RECORDING_LIBRARIES]);
 /* The RSS in bytes, as the recorder last read it, or 0 if it is not known. */
 size_t evlog_recording_resident_size_(void);
 
+/*
+ * This one is the preload library's, and libevlog calls it if it exists. Of the copies of libevlog
+ * in a process, it makes the one that the preload library calls the first, which the others follow.
+ */
+void evlog_recording_choose_copy_(void);
+
 #pragma GCC visibility pop
 
 #endif

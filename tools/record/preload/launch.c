@@ -23,10 +23,10 @@ static bool can_load(const char *path)
 
 static bool can_load_by_paths(void)
 {
-    const struct link_map *modules[] = {own_module(), evlog_module(),
-                                        module_of(find_next("ZSTD_versionNumber"))};
+    const struct link_map *modules[EVLOG_RECORDING_LIBRARIES] = {
+        own_module(), evlog_module(), module_of(find_next("ZSTD_versionNumber"))};
 
-    for (size_t i = 0; i < COUNT_OF(modules); i++)
+    for (size_t i = 0; i < EVLOG_RECORDING_LIBRARIES; i++)
         if (modules[i] &&
             (passed_descriptor(modules[i]->l_name) >= 0 || !is_readable(modules[i]->l_name)))
             return false;

@@ -162,10 +162,10 @@ static void unmute(const bool *unused)
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
 /* A call that is not recorded is a jump, so that a sanitizer sees the program as its caller. */
-#define ALLOCATE(function, arguments, requested)              \
-    if (!enter_allocator())                                   \
-        return REAL(function) arguments;                      \
-    const bool guard __attribute__((cleanup(unmute))) = true; \
+#define ALLOCATE(function, arguments, requested)                      \
+    if (!enter_allocator())                                           \
+        return REAL(function) arguments;                              \
+    const bool guard __attribute__((cleanup(unmute), unused)) = true; \
     return leave_allocator(REAL(function) arguments, requested)
 
 #define RELEASE(function, arguments)    \

@@ -260,7 +260,7 @@ bool replace_imports(const struct link_map *module, replacement *replace)
     struct tables tables = tables_of(module);
     bool is_whole = true;
 
-    for (size_t list = 0; list < COUNT_OF(tables.relocations); list++) {
+    for (size_t list = 0; list < COUNT_OF(tables.relocation_bytes); list++) {
         for (size_t i = 0; i < tables.relocation_bytes[list] / sizeof(Elf64_Rela); i++) {
             const Elf64_Rela *relocation = &tables.relocations[list][i];
             const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
@@ -283,7 +283,8 @@ bool replace_exports(const struct link_map *module, replacement *replace)
     struct tables tables = tables_of(module);
     uint32_t count = count_symbols(&tables);
     unsigned place = replaced_count++;
-    Elf64_Sym *copy = place < MAX_REPLACED ? map_memory(count * sizeof *copy) : NULL;
+    Elf64_Sym *copy =
+        place < MAX_REPLACED && tables.symbols_entry ? map_memory(count * sizeof *copy) : NULL;
 
     if (!copy)
         return false;

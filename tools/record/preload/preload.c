@@ -17,7 +17,10 @@ bool is_loaded;
 
 COLD void *find_real(_Atomic(void *) *kept, const char *name)
 {
-    return *kept = find_next(name);
+    void *address = find_next(name);
+
+    atomic_store(kept, address);
+    return address;
 }
 
 void enter_thread(void)
@@ -70,6 +73,12 @@ COLD uint32_t start_recording(void)
     }
     errno = saved;
     return *switches & visible_groups & ~UNSTARTED;
+}
+
+/* Any call prepares the copy that gets it. */
+WRAPPER void evlog_recording_choose_copy_(void)
+{
+    evlog_error();
 }
 
 __attribute__((constructor)) static void load(void)

@@ -226,13 +226,14 @@ static void end_loan(const struct loan *loan)
         environ = loan->own;
 }
 
-#define WRAP_SHELL(type, function, parameters, arguments, runs_shell)                           \
-    WRAPPER type function parameters                                                            \
-    {                                                                                           \
-        char *const *environment = environ;                                                     \
-        LAUNCH(AT_FDCWD, (runs_shell) ? _PATH_BSHELL : NULL, false);                            \
-        const struct loan loan __attribute__((cleanup(end_loan))) = lend_environment(adjusted); \
-        return REAL(function) arguments;                                                        \
+#define WRAP_SHELL(type, function, parameters, arguments, runs_shell)       \
+    WRAPPER type function parameters                                        \
+    {                                                                       \
+        char *const *environment = environ;                                 \
+        LAUNCH(AT_FDCWD, (runs_shell) ? _PATH_BSHELL : NULL, false);        \
+        const struct loan loan __attribute__((cleanup(end_loan), unused)) = \
+            lend_environment(adjusted);                                     \
+        return REAL(function) arguments;                                    \
     }
 
 /* clang-format off */

@@ -10,6 +10,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* Linux 5.16 added it, with one number for all machines. */
+#ifndef SYS_futex_waitv
+#define SYS_futex_waitv 449
+#endif
+
 #define ARGUMENTS a, b, c, d, e, f
 
 long call_kernel(long number, const long arguments[6])
