@@ -10,6 +10,13 @@ subdir('reader')
 subdir('analysis')
 subdir('zoom')
 
+custom_target('layers',
+  command: [find_program('check_layers.py'), meson.project_source_root(), '@OUTPUT@', '@DEPFILE@'],
+  output: 'layers.checked',
+  depfile: 'layers.d',
+  build_by_default: true,
+)
+
 # Each folder is compiled once. The tools and the tests link the parts, and so reach what the
 # installed libraries hide.
 parts = {}

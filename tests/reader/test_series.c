@@ -1,6 +1,8 @@
 /* The one file that evlog-record fills with the traces of all its processes, and its parts. */
 #include "craft.h"
 
+#include "base/hash.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -177,11 +179,55 @@ START_TEST(records_that_alternate_for_long_take_bounded_memory)
 }
 END_TEST
 
+/* The search of a large body for headers must not spoil the list of its blocks. */
+START_TEST(a_record_gives_blocks_to_many_streams)
+{
+    enum {
+        STREAMS = 100
+    };
+    static struct craft_stream streams[STREAMS];
+    static struct block_input inputs[STREAMS];
+    static struct block_output outputs[STREAMS];
+    struct block_encoder *encoder = evlog_encoder_new(1);
+    struct craft craft = craft_new(7);
+    struct buffer expected = {0};
+
+    craft_start(&craft);
+    for (uint32_t i = 0; i < STREAMS; i++) {
+        uint64_t noise[64];
+
+        for (size_t n = 0; n < sizeof noise / sizeof *noise; n++)
+            noise[n] = hash_pair(i, n);
+        streams[i] = craft_stream(&craft, i + 1, "quiet");
+        craft_row(&streams[i], 1000 - i, ROW_MESSAGE, "noise", noise, sizeof noise);
+        craft_word(&streams[i], 2000 + i, ROW_COUNTER, "n", i);
+        inputs[i] = streams[i].input;
+        inputs[i].rows = (struct span){(uint8_t *)streams[i].rows.data, streams[i].rows.size};
+        inputs[i].info.end = inputs[i].rows.size;
+        inputs[i].info.flags = BLOCK_LAST;
+        evlog_buffer_printf(&expected, "%u:%u(counter)n=%u ", 2000 + i, i + 1, i);
+    }
+    ck_assert_int_eq(evlog_block_encode_shared(encoder, inputs, STREAMS, outputs), STREAMS);
+    buffer_append(&craft.bytes, outputs[0].record.data, outputs[0].record.size);
+    craft_end(&craft, ENDING_CLOSED, 3000);
+    craft_save(&craft, "t.evl");
+
+    struct reading reading = read_path("t.evl", LIST("kind", "counter"));
+    ck_assert_int_eq(reading.status, EVLOG_COMPLETE);
+    ck_assert_str_eq(reading.events, expected.data);
+    for (size_t i = 0; i < STREAMS; i++)
+        evlog_buffer_free(&streams[i].rows);
+    evlog_buffer_free(&expected);
+    evlog_encoder_free(encoder);
+}
+END_TEST
+
 void add_series_tests(Suite *suite)
 {
     TCase *tests = folder_case(suite, "series");
 
     tcase_add_test(tests, a_recording_is_followed_for_as_long_as_it_is_held);
     tcase_add_test(tests, a_recorder_that_died_left_its_running_processes_cut_off);
+    tcase_add_test(tests, a_record_gives_blocks_to_many_streams);
     tcase_add_test(tests, records_that_alternate_for_long_take_bounded_memory);
 }

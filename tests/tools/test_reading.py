@@ -33,6 +33,12 @@ class Reading(ToolTest):
             self.assertEqual([event["value"] for event in self.events(*inputs, **limit)],
                              [*range(1, 201)] * 2)
 
+    def test_more_crashes_than_descriptors(self):
+        paths = [self.play([("counter", "n", number), ("kill",)], f"{number}.evl")
+                 for number in range(30)]
+        limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (24, 24))}
+        self.assertEqual([event["value"] for event in self.events(*paths, **limit)], [*range(30)])
+
     @unittest.skipIf(SANITIZED, "a sanitizer takes memory of its own")
     def test_tasks_that_never_end_take_bounded_memory(self):
         trace = Exact()

@@ -5,7 +5,6 @@
 #include "base/map.h"
 #include "convert/builder.h"
 #include "convert/exporter.h"
-#include "format/loss.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,13 +37,6 @@ static int64_t clamp(int64_t time_ns, const struct evlog_overview *window)
                                      : time_ns;
 }
 
-static enum trace_clock clock_of(const struct evlog_process *process)
-{
-    if (strcmp(process->clock, "ghc") == 0)
-        return TRACE_CLOCK_GHC;
-    return strcmp(process->clock, "counter") == 0 ? TRACE_CLOCK_COUNTER : TRACE_CLOCK_MONOTONIC;
-}
-
 /* Events keep their times, so a cut is a later part of its trace, as a flight recorder leaves. */
 static struct trace_info describe(const struct evlog_process *process,
                                   const struct evlog_overview *window)
@@ -53,7 +45,7 @@ static struct trace_info describe(const struct evlog_process *process,
     struct trace_info info = {
         .pid = process->pid,
         .part = start_ns ? 2 : 1,
-        .clock = clock_of(process),
+        .clock = (uint8_t)process->clock_kind,
         .flags = start_ns ? TRACE_PARTS : 0,
         .start_monotonic_ns = or_minus_one(process->start_monotonic_ns),
         .start_date_ns = or_minus_one(process->start_date_ns),
@@ -187,14 +179,12 @@ static void add_loss(struct evl *evl, const struct evlog_event *event)
 {
     struct built_stream *stream = event->thread->user;
 
-    for (enum loss_reason reason = 0; reason < LOSS_REASONS; reason++) {
-        if (event->value > 0 && strcmp(event->name->text, loss_name(reason)) == 0) {
-            builder_add_loss(&evl->builder, stream, time_of(event), reason, (uint64_t)event->value);
-            return;
-        }
-    }
-    add_word(evl, event, row_tag(ROW_MARK, name_id(evl, stream->trace, event->name)),
-             EVLOG_MISSING);
+    if (event->size)
+        builder_add_loss(&evl->builder, stream, time_of(event), evlog_event_word(event, 0),
+                         (uint64_t)event->value);
+    else
+        add_word(evl, event, row_tag(ROW_MARK, name_id(evl, stream->trace, event->name)),
+                 EVLOG_MISSING);
 }
 
 static void add_event(struct evl *evl, const struct evlog_event *event)

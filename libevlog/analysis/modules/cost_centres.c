@@ -1,7 +1,7 @@
 /* A GHC time profile by cost centre. Centres of one name in several processes are summed. */
 #include "analysis/figures/rows.h"
 #include "analysis/module.h"
-#include "reader/ghc/names.h"
+#include "format/ghc.h"
 
 struct cost_centre {
     struct evlog_cost_centre row;

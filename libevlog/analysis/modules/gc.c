@@ -2,7 +2,7 @@
 #include "analysis/figures/histogram.h"
 #include "analysis/figures/rows.h"
 #include "analysis/module.h"
-#include "reader/ghc/names.h"
+#include "format/ghc.h"
 
 #define MAX_GENERATIONS 256
 

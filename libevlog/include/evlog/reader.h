@@ -60,7 +60,7 @@ enum evlog_kind {
     EVLOG_MEMORY,        /* the heap's bytes; word 1 is the RSS; 0 if not known */
 
     /* The reader makes the remaining kinds. Their name is empty unless stated. */
-    EVLOG_LOST = 32,    /* how many events, or EVLOG_UNKNOWN; the name says why */
+    EVLOG_LOST = 32,    /* how many events, or EVLOG_UNKNOWN; the name says why, as word 0 may */
     EVLOG_THREAD_START, /* first on each thread: CPU time it used in the trace before this */
     EVLOG_THREAD_END,   /* last on each thread, after its open phases have stopped */
     /*
@@ -189,6 +189,7 @@ struct evlog_process {
     int64_t cpu_ns;             /* of all its threads, evlog's own too, or EVLOG_UNKNOWN */
     enum evlog_status status;   /* final once the last event has been read */
     int64_t offset_ns; /* when its trace was opened: before `start_ns` if earlier parts are gone */
+    uint32_t clock_kind; /* `clock` as the format numbers it: 0, 1 or 2 in that order */
 };
 
 /* Lives until the call after the one that returned its EVLOG_THREAD_END. */

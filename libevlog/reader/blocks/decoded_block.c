@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-/* Decoded blocks that wait are kept whole up to the first weight, and cut to stay under the second.
+/*
+ * Blocks that wait for their turn stay whole while all of them take less memory than the first
+ * figure. Past that they are cut into slices, so that all of them stay under the second.
  */
 #define WHOLE_WEIGHT ((size_t)16 << 20)
 #define SLICED_WEIGHT ((size_t)48 << 20)
@@ -106,7 +108,7 @@ bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decode
                 (uint8_t)search_texts(&pool->search, from, decoded->names[from->name]);
     }
 
-    /* The decoder keeps the times in memory that is this decoded block's own. */
+    /* The times are in the block's own memory, so they can be changed in place. */
     int64_t *times = (int64_t *)block->row_times;
     const int64_t offset_ns = trace->process.offset_ns;
 
@@ -122,7 +124,7 @@ bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decode
     return weigh(pool, decoded, block->capacity + decoded->table.capacity);
 }
 
-/* What a slice takes of one shape of its decoded block. */
+/* The rows of one shape that go into a slice. */
 struct share {
     uint32_t rows;
     uint32_t bytes;

@@ -64,15 +64,14 @@ const struct evlog_name *evlog_name_shown(struct block_pool *pool, const struct 
 /* Returns an empty decoded block to decode into. */
 struct decoded_block *evlog_decoded_new(struct block_pool *pool);
 
-/* Makes a decoded decoded block ready to read: looks its names up, and raises its times to
- * `floor_ns`. */
+/* Makes a block ready to read: looks its names up, and raises its times to `floor_ns`. */
 bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decoded,
                            const struct trace *trace, int64_t floor_ns);
 
 /*
- * For a decoded block that has to wait. While many do, returns a slice of its next rows in its
- * place, and the block is decoded again for the rest. A stream gets larger slices for each that it
- * has used up.
+ * Call it for a block that has to wait for its turn. If many are waiting, it returns a slice of the
+ * next rows in the block's place, and the block is decoded again for the rest. The more slices a
+ * stream has used up, the larger its next one is.
  */
 struct decoded_block *evlog_decoded_shrink(struct block_pool *pool, struct decoded_block *decoded,
                                            unsigned slices_used);

@@ -65,7 +65,10 @@ struct decoders {
 void evlog_decoders_init(struct decoders *decoders);
 void evlog_decoders_free(struct decoders *decoders);
 
-/* Both pointers must last until the job is taken. With no block, the job only holds a turn. */
+/*
+ * Both pointers must last until the job is taken. A job with no block does nothing, and only keeps
+ * its place in the order.
+ */
 void evlog_decoders_add(struct decoders *decoders, const struct block_place *place,
                         struct block *block);
 

@@ -41,7 +41,7 @@ struct stream {
     int64_t floor_ns; /* when the last block found ends */
     struct pending_block *first;
     struct pending_block *last;
-    struct traced_thread *thread; /* the merge's */
+    struct traced_thread *thread; /* NULL until its first block is read */
     TAILQ_ENTRY(stream) link;
 };
 
@@ -66,7 +66,7 @@ struct schedule {
     size_t queued_bytes;
 };
 
-/* Then set the window and `follow`. */
+/* The caller then sets `from_ns`, `to_ns` and `follow`. */
 void evlog_schedule_init(struct schedule *schedule, struct block_pool *pool);
 void evlog_schedule_free(struct schedule *schedule);
 
@@ -96,7 +96,7 @@ void evlog_schedule_add(struct schedule *schedule, struct process_cursor *cursor
 /* Of the blocks before the window, keeps only the last of each stream that goes on. */
 void evlog_schedule_skip(struct schedule *schedule);
 
-/* Makes the next pending block known. */
+/* Finds the next blocks, and has them decoded. */
 void evlog_schedule_fill(struct schedule *schedule);
 
 /* The turn of the next pending block, whose time is NEVER if there is none. */
@@ -120,7 +120,7 @@ const struct pending_block *evlog_schedule_look_ahead(struct schedule *schedule,
 /* The stream of this id, unless it has ended or has not been found yet. */
 struct stream *evlog_schedule_stream(const struct process_cursor *cursor, uint64_t id);
 
-/* For a stream none of whose pending blocks is still to be given. */
+/* Frees a stream. None of its blocks may still be waiting to be given. */
 void evlog_schedule_drop_stream(struct schedule *schedule, struct stream *stream);
 
 #endif

@@ -7,7 +7,7 @@ _Static_assert(
         offsetof(struct evlog_event, flags) + 8 == sizeof(struct evlog_event),
     "the size, depth and kind are stored as one word, and the flags and slot as another");
 
-/* In that word. */
+/* Values within the word that holds the size, the depth and the kind. */
 #define ONE_LEVEL ((uint64_t)1 << 32)
 #define OF_KIND(kind) ((uint64_t)(kind) << 48)
 

@@ -298,7 +298,7 @@ static void take_block(struct merge *merge)
         return;
     }
 
-    /* The stream of no thread shows only if it has something to report. */
+    /* Stream 0 belongs to no thread, and is shown only if it has something to report. */
     if (!pending.stream->id && !pending.stream->thread && result == 0 &&
         !(pending.place.info.flags & BLOCK_LOSS) && !pending.decoded->block.row_count) {
         evlog_decoded_retire(&merge->pool, pending.decoded);
@@ -354,8 +354,7 @@ static void close_a_thread(struct merge *merge)
     evlog_traced_end(batch, thread, time_ns, EVLOG_CLIPPED);
 }
 
-/* The schedule looks no further than the window's end, so headers still to be walked lie past it.
- */
+/* Headers that are still to be walked lie past the window, as the schedule stops at its end. */
 static bool has_more(const struct merge *merge)
 {
     return heap_count(&merge->turns) || schedule_peek(&merge->schedule)->time_ns != NEVER ||

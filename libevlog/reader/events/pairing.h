@@ -11,8 +11,7 @@
 struct evlog_event *evlog_pair(struct batch *batch, struct traced_thread *thread,
                                const struct raw_event *raw);
 
-/* Leaves unfinished what the event would have closed. A tool that copies a trace writes such rows.
- */
+/* Leaves unfinished what the row would have closed. Only a copy of a trace has such rows. */
 void evlog_pair_give_up(struct batch *batch, struct traced_thread *thread,
                         const struct raw_event *raw);
 
@@ -26,7 +25,7 @@ void evlog_pairs_show(struct batch *batch, struct traced_thread *thread, int64_t
 void evlog_pairs_stop(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
                       unsigned flags);
 
-/* Takes the durations from the tasks that are open in the thread's process. */
+/* Notes a loss, after which the open tasks of the thread's process have no duration. */
 void evlog_pairs_note_loss(struct batch *batch, const struct traced_thread *thread);
 
 #endif

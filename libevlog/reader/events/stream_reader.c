@@ -49,8 +49,8 @@ static void report_rise(struct batch *batch, struct traced_thread *thread, int64
 
     if (total <= *highest)
         return;
-    evlog_traced_lose(batch, thread, time_ns, span_of(loss_name(reason)),
-                      (int64_t)smaller(total - *highest, INT64_MAX), 0);
+    evlog_traced_drop(batch, thread, time_ns, reason,
+                      (int64_t)smaller(total - *highest, INT64_MAX));
     *highest = total;
 }
 
@@ -60,7 +60,7 @@ static void report_missing(struct batch *batch, struct traced_thread *thread, in
     evlog_traced_lose(batch, thread, time_ns, span_of(why), EVLOG_UNKNOWN, EVLOG_MISSING);
 }
 
-/* Takes the block's word for what is open. Phases that the thread did not see begin are resumed. */
+/* Goes by the block's list of open phases. Those that were not seen to begin are resumed. */
 static void adopt_phases(struct batch *batch, struct traced_thread *thread,
                          const struct decoded_block *decoded)
 {
@@ -81,7 +81,7 @@ static void adopt_phases(struct batch *batch, struct traced_thread *thread,
     evlog_traced_resume(batch, thread, time_ns, same);
 }
 
-/* The blocks that were passed over are sound for all that is known, so their phases go on. */
+/* Blocks before the window were skipped and not lost, so their phases keep their begins. */
 static void adopt_skipped_phases(struct batch *batch, struct traced_thread *thread,
                                  const struct decoded_block *decoded)
 {
@@ -170,7 +170,7 @@ static void start_block(struct batch *batch, struct schedule *schedule,
     const struct block *block = &decoded->block;
     uint64_t row_position = info->end - block->row_bytes;
 
-    /* The state that a block gives is that of its first row, which the thread may be past. */
+    /* A block gives the state at its first row. A live file's may start at rows already read. */
     if (reader->position <= row_position && !evlog_traced_rename(batch, thread, block->thread_name))
         return;
     note_block_end(thread, decoded);

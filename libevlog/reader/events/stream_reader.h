@@ -40,8 +40,7 @@ struct limits {
     int64_t own_ns;    /* for the rest */
 };
 
-/* Gives a stream's next block to its thread, which is idle or new. Takes over the pending block's
- * decoded block. */
+/* Gives a block to its stream's thread, which is idle or new and takes over the rows. */
 struct traced_thread *evlog_stream_load(struct batch *batch, struct schedule *schedule,
                                         const struct pending_block *pending, bool sound);
 

@@ -1,5 +1,6 @@
 #include "reader/events/traced_thread.h"
 
+#include "format/loss.h"
 #include "reader/events/pairing.h"
 
 #include <errno.h>
@@ -149,7 +150,7 @@ static bool is_crossed(const struct frame *frame)
     return frame->begin_ns >= 0 && frame->crossed_mark == frame->begin_ns + 1;
 }
 
-/* The frames stay, for the caller to drop or to resume. */
+/* Ends the phases above a depth with no duration. The caller drops or resumes their frames. */
 static void cut_short(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
                       uint32_t depth, unsigned flags)
 {
@@ -229,6 +230,20 @@ void evlog_traced_lose(struct batch *batch, struct traced_thread *thread, int64_
         evlog_pairs_note_loss(batch, thread);
     if (thread->visible && count > 0 && !flags)
         *dropped = smaller(*dropped + (uint64_t)count, INT64_MAX);
+}
+
+void evlog_traced_drop(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
+                       enum loss_reason reason, int64_t count)
+{
+    static const uint64_t reasons[] = {LOSS_FULL,      LOSS_WRITE,    LOSS_TOO_LARGE, LOSS_NAMES,
+                                       LOSS_REENTERED, LOSS_TOO_DEEP, LOSS_NO_MEMORY};
+    _Static_assert(sizeof reasons / sizeof *reasons == LOSS_REASONS, "each reason has a word");
+
+    evlog_traced_lose(batch, thread, time_ns, span_of(loss_name(reason)), count, 0);
+    if (thread->visible && !batch->context->failure) {
+        batch->events[batch->count - 1].payload = (const uint8_t *)&reasons[reason];
+        batch->events[batch->count - 1].size = sizeof *reasons;
+    }
 }
 
 void evlog_traced_cut_off(struct batch *batch, struct traced_thread *thread, int64_t time_ns,

@@ -30,7 +30,7 @@ struct frame {
 };
 
 struct traced_thread {
-    struct evlog_thread info; /* first, so that an event's thread is its thread */
+    struct evlog_thread info; /* first, so that an event's `thread` points to this struct */
     struct frame *frames;
     uint32_t depth;
     uint32_t frame_capacity;
@@ -99,7 +99,7 @@ struct raw_event {
     struct span payload;
 };
 
-/* A thread that is not visible writes its events all the same, to the place of the next one. */
+/* Adds an event. That of a thread out of view is written but not counted, and so is overwritten. */
 static inline struct evlog_event *batch_add(struct batch *batch, struct traced_thread *thread,
                                             int64_t time_ns, enum evlog_kind kind)
 {
@@ -127,7 +127,7 @@ static inline struct evlog_event *batch_add_raw(struct batch *batch, struct trac
     return event;
 }
 
-/* Has the begins of the thread's open phases copied when the batch is over. */
+/* Notes that the thread may have open begins in this batch, which must be copied after it. */
 static inline void batch_note_begins(struct batch *batch, struct traced_thread *thread)
 {
     if (thread->has_begins)
@@ -137,7 +137,7 @@ static inline void batch_note_begins(struct batch *batch, struct traced_thread *
     batch->with_begins = thread;
 }
 
-/* The thread is silent until evlog_traced_review(). */
+/* The thread gives no events until evlog_traced_review() brings it into view. */
 struct traced_thread *evlog_traced_new(struct batch *batch, const struct evlog_process *process,
                                        uint32_t tid);
 
@@ -180,6 +180,10 @@ void evlog_traced_stop(struct batch *batch, struct traced_thread *thread, int64_
 /* Stops the open phases, and reports a loss. `flags` are those of its event. */
 void evlog_traced_lose(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
                        struct span why, int64_t count, unsigned flags);
+
+/* The same for events that the writer dropped. The payload is the reason. */
+void evlog_traced_drop(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
+                       enum loss_reason reason, int64_t count);
 
 /* Reports that the thread's last events are missing. `flags` is for the ends of its phases. */
 void evlog_traced_cut_off(struct batch *batch, struct traced_thread *thread, int64_t time_ns,

@@ -1,5 +1,7 @@
 #include "reader/filter/condition.h"
 
+#include "format/kinds.h"
+
 #include <fnmatch.h>
 
 #define OUTCOME_UNEQUAL (OUTCOME_LESS | OUTCOME_GREATER)
@@ -169,10 +171,9 @@ static bool find_property(enum property property, const struct evlog_event *even
         return give_number(value, kind == EVLOG_MESSAGE || (kind == EVLOG_BEGIN && event->size),
                            event->size, false);
     case PROPERTY_ID:
-        return give_number(value, kind >= EVLOG_TASK_BEGIN && kind <= EVLOG_TASK_END, number,
-                           false);
+        return give_number(value, kind_of(kind)->value == VALUE_TASK_ID, number, false);
     case PROPERTY_ADDRESS:
-        return give_number(value, kind >= EVLOG_LOCK_WAIT && kind <= EVLOG_FREE, number, false);
+        return give_number(value, kind_of(kind)->value == VALUE_ADDRESS, number, false);
     case PROPERTY_ERROR:
         return give_number(value, kind == EVLOG_CALL_END, number, true);
     case PROPERTY_LINE:

@@ -1,6 +1,6 @@
 #include "reader/ghc/eventlog.h"
 
-#include "reader/ghc/names.h"
+#include "format/ghc.h"
 #include "reader/ghc/profile.h"
 #include "reader/ghc/scheduler.h"
 #include "reader/ghc/stream.h"
@@ -335,7 +335,8 @@ static void describe_process(struct source *source, const struct ghc_log *log)
 {
     source->process.pid = log->pid;
     source->process.program = *log->program ? log->program : "GHC program";
-    source->process.clock = GHC_CLOCK;
+    source->process.clock = "ghc";
+    source->process.clock_kind = TRACE_CLOCK_GHC;
     source->process.start_date_ns = log->start_date_ns;
     source->process.end_ns = log->end_ns;
     source->process.status = log->status;

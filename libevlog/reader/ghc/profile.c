@@ -1,6 +1,6 @@
 #include "reader/ghc/profile.h"
 
-#include "reader/ghc/names.h"
+#include "format/ghc.h"
 
 /* A stack has at most 255 names, so with these it fits in a payload. */
 #define MAX_NAME_PART 120

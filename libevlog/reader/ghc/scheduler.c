@@ -1,7 +1,7 @@
 #include "reader/ghc/scheduler.h"
 
+#include "format/ghc.h"
 #include "format/row.h"
-#include "reader/ghc/names.h"
 
 #include <stdio.h>
 #include <stdlib.h>

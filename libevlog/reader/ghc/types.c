@@ -1,6 +1,6 @@
 #include "reader/ghc/types.h"
 
-#include "reader/ghc/names.h"
+#include "format/ghc.h"
 
 #include <stdio.h>
 

@@ -34,6 +34,12 @@ size_t evlog_read_at(int fd, void *to, size_t size, uint64_t offset)
 
 size_t evlog_file_read(const struct file *file, void *to, size_t size, uint64_t offset)
 {
+    if (file->bytes) {
+        size = offset < file->bytes->size ? smaller(size, file->bytes->size - offset) : 0;
+        if (size)
+            memcpy(to, file->bytes->data + offset, size);
+        return size;
+    }
     if (!file->path)
         return evlog_read_at(file->fd, to, size, offset);
 

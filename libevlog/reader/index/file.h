@@ -10,10 +10,11 @@
 #define NO_HEADER UINT64_MAX
 
 struct file {
-    int fd;        /* -1 if it is closed or parked */
-    char *path;    /* of a parked file, which is opened anew for each read; otherwise NULL */
-    int pipe;      /* what still feeds the spool, or -1 */
-    uint64_t size; /* when last measured */
+    int fd;     /* -1 if it is closed or parked */
+    char *path; /* of a parked file, which is opened anew for each read; otherwise NULL */
+    const struct buffer *bytes; /* in place of either, if it is only in memory */
+    int pipe;                   /* what still feeds the spool, or -1 */
+    uint64_t size;              /* when last measured */
     dev_t device;
     ino_t inode;
     const char *label;
@@ -59,7 +60,7 @@ void evlog_file_park(struct file *file, const char *path);
 
 static inline bool file_is_closed(const struct file *file)
 {
-    return file->fd < 0 && !file->path;
+    return file->fd < 0 && !file->path && !file->bytes;
 }
 
 /* Brings `size` up to date. From a pipe, it waits for `least` bytes and takes what else is there.

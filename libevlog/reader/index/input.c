@@ -223,6 +223,9 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
                             (struct part_range){1, UINT32_MAX, input->newest->part - 1});
     find_live_file(context, input);
     park_if_many(inputs, input, input->newest, input->path);
+    /* The writer of a parked file is dead, and copying its live file closes that too. */
+    if (input->newest->path && input->trace->live)
+        evlog_live_copy(input->trace->live, false);
     return context->failure;
 }
 

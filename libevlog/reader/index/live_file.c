@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define STREAM_ENDED UINT64_MAX
@@ -26,7 +25,8 @@ struct live {
     unsigned rounds;
     struct map reached;   /* from a stream to the position that the trace gives, or STREAM_ENDED */
     struct buffer copied; /* in order of stream and position */
-    struct file blocks;   /* in memory */
+    struct buffer bytes;  /* of those blocks */
+    struct file blocks;   /* the same, for the regions */
 };
 
 static const char *check_header(struct live_blocks *source, int fd, uint64_t trace_id)
@@ -54,17 +54,15 @@ static void close_source(struct live *live)
     live->source.fd = -1;
 }
 
-static struct live *new_live(struct context *context, struct trace *trace, const char *path)
+static struct live *new_live(struct context *context, struct trace *trace)
 {
     struct live *live = evlog_allocate(context, sizeof *live);
 
     if (!live)
         return NULL;
     *live = (struct live){.context = context, .source = {.fd = -1}};
-    live->blocks = (struct file){
-        .fd = memfd_create("evlog", MFD_CLOEXEC), .pipe = -1, .label = trace->process.path};
-    if (live->blocks.fd < 0)
-        evlog_fail_system(context, path, "copy it");
+    live->blocks =
+        (struct file){.fd = -1, .bytes = &live->bytes, .pipe = -1, .label = trace->process.path};
     return live;
 }
 
@@ -84,7 +82,7 @@ bool evlog_live_open(struct context *context, struct trace *trace, const char *p
     const char *problem = check_header(&source, fd, trace->id);
 
     if (!problem && !trace->live)
-        trace->live = new_live(context, trace, path);
+        trace->live = new_live(context, trace);
     if (problem || !trace->live) {
         if (!absent)
             trace->live_problem = problem;
@@ -127,7 +125,7 @@ void evlog_live_free(struct live *live)
         return;
     close_source(live);
     evlog_live_blocks_free(&live->source);
-    evlog_file_close(&live->blocks);
+    evlog_buffer_free(&live->bytes);
     evlog_release_buffer(live->context, &live->copied);
     evlog_release_map(live->context, &live->reached);
     evlog_release(live->context, live);
@@ -181,10 +179,11 @@ static void store(struct live *live, const struct block_output *output)
         evlog_fail(live->context, -E2BIG,
                    "%s: the names in its live file take more than the limit of %d MiB to copy",
                    blocks->label, LIVE_MAX_GROWTH >> 20);
-    } else if (!evlog_write_all(blocks->fd, output->record.data, output->record.size)) {
-        evlog_fail_system(live->context, blocks->label, "copy its live file");
+    } else if (!buffer_reserve(&live->bytes, output->record.size)) {
+        evlog_fail_memory(live->context);
     } else if ((copied = APPEND(live->context, &live->copied, struct copied_block))) {
         *copied = (struct copied_block){{blocks, blocks->size, end, 0}, output->info};
+        buffer_append(&live->bytes, output->record.data, output->record.size);
         blocks->size = end;
     }
 }
@@ -210,8 +209,7 @@ void evlog_live_copy(struct live *live, bool in_use)
 
     int result = evlog_live_blocks_list(source, in_use);
     live->rounds++;
-    live->blocks.size = live->copied.size = 0;
-    lseek(live->blocks.fd, 0, SEEK_SET);
+    live->blocks.size = live->bytes.size = live->copied.size = 0;
     forget_ended_streams(live);
     for (size_t i = 0; i < live_chunk_count(source) && result >= 0 && !live->context->failure; i++)
         if ((result = evlog_live_blocks_encode(source, i, least_end(live, i), &output)) > 0)

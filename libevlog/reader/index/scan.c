@@ -92,6 +92,7 @@ static void describe(struct context *context, struct trace *trace, const struct 
     trace->info.live_path = (struct span){0};
     process->pid = info->pid;
     process->clock = info->clock <= TRACE_CLOCK_GHC ? clocks[info->clock] : "unknown";
+    process->clock_kind = info->clock;
     process->start_date_ns = known_date(info->start_date_ns);
     process->start_monotonic_ns = known_date(info->start_monotonic_ns);
     memcpy(process->boot_id, info->boot_id, sizeof process->boot_id);

@@ -1,14 +1,15 @@
 /*
- * What the source writes and the analyses of eventlogs read. A name has this meaning only on a
- * thread for which ghc_is_runtime() holds: no program, in C or in Haskell, can put an event there.
+ * What the reader makes of a GHC eventlog, and the analyses of eventlogs read. A name has this
+ * meaning only on a thread for which ghc_is_runtime() holds: no program, in C or in Haskell, can
+ * put an event there.
  */
-#ifndef EVLOG_READER_GHC_NAMES_H
-#define EVLOG_READER_GHC_NAMES_H
+#ifndef EVLOG_FORMAT_GHC_H
+#define EVLOG_FORMAT_GHC_H
+
+#include "format/record.h"
 
 #include <evlog/reader.h>
 #include <string.h>
-
-#define GHC_CLOCK "ghc"
 
 /* A Haskell thread's tid is its own number. The timelines that are no Haskell thread lie above. */
 #define GHC_RUNTIME_TID 2000000000
@@ -33,7 +34,7 @@
 
 static inline bool ghc_is_process(const struct evlog_process *process)
 {
-    return strcmp(process->clock, GHC_CLOCK) == 0;
+    return process->clock_kind == TRACE_CLOCK_GHC;
 }
 
 static inline bool ghc_is_among_inputs(const struct evlog_reader *reader)
