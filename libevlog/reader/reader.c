@@ -160,6 +160,22 @@ int evlog_reader_filter(struct evlog_reader *reader, const char *key, const char
                : evlog_filter_add(&reader->context, &reader->filter, key, value);
 }
 
+int evlog_reader_share(struct evlog_reader *cursor, unsigned index, unsigned count)
+{
+    struct context *context = &cursor->context;
+    struct share *share = &cursor->merge.schedule.share;
+
+    if (require_new(cursor) == 0 && (cursor->owns_index || index >= count || count > MAX_SHARES))
+        evlog_fail(context, -EINVAL, "only a cursor can take a share, of at most %d", MAX_SHARES);
+    if (context->failure)
+        return context->failure;
+    evlog_release_map(context, &share->dealt);
+
+    unsigned used =
+        evlog_share_deal(context, share, &cursor->index->catalog.stream_sizes, index, count);
+    return context->failure ? context->failure : (int)used;
+}
+
 /* The span of all inputs, whatever the filters. */
 static void find_span(const struct catalog *catalog, int64_t *start_ns, int64_t *end_ns)
 {
@@ -237,7 +253,8 @@ static void begin_reading(struct evlog_reader *reader)
     for (size_t i = 0; i < input_count(&reader->index->inputs); i++) {
         struct input *input = input_at(&reader->index->inputs, i);
 
-        if (input->type && evlog_filter_wants_process(&reader->filter, input->process.pid))
+        if (input->type && !reader->merge.schedule.share.index &&
+            evlog_filter_wants_process(&reader->filter, input->process.pid))
             evlog_merge_add_source(&reader->merge, input,
                                    reader->owns_index ? &input->source : NULL);
     }

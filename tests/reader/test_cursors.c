@@ -107,6 +107,40 @@ START_TEST(a_cursor_needs_an_index_that_is_complete)
 }
 END_TEST
 
+START_TEST(shares_have_each_thread_once)
+{
+    unsigned threads_seen = 0;
+
+    save_busy_trace(8);
+
+    struct evlog_reader *first = open_reader(LIST("t.evl"), NULL);
+    ck_assert_int_eq(evlog_reader_start(first, 0), 0);
+    for (unsigned index = 0; index < (unsigned)_i; index++) {
+        struct evlog_reader *cursor = evlog_reader_cursor(first);
+        const struct evlog_event *events;
+        int threads = 0, counters = 0;
+
+        ck_assert_int_eq(evlog_reader_share(cursor, index, (unsigned)_i),
+                         _i < THREADS ? _i : THREADS);
+        ck_assert_int_eq(evlog_reader_start(cursor, 0), 0);
+        for (int count; (count = evlog_reader_next(cursor, &events)) > 0;) {
+            for (const struct evlog_event *event = events; event < events + count; event++) {
+                counters += event->kind == EVLOG_COUNTER;
+                threads += event->kind == EVLOG_THREAD_START;
+                threads_seen +=
+                    event->kind == EVLOG_THREAD_START ? 1u << 4 * event->thread->tid : 0;
+            }
+        }
+        ck_assert_int_le(threads, (THREADS + _i - 1) / _i);
+        ck_assert_int_eq(counters, 1600 * threads);
+        ck_assert_int_eq(evlog_reader_overview(cursor)->status, EVLOG_COMPLETE);
+        evlog_reader_free(cursor);
+    }
+    ck_assert_uint_eq(threads_seen, 0x11110);
+    evlog_reader_free(first);
+}
+END_TEST
+
 struct cancelled_job {
     struct evlog_reader *reader;
     int batches; /* to read before it asks to be cancelled */
@@ -157,5 +191,6 @@ void add_cursor_tests(Suite *suite)
 
     tcase_add_test(tests, cursors_read_at_once_what_readers_of_their_own_would);
     tcase_add_loop_test(tests, a_cursor_needs_an_index_that_is_complete, 0, 2);
+    tcase_add_loop_test(tests, shares_have_each_thread_once, 1, 6);
     tcase_add_test(tests, a_reader_whose_thread_was_cancelled_reads_on);
 }

@@ -1,15 +1,21 @@
 /* Decodes a block: unpacks its record's body, reads its preamble and its columns, and times it. */
 #include "format/decode/decoder.h"
 
+#include "base/pages.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
+/* A buffer that a block of very many names has made larger than this is given back after it. */
+#define MAX_KEPT_UNPACKED (4 << 20)
+
+/* Most of a decoder is room for the worst case. As pages, it takes memory only where it is used. */
 struct block_decoder *evlog_decoder_new(void)
 {
-    struct block_decoder *decoder = calloc(1, sizeof *decoder);
+    struct block_decoder *decoder = evlog_pages_new(sizeof *decoder);
 
     if (!decoder || !(decoder->zstd = ZSTD_createDCtx())) {
-        free(decoder);
+        evlog_pages_free(decoder, sizeof *decoder);
         return NULL;
     }
     evlog_values_prepare(&decoder->values);
@@ -24,7 +30,7 @@ void evlog_decoder_free(struct block_decoder *decoder)
     evlog_block_release(&decoder->shared.all);
     free(decoder->shared.body);
     free(decoder->unpacked);
-    free(decoder);
+    evlog_pages_free(decoder, sizeof *decoder);
 }
 
 void evlog_block_release(struct block *block)
@@ -207,6 +213,11 @@ int evlog_block_decode(struct block_decoder *decoder, const struct record *recor
         error = decode_body(decoder, record, body, block, &arrays, true);
         if (!error && decoder->member_count > 1)
             error = keep_shared_record(&decoder->shared, record, body);
+        if (decoder->capacity > MAX_KEPT_UNPACKED) {
+            free(decoder->unpacked);
+            decoder->unpacked = NULL;
+            decoder->capacity = 0;
+        }
     }
     if (error || info->member >= decoder->member_count)
         return error ? error : -EBADMSG;

@@ -293,6 +293,13 @@ int evlog_reader_start(struct evlog_reader *reader, unsigned flags);
 struct evlog_reader *evlog_reader_cursor(const struct evlog_reader *reader);
 
 /*
+ * Deals the threads out into `count` shares, at most 64, and has a cursor that is not started yet
+ * read only those of share `index`. Returns how many shares get any: the first so many. Nothing is
+ * paired across shares, so a task or a scope that moves between threads may lose its opener.
+ */
+int evlog_reader_share(struct evlog_reader *cursor, unsigned index, unsigned count);
+
+/*
  * Points `events` at the next events and returns how many there are, or 0 at the end. They may be
  * of several threads. When following, it returns -EAGAIN once it has given all that there is
  * for now; the next call waits up to 50 ms for more. A thread can be cancelled only as it enters

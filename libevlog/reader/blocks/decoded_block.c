@@ -125,7 +125,7 @@ bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decode
 }
 
 /* The rows of one shape that go into a slice. */
-struct share {
+struct shape_part {
     uint32_t rows;
     uint32_t bytes;
     uint32_t index; /* in the slice */
@@ -137,7 +137,7 @@ struct slice_plan {
     size_t weight;
 };
 
-static struct slice_plan plan_slice(const struct decoded_block *decoded, struct share *shares,
+static struct slice_plan plan_slice(const struct decoded_block *decoded, struct shape_part *shares,
                                     size_t weight)
 {
     struct slice_plan plan = {.weight = sizeof(uint64_t)};
@@ -145,7 +145,7 @@ static struct slice_plan plan_slice(const struct decoded_block *decoded, struct 
     for (; decoded->at + plan.rows < decoded->count && plan.weight < weight; plan.rows++) {
         uint16_t id = decoded->row_shapes[decoded->at + plan.rows];
         const struct shape *shape = &decoded->shapes[id];
-        struct share *share = &shares[id];
+        struct shape_part *share = &shares[id];
         uint32_t size = shape->sizes ? shape->sizes[share->rows] : shape->size;
 
         if (!share->rows++) {
@@ -159,7 +159,7 @@ static struct slice_plan plan_slice(const struct decoded_block *decoded, struct 
 }
 
 static void fill_slice(struct decoded_block *slice, const struct decoded_block *decoded,
-                       const struct share *shares, struct slice_plan plan)
+                       const struct shape_part *shares, struct slice_plan plan)
 {
     struct shape *shapes = (struct shape *)(slice + 1);
     int64_t *times = (int64_t *)(shapes + plan.shapes);
@@ -208,7 +208,7 @@ struct decoded_block *evlog_decoded_shrink(struct block_pool *pool, struct decod
     if (decoded->weight <= weight)
         return decoded;
 
-    struct share *shares = calloc(decoded->shape_count + 1, sizeof *shares);
+    struct shape_part *shares = calloc(decoded->shape_count + 1, sizeof *shares);
     struct slice_plan plan = shares ? plan_slice(decoded, shares, weight) : (struct slice_plan){0};
     struct decoded_block *slice = shares ? malloc(sizeof *slice + plan.weight) : NULL;
 

@@ -153,7 +153,7 @@ int evlog_decoders_take(struct decoders *decoders)
 {
     const struct job *job = &decoders->jobs[decoders->oldest % DECODER_JOBS];
 
-    /* It does a later job sooner than wait, which shares the work when decoding is the slow part. */
+    /* Doing a later job instead of waiting shares the work when decoding is the slow part. */
     pthread_mutex_lock(&decoders->lock);
     while (job->state != JOB_DONE)
         if (!do_a_job(decoders, &decoders->unpacker))

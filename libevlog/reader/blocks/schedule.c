@@ -163,10 +163,14 @@ static void add_block(struct schedule *schedule, struct process_cursor *cursor,
                       const struct block_place *place)
 {
     const struct block_info *info = &place->info;
-    struct stream *stream = find_stream(schedule, cursor, info);
+    struct stream *stream = share_has(&schedule->share, place->trace_id, info->stream)
+                                ? find_stream(schedule, cursor, info)
+                                : NULL;
 
-    if (!stream)
+    if (!stream) {
+        count_body(schedule, place);
         return;
+    }
 
     int64_t time_ns = later(cursor->process.offset_ns + block_time(info), stream->floor_ns);
     stream->floor_ns = later(cursor->process.offset_ns + info->last_ns, time_ns);
@@ -355,4 +359,5 @@ void evlog_schedule_free(struct schedule *schedule)
     evlog_buffer_free(&schedule->traces.entries);
     evlog_buffer_free(&schedule->found.entries);
     evlog_map_free(&schedule->streams);
+    evlog_map_free(&schedule->share.dealt);
 }

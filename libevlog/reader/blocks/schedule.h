@@ -51,6 +51,7 @@ struct schedule {
     struct block_pool *pool;
     int64_t from_ns;
     int64_t to_ns;
+    struct share share;
     bool follow;
     bool skipping;
 

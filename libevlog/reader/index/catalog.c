@@ -347,4 +347,5 @@ void evlog_catalog_free(struct catalog *catalog)
     evlog_map_free(&catalog->by_id);
     evlog_map_free(&catalog->aliases);
     evlog_map_free(&catalog->boots);
+    evlog_map_free(&catalog->stream_sizes.busy);
 }

@@ -7,6 +7,7 @@
 #define EVLOG_READER_INDEX_CATALOG_H
 
 #include "reader/index/file.h"
+#include "reader/index/shares.h"
 #include "reader/names.h"
 
 /* Sound records, one after another. The first and the last are of the region's trace. */
@@ -85,6 +86,7 @@ struct catalog {
     uint64_t piece_count;
     size_t region_count; /* in all pieces */
     uint64_t bytes_total;
+    struct stream_sizes stream_sizes;
     bool has_origin;
     int64_t origin_ns; /* the date of time 0 */
     struct header_cache cache;

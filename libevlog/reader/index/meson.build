@@ -6,4 +6,5 @@ reader_sources += files(
   'recognise.c',
   'scan.c',
   'seal.c',
+  'shares.c',
 )

@@ -208,6 +208,8 @@ static void add_record(struct catalog *catalog, struct file *file, uint64_t offs
     struct region *region = add_to_region(catalog, piece, offset, record);
     for (struct block_walk walk = {0}; region && evlog_record_next_block(record, &walk);) {
         region->earliest_ns = earlier(region->earliest_ns, block_time(&walk.info));
+        evlog_stream_sizes_add(catalog->context, &catalog->stream_sizes, record->trace_id,
+                               &walk.info);
         note_block(piece, offset, &walk.info);
     }
     /* The first trace's live file is found with its input. The others share a parent's file. */
