@@ -245,11 +245,11 @@ static void fold_occupant(const struct place *place)
     char *slash = strrchr(folder, '/');
     if (slash) {
         *slash = 0;
-        evlog_fold_buffer_dir(folder, place);
+        evlog_fold_buffer_dir(folder, place, true);
     }
     /* The children of a process that could not write to the folder had theirs here. */
     if (strcmp(folder, MEMORY_FOLDER) != 0)
-        evlog_fold_buffer_dir(MEMORY_FOLDER, place);
+        evlog_fold_buffer_dir(MEMORY_FOLDER, place, true);
 }
 
 static int refuse_in_use(const struct place *place, struct failure *failure)

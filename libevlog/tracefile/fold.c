@@ -25,6 +25,7 @@ struct fold {
     struct live_blocks live;
     struct page_array reached;   /* at the index of a stream's first chunk, its position */
     struct page_array chunkless; /* the streams that have blocks, but no last one and no chunk */
+    const char *listed_name;     /* that the trace must give its live file, or NULL */
     int64_t last_ns;
     bool has_start;
     bool has_end;
@@ -131,6 +132,13 @@ static bool append_end(struct fold *fold, int trace)
     return write_whole(trace, (struct span){fold->end, evlog_record_put(fold->end, &end)});
 }
 
+static bool ends_with(struct span path, const char *name)
+{
+    size_t size = strlen(name);
+
+    return path.size >= size && !memcmp(path.data + path.size - size, name, size);
+}
+
 static enum outcome fold_in_turn(struct fold *fold, int trace)
 {
     long size = SYSTEM(lseek, trace, 0L, SEEK_END);
@@ -141,6 +149,8 @@ static enum outcome fold_in_turn(struct fold *fold, int trace)
     walk_trace(fold, trace, (uint64_t)size);
     if (fold->has_end || !fold->has_start)
         return fold->has_end ? FOLDED : ORPHAN;
+    if (fold->listed_name && !ends_with(fold->start.record.trace.live_path, fold->listed_name))
+        return ORPHAN;
 
     /* The rows of a record that the death cut off are still in the live file. */
     int tail = evlog_inspect_header(trace, fold->walk.end, &fold->walk.header);
@@ -155,14 +165,15 @@ static enum outcome fold_in_turn(struct fold *fold, int trace)
     return POSTPONED;
 }
 
-/* The live file is of this version. */
-static enum outcome fold_into(int trace, int live)
+/* The live file is of this version. `listed_name` is its name if it is not beside the trace. */
+static enum outcome fold_into(int trace, int live, const char *listed_name)
 {
     struct fold *fold = evlog_pages_new(sizeof *fold);
     enum outcome outcome = POSTPONED;
 
     if (!fold)
         return POSTPONED;
+    fold->listed_name = listed_name;
     if (!evlog_live_blocks_open(&fold->live, live) && evlog_folder_take_turn(trace, false)) {
         outcome = fold_in_turn(fold, trace);
         evlog_folder_end_turn(trace);
@@ -199,14 +210,15 @@ static int take_dead(int folder, const char *name, struct stat *status)
 }
 
 /* A trace that is in use can be written only by those who use it. */
-static enum outcome fold_into_named(int folder, const char *name, int live, uid_t owner)
+static enum outcome fold_into_named(int folder, const char *name, int live, uid_t owner,
+                                    const char *listed_name)
 {
     struct stat status;
     int trace = evlog_folder_open(folder, name, O_RDWR, &status);
     enum outcome outcome = trace == -ENOENT ? ORPHAN : POSTPONED;
 
     if (trace >= 0 && status.st_uid == owner && !evlog_folder_is_locked_by_another(trace))
-        outcome = fold_into(trace, live);
+        outcome = fold_into(trace, live, listed_name);
     evlog_system_close(&trace);
     return outcome;
 }
@@ -220,8 +232,8 @@ void evlog_fold_beside(int folder, const char *name, int held)
     if (live < 0)
         return;
 
-    enum outcome outcome =
-        held >= 0 ? fold_into(held, live) : fold_into_named(folder, name, live, status.st_uid);
+    enum outcome outcome = held >= 0 ? fold_into(held, live, NULL)
+                                     : fold_into_named(folder, name, live, status.st_uid, NULL);
     if (outcome != POSTPONED) {
         evlog_folder_remove_ours(folder, evlog_folder_name(next, name, NEXT_SUFFIX, 0));
         SYSTEM(unlinkat, folder, live_name, 0);
@@ -231,7 +243,8 @@ void evlog_fold_beside(int folder, const char *name, int held)
 
 struct buffer_dir {
     int folder;
-    const struct place *held;
+    const struct place *place;
+    bool may_write;
     size_t orphan_count;
     struct orphan {
         int64_t changed_ns;
@@ -266,6 +279,14 @@ static bool is_live_name(const char *name)
            !strcmp(name + strlen(prefix) + digits, LIVE_SUFFIX);
 }
 
+/* The last name of a path that leads into the place's folder, or NULL. */
+static const char *name_in_folder_of(const struct place *place, const char *path)
+{
+    size_t size = strlen(place->path) - strlen(place->name);
+
+    return !strncmp(path, place->path, size) && !strchr(path + size, '/') ? path + size : NULL;
+}
+
 static void fold_if_dead(void *context, const char *name)
 {
     struct buffer_dir *dir = context;
@@ -278,23 +299,32 @@ static void fold_if_dead(void *context, const char *name)
         return;
     evlog_inspect_read(live, label, sizeof label - 1, LIVE_LABEL_OFFSET);
 
-    /* Anyone may write to the folder, so another user's file is not believed about its trace. */
+    /*
+     * Anyone may write to a buffer-dir. Another user's file, which may be that of a worker that
+     * has given up root, counts only for a trace in this writer's folder that names it.
+     */
+    const char *neighbour = name_in_folder_of(dir->place, label);
     bool is_mine = status.st_uid == geteuid();
-    if (dir->held && !strcmp(label, dir->held->path))
-        outcome = fold_into(dir->held->fd, live);
+    if (dir->may_write && !strcmp(label, dir->place->path))
+        outcome = fold_into(dir->place->fd, live, name);
+    else if (is_mine && label[0] != '/')
+        outcome = ORPHAN;
     else if (is_mine)
-        outcome = label[0] == '/' ? fold_into_named(AT_FDCWD, label, live, status.st_uid) : ORPHAN;
+        outcome = fold_into_named(AT_FDCWD, label, live, geteuid(), name);
+    else if (neighbour)
+        outcome = fold_into_named(dir->place->folder, neighbour, live, geteuid(), name);
     if (outcome == FOLDED)
         SYSTEM(unlinkat, dir->folder, name, 0);
-    else if (outcome == ORPHAN && is_mine)
+    else if (outcome == ORPHAN)
         add_orphan(dir, name, &status);
     evlog_system_close(&live);
 }
 
-void evlog_fold_buffer_dir(const char *path, const struct place *held)
+void evlog_fold_buffer_dir(const char *path, const struct place *place, bool may_write)
 {
     struct buffer_dir dir = {.folder = evlog_system_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY),
-                             .held = held};
+                             .place = place,
+                             .may_write = may_write};
 
     if (dir.folder >= 0)
         evlog_system_list(dir.folder, NULL, fold_if_dead, &dir);

@@ -24,8 +24,8 @@ void evlog_fold_beside(int folder, const char *name, int held);
 
 /*
  * Does so for all the live files in a buffer-dir. Of those whose traces are gone, the newest few
- * stay. `held` is NULL, or a file whose lock the caller has and that may hold dead traces.
+ * stay. `place` is the caller's own, and with `may_write` its file may hold dead traces too.
  */
-void evlog_fold_buffer_dir(const char *path, const struct place *held);
+void evlog_fold_buffer_dir(const char *path, const struct place *place, bool may_write);
 
 #endif

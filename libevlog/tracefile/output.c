@@ -145,7 +145,7 @@ int evlog_output_open(struct output *output, const char *pattern, enum claim_mod
                                  evlog_folder_name(name, place->name, LIVE_SUFFIX, 0));
     /* Live files that name this path as their trace's are now known to have lost it. */
     if (output->buffer_dir[0] && !place->is_beside)
-        evlog_fold_buffer_dir(output->buffer_dir, place);
+        evlog_fold_buffer_dir(output->buffer_dir, place, true);
     if (sweeps_at_open(output))
         sweep(output);
     return 0;

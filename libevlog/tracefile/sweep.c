@@ -152,7 +152,7 @@ static void tidy(void *context, const char *name)
 static void measure(void *context, const char *name)
 {
     struct sweep *sweep = context;
-    struct stat status;
+    struct stat status = {0};
     struct role role;
 
     if (!parse_name(sweep, name, &role) || role.is_live ||
@@ -326,9 +326,10 @@ void evlog_sweep(struct output *output)
                           .extension = evlog_claim_extension(place->family)};
 
     if (place->is_shared)
-        evlog_fold_buffer_dir(output->buffer_dir[0] ? output->buffer_dir : MEMORY_FOLDER, place);
+        evlog_fold_buffer_dir(output->buffer_dir[0] ? output->buffer_dir : MEMORY_FOLDER, place,
+                              true);
     else if (output->buffer_dir[0])
-        evlog_fold_buffer_dir(output->buffer_dir, NULL);
+        evlog_fold_buffer_dir(output->buffer_dir, place, false);
 
     char *end =
         mempcpy(sweep.child_pattern, place->family, (size_t)(sweep.extension - place->family));

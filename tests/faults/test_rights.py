@@ -1,6 +1,7 @@
 """A program, or its worker, gives up root or enters a chroot, and so loses the trace's folder."""
 import errno
 import os
+import re
 import signal
 import stat
 import unittest
@@ -64,6 +65,9 @@ class Rights(FaultTest):
     def test_a_worker_that_must_never_wait(self):
         self.worker_is_traced(after=[["drop_root"]], options="on-full=drop")
         self.assertEqual(len(self.files()), 2)
+        worker, = self.folder.glob("trace.*.evl")
+        live = re.search(rb"/dev/shm/evlog-\w+\.live", worker.read_bytes())[0]
+        self.assertFalse(os.path.exists(live))
 
     def test_a_worker_enters_a_chroot(self):
         self.worker_is_traced(after=[["chroot", self.jail], ["drop_root"]])
