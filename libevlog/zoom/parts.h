@@ -6,8 +6,9 @@
 #include "zoom/zoom.h"
 
 struct zoom_name {
-    uint32_t number; /* of its string; 0 until it is first met */
-    int64_t slow_ns; /* a phase that takes less is not among the slowest */
+    uint32_t number;       /* of its string; 0 until it is first met */
+    uint32_t group_offset; /* in some track, of the group that a phase of this name last joined */
+    int64_t slow_ns;       /* a phase that takes less is not among the slowest */
 };
 
 /* The item of that index in an array that grows with zeros, or NULL if there is no memory. */

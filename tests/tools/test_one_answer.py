@@ -180,12 +180,14 @@ class Exports(ToolTest):
         page = self.tool("summary", "--format", "html", path, status=status).stdout
         timeline = json.loads(re.search(r'id="data".*?>(.*?)</script>', page, re.S)[1])["timeline"]
         drawn = defaultdict(list)
-        for track in (track for lane in timeline["lanes"] for track in lane["tracks"]):
+        for track in (track for lane in timeline["bands"] for track in lane.get("tracks", [])):
             numbers, start = iter(track["spans"]), 0
             for delta, length, name, flags in zip(numbers, numbers, numbers, numbers):
                 self.assertFalse(flags & 1 << 8, "the trace is small enough to have no groups")
+                if flags & 1 << 10:
+                    next(numbers)
                 start += delta
-                drawn[track["kind"]].append((timeline["names"][name], start, start + length))
+                drawn[track["kind"]].append((timeline["strings"][name], start, start + length))
         return drawn
 
 

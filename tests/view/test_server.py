@@ -2,10 +2,11 @@
 import os
 import random
 import socket
+import unittest
 from collections import Counter
 from urllib.parse import urlsplit
 
-from evlog_test import Exact, ToolTest
+from evlog_test import SANITIZED, Exact, ToolTest
 from page_test import MS, small_trace
 from served import Served, busy_steps, main
 
@@ -154,6 +155,19 @@ class LargeTraces(Served, ToolTest):
         counter, = (band for band in bands if band["kind"] == "counter")
         self.assertEqual(counter["cell_ns"], 0)
         self.assertLessEqual({7000, 7001, 7002, 7003}, set(counter["points"][1::2]))
+
+    @unittest.skipIf(SANITIZED, "it takes too many events")
+    def test_a_quiet_band_beside_a_busy_one_needs_no_second_reading(self):
+        steps = [("repeat", 700, [("counter", "level", 1)]),
+                 ("repeat", 700_000, [("begin", "busy"), ("end", "busy")])]
+        trace = self.play([("repeat", 9, steps)])
+        self.serve(trace)
+        overview = self.indexed()
+        counter, = (band for band in overview["timeline"]["bands"] if band["kind"] == "counter")
+        os.truncate(trace, 0)
+        start = counter["points"][0]
+        answer = self.ask("window", **{"from": start, "to": start + 500}, bands=counter["id"])
+        self.assertEqual(answer["timeline"]["bands"][0]["cell_ns"], 0)
 
     def test_a_trace_that_is_being_written_is_followed(self):
         def phases():

@@ -64,7 +64,8 @@ void report_progress(int percent)
 
 void report_progress_end(void)
 {
-    if (progress_shown)
-        fputs("\r\033[K", stderr);
+    if (!progress_shown)
+        return;
+    fputs("\r\033[K", stderr);
     progress_shown = false;
 }

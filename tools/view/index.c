@@ -13,6 +13,12 @@
 #define TILE_EVENTS (1 << 18)
 #define TILE_LIVE_READINGS (1 << 15)
 
+/*
+ * That reading takes the events of all threads, so a quiet band must not be folded across too many
+ * of theirs either. No tile with groups reaches across the end of a round of this many events.
+ */
+#define ROUND_EVENTS (1 << 22)
+
 /* Past this weight in all, the heavier bands go into tiles early. */
 #define MOST_WEIGHT_IN_MEMORY 8000000
 
@@ -74,13 +80,35 @@ static char *describe(void *context, const struct span_source *source)
     return note_span(&((struct index *)context)->notes, source);
 }
 
+static void add_tile(struct index *index, struct band *band)
+{
+    tiles_add(&index->tiles, band);
+    index->is_from_earlier_round[band->index] = false;
+}
+
 static void relieve_band(void *context, struct band *band)
 {
-    struct tiles *tiles = &((struct index *)context)->tiles;
+    struct index *index = context;
+    bool stays_exact = index->is_from_earlier_round[band->index];
 
-    tiles_lighten(tiles, band);
-    if (band->events >= (band->label.kind == BAND_LIVE_BYTES ? TILE_LIVE_READINGS : TILE_EVENTS))
-        tiles_add(tiles, band);
+    if (!stays_exact)
+        tiles_lighten(&index->tiles, band);
+    if (stays_exact ||
+        band->events >= (band->label.kind == BAND_LIVE_BYTES ? TILE_LIVE_READINGS : TILE_EVENTS))
+        add_tile(index, band);
+}
+
+static void end_round(struct index *index)
+{
+    index->round_events = 0;
+    for (size_t i = 0; i < zoom_band_count(&index->zoom); i++) {
+        struct band *band = zoom_band(&index->zoom, i);
+
+        if (band->grain.names)
+            add_tile(index, band);
+        else
+            index->is_from_earlier_round[i] = band->events > 0;
+    }
 }
 
 static void limit_memory(struct index *index)
@@ -91,7 +119,7 @@ static void limit_memory(struct index *index)
         return;
     for (size_t i = 0; i < count; i++)
         if (zoom_band(&index->zoom, i)->weight >= MOST_WEIGHT_IN_MEMORY / 2 / count)
-            tiles_add(&index->tiles, zoom_band(&index->zoom, i));
+            add_tile(index, zoom_band(&index->zoom, i));
 }
 
 struct grain grain_for(int64_t length_ns, int64_t pixels)
@@ -180,6 +208,9 @@ static bool take_events(struct index *index, struct evlog_analysis *analysis,
     if (!analysis || evlog_analysis_add(analysis, events, (size_t)count) < 0 ||
         evlog_zoom_add(&index->zoom, events, (size_t)count) < 0)
         fail(index, "cannot read on", ENOMEM);
+    index->round_events += (uint64_t)count;
+    if (index->round_events >= ROUND_EVENTS)
+        end_round(index);
     limit_memory(index);
     if (index->tiles.error)
         fail(index, "cannot keep the index in TMPDIR", index->tiles.error);

@@ -15,6 +15,7 @@
 
 #define MAX_NOTE_SIZE 4000
 #define MAX_ERROR_SIZE 1024
+#define MAX_BANDS (MAX_LANES + MAX_SERIES)
 
 struct index {
     /* These do not change. */
@@ -26,6 +27,8 @@ struct index {
     /* The reading thread's, but for cursors over the reader. */
     struct input input;
     struct notes notes;
+    uint64_t round_events;
+    bool is_from_earlier_round[MAX_BANDS]; /* of what each band holds outside the tiles */
 
     /* A thread holds the first while it waits for the second, so that none is passed over. */
     pthread_mutex_t queue;
@@ -66,9 +69,6 @@ int64_t index_find_lane(const struct index *index, uint32_t process, uint32_t ti
  */
 void index_load(struct index *index, struct tile_query *query, const uint8_t *wanted,
                 int64_t *coarsest);
-
-/* The most bands that there can be. */
-#define MAX_BANDS (MAX_LANES + MAX_SERIES)
 
 /* The grain at which a time is drawn in that many pixels. */
 struct grain grain_for(int64_t length_ns, int64_t pixels);

@@ -295,10 +295,11 @@ static void add_parent(struct tiles *tiles, struct buffer *level, const struct b
 {
     const struct tile *children =
         BUFFER_ITEMS(level, struct tile) + BUFFER_COUNT(level, struct tile) - TILE_FAN_OUT;
-    struct band parent = {.label = band->label, .grain.names = MOST_CELL_NAMES};
+    struct band parent = {.label = band->label};
     struct tile_query query = {INT64_MIN, INT64_MAX, .zoom = tiles->zoom};
     struct loading loading = {tiles, &query, .band = &parent};
 
+    evlog_grain_coarsen(&parent.grain, INT64_MAX);
     for (size_t i = 0; i < TILE_FAN_OUT; i++)
         parent.grain.shift = (uint8_t)larger(parent.grain.shift, children[i].grain.shift);
     for (size_t i = 0; i < TILE_FAN_OUT; i++) {
@@ -315,6 +316,8 @@ void tiles_add(struct tiles *tiles, struct band *band)
     size_t weight = band->weight, points = BUFFER_COUNT(&band->tracks[0], struct point);
     struct point held = {0};
 
+    if (!weight)
+        band->grain = (struct grain){0};
     if (!levels || !weight || tiles->error)
         return;
     store(tiles, levels, band);

@@ -2,14 +2,16 @@
 'use strict';
 
 let isStarted = false;
+let knownLanes = 0;
 
 /** Brings all that depends on the whole trace up to date. */
 function showTrace() {
-    if (!isStarted) {
-        trace.lanes.forEach((lane) => {
-            lane.folded = trace.lanes.length > MOST_UNFOLDED;
-        });
+    // Lanes start folded once there are many.
+    if (trace.lanes.length > MOST_UNFOLDED) {
+        trace.lanes.slice(knownLanes > MOST_UNFOLDED ? knownLanes : 0)
+            .forEach((lane) => Object.assign(lane, { folded: true }));
     }
+    knownLanes = trace.lanes.length;
     findStalls();
     showHeader();
     trimLegend();
@@ -22,6 +24,12 @@ function showTrace() {
         startAddress();
     }
     restoreSelection();
+
+    // A search may have been quicker than the index, and found matches that had no lane yet.
+    if (page.is_served && trace.isDone && search.matches &&
+        search.matches.items.length < Math.min(search.matches.count, LISTED_MATCHES)) {
+        findMatches();
+    }
 }
 
 startTheme(redraw);

@@ -99,6 +99,7 @@ function takeMatches(matches) {
 async function fetchMatches(delay, paging = {}) {
     const fetching = new AbortController();
 
+    search.fetching?.abort();
     search.fetching = fetching;
     takeMatches(null);
     await new Promise((resolve) => setTimeout(resolve, delay));
