@@ -84,6 +84,20 @@ enum status input_open(struct input *input, const struct command *command, char 
     return status;
 }
 
+enum status input_open_again(struct input *input, const struct input *first,
+                             const struct command *command, unsigned flags)
+{
+    *input = *first;
+    input->reader = evlog_reader_cursor(first->reader);
+
+    enum status status = input->reader ? add_filters(input->reader, command) : report_no_memory();
+    if (!status && evlog_reader_start(input->reader, flags) < 0)
+        status = report_failure("%s", evlog_reader_error(input->reader));
+    if (status)
+        input_close(input);
+    return status;
+}
+
 static void show_progress(struct input *input)
 {
     const struct evlog_overview *overview = evlog_reader_overview(input->reader);

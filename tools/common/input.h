@@ -32,6 +32,10 @@ enum status input_open(struct input *input, const struct command *command, char 
 /* Adds the command's filters to a reader; with `but_window`, all except --from and --to. */
 int input_add_filters(struct evlog_reader *reader, const struct command *command, bool but_window);
 
+/* Another reading of the same files through the same filters. Close it before the first. */
+enum status input_open_again(struct input *input, const struct input *first,
+                             const struct command *command, unsigned flags);
+
 /* As evlog_reader_next(), but it reports a failure, and shows the progress of a long read. */
 int input_next(struct input *input, const struct evlog_event **events);
 

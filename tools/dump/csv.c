@@ -65,12 +65,14 @@ static char *put_field(char *to, const struct detail *field)
     return double_quotes(to, put_json_detail(to, field));
 }
 
-static char *put_cell(char *to, const struct detail *detail)
+char *put_csv_cell(char *to, const struct detail *detail)
 {
     if (detail->unknown)
         return to;
     if (detail->type == EVLOG_FIELD_CHARS)
         return put_text_cell(to, detail->value.bytes, detail->value.size);
+    if (detail->type == EVLOG_FIELD_ARRAY)
+        return make_csv_cell(to, put_json_detail(to, detail));
     return put_detail(to, detail, ESCAPE_TERMINAL);
 }
 
@@ -104,7 +106,7 @@ static char *put_details(char *to, const struct evlog_event *event)
         if (column == DETAIL_COLUMNS) {
             rest[rest_count++] = &details[i];
         } else {
-            to = put_cell(put_commas(to, column - at), &details[i]);
+            to = put_csv_cell(put_commas(to, column - at), &details[i]);
             at = column;
         }
     }

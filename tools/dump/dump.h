@@ -33,6 +33,9 @@ extern const struct dump_format text_format;
 extern const struct dump_format jsonl_format;
 extern const struct dump_format csv_format;
 
+/* A value as one cell of CSV. detail_room() is enough for it. */
+char *put_csv_cell(char *to, const struct detail *detail);
+
 struct line {
     const struct evlog_event *event;
     const struct thread_label *thread;

@@ -1,6 +1,5 @@
 /* evlog-dump: prints the events of traces, one a line. */
-#include "common/input.h"
-#include "dump/dump.h"
+#include "dump/columns.h"
 
 #include <errno.h>
 
@@ -8,6 +7,7 @@ struct settings {
     bool follow;
     bool date;
     bool source;
+    bool columns;
 };
 
 static const char *take_follow(void *settings, const char *value)
@@ -28,6 +28,13 @@ static const char *take_source(void *settings, const char *value)
 {
     (void)value;
     ((struct settings *)settings)->source = true;
+    return NULL;
+}
+
+static const char *take_columns(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->columns = true;
     return NULL;
 }
 
@@ -58,6 +65,11 @@ static const struct tool_option options[] = {
         .help = "show each event's file and line, as jsonl does",
         .take = take_source,
     },
+    {
+        .name = "columns",
+        .help = "CSV with a column for each field, and one row\nfor each phase",
+        .take = take_columns,
+    },
     {0},
 };
 
@@ -71,7 +83,8 @@ static const struct tool tool = {
                 "  evlog-dump --min-duration 10ms trace.evl     the slow phases\n"
                 "  evlog-dump --name packet --where 'bytes>1024' trace.evl\n"
                 "  evlog-dump --follow --date trace.evl         watch a running program\n"
-                "  evlog-dump --format csv -o events.csv trace.evl\n",
+                "  evlog-dump --format csv -o events.csv trace.evl\n"
+                "  evlog-dump --format csv --columns --name packet trace.evl\n",
     .formats = formats,
     .options = options,
 };
@@ -101,6 +114,12 @@ static enum status run(const struct command *command, const struct settings *set
 {
     struct dump dump = {.with_date = settings->date, .with_source = settings->source};
     struct input input;
+
+    if (settings->columns && command->format_given && writers[command->format] != &csv_format)
+        return report_usage("--columns makes CSV, so it goes with no other format");
+    if (settings->columns && settings->follow)
+        return report_usage("--columns needs all events before its header, so it cannot --follow");
+
     enum status status = input_open(&input, command, command->operands, command->operand_count,
                                     settings->follow ? EVLOG_READ_FOLLOW : 0);
 
@@ -111,8 +130,11 @@ static enum status run(const struct command *command, const struct settings *set
         input.shows_progress &= dump.output.is_file;
         if (settings->follow)
             output_publish(&dump.output);
-        dump_input(&dump, writers[command->format], &input);
-        status = output_close(&dump.output, input_finish(&input));
+        if (settings->columns)
+            status = dump_columns(&dump, &input, command);
+        else
+            dump_input(&dump, writers[command->format], &input);
+        status = output_close(&dump.output, status ? status : input_finish(&input));
     }
     input_close(&input);
     return status;

@@ -1,1 +1,1 @@
-dump_sources = files('clock.c', 'csv.c', 'jsonl.c', 'labels.c', 'main.c', 'text.c')
+dump_sources = files('clock.c', 'columns.c', 'csv.c', 'jsonl.c', 'labels.c', 'main.c', 'text.c')
