@@ -3,6 +3,7 @@ reader_sources += files(
   'condition_parse.c',
   'dates.c',
   'filter.c',
+  'held.c',
   'patterns.c',
   'selection.c',
   'text_search.c',

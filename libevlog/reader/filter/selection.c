@@ -1,9 +1,8 @@
 #include "reader/filter/selection.h"
 
-#include <stdlib.h>
+#include "reader/filter/held.h"
 
-/* This is no event. Its payload is the thread's name from here on. */
-#define KIND_RENAME 0
+#include <stdlib.h>
 
 /*
  * With this many events held back, a phase is judged by the fields of its begin. --inside waits
@@ -11,22 +10,6 @@
  */
 #define MOST_HELD 20000
 #define MOST_MEMORY_INSIDE (READER_MEMORY_LIMIT / 4 * 3)
-
-/* An event that is held back, with copies of its payload, its opener and its opener's payload. */
-struct held {
-    struct evlog_event event;
-    struct evlog_event opener;
-    enum verdict verdict;
-    /*
-     * The begin whose verdict a task's step shares, or NULL. With --inside, an undecided phase that
-     * the event lies in, which is in no list and may lie in another.
-     */
-    struct held *leader;
-    unsigned uses;  /* by a list, by a decision, and by those that it leads */
-    bool is_listed; /* among those that are held back */
-    TAILQ_ENTRY(held) link;
-    uint8_t payloads[];
-};
 
 /* What became of an opener. */
 struct decision {
@@ -36,11 +19,6 @@ struct decision {
     /* With --inside, of a phase: where the events before its begin lay. */
     struct enclosure outer;
 };
-
-static struct traced_thread *thread_of(const struct evlog_event *event)
-{
-    return (struct traced_thread *)event->thread;
-}
 
 bool evlog_selection_init(struct selection *selection, struct context *context,
                           struct filter *filter)
@@ -53,81 +31,6 @@ bool evlog_selection_init(struct selection *selection, struct context *context,
     selection->events = malloc(BATCH_CAPACITY * sizeof *selection->events);
     selection->closers = malloc(BATCH_CAPACITY * sizeof *selection->closers);
     return selection->events && selection->closers;
-}
-
-static void let_go(struct selection *selection, struct held *held)
-{
-    while (held && !--held->uses) {
-        struct held *leader = held->leader;
-
-        evlog_release(selection->context, held);
-        held = leader;
-    }
-}
-
-static struct held *copy(struct selection *selection, const struct evlog_event *event,
-                         enum verdict verdict)
-{
-    const struct evlog_event *opener = event->opener;
-    struct held *held = evlog_allocate(selection->context,
-                                       sizeof *held + event->size + (opener ? opener->size : 0));
-
-    if (!held)
-        return NULL;
-    held->event = *event;
-    held->event.payload = memcpy(held->payloads, event->payload, event->size);
-    if (opener) {
-        held->event.opener = &held->opener;
-        held->opener = *opener;
-        held->opener.payload = memcpy(held->payloads + event->size, opener->payload, opener->size);
-    }
-    held->verdict = verdict;
-    held->uses = 1;
-    return held;
-}
-
-static void follow(struct held *held, struct held *leader)
-{
-    if (held && (held->leader = leader))
-        leader->uses++;
-}
-
-static struct held *append(struct selection *selection, const struct evlog_event *event,
-                           enum verdict verdict)
-{
-    struct held *held = copy(selection, event, verdict);
-
-    if (!held)
-        return NULL;
-    held->is_listed = true;
-    selection->held_count++;
-    TAILQ_INSERT_TAIL(&selection->held, held, link);
-    thread_of(event)->selection.held++;
-    return held;
-}
-
-static struct held *hold(struct selection *selection, const struct evlog_event *event,
-                         enum verdict verdict)
-{
-    struct traced_thread *thread = thread_of(event);
-
-    if (thread->selection.renamed)
-        append(selection,
-               &(struct evlog_event){.thread = event->thread,
-                                     .payload = (const uint8_t *)thread->name,
-                                     .size = sizeof thread->name,
-                                     .kind = KIND_RENAME},
-               VERDICT_YES);
-    thread->selection.renamed = false;
-    return append(selection, event, verdict);
-}
-
-static void unlist(struct selection *selection, struct held *held)
-{
-    TAILQ_REMOVE(&selection->held, held, link);
-    held->is_listed = false;
-    selection->held_count--;
-    thread_of(&held->event)->selection.held--;
 }
 
 /* Returns NULL if there is no memory. */
@@ -189,10 +92,10 @@ static void settle(struct selection *selection, struct decision *decision,
         opener->verdict = test_closed(selection, &opener->event, closer);
     *decision = (struct decision){.stays = opener->verdict == VERDICT_YES};
     if (!decision->stays && opener->is_listed) {
-        unlist(selection, opener);
+        evlog_held_unlist(selection, opener);
         opener->uses--;
     }
-    let_go(selection, opener);
+    evlog_held_let_go(selection, opener);
 }
 
 /* Whether the filters judge what this event opens as a whole. */
@@ -224,19 +127,28 @@ static enum verdict judge(struct selection *selection, const struct evlog_event 
 
 /*
  * A phase that could not be waited for was judged by its begin. If the fields of its end pass after
- * all, it is given as a scope that ends late is: an implied begin, and an end with the duration.
+ * all, it is given as a scope that does not nest is, but all at the end's time: it begins and is
+ * set aside, and then ends with its whole duration.
  */
 static void bring_back(struct selection *selection, const struct evlog_event *end)
 {
-    struct evlog_event begin = *end->opener, late_end = *end;
+    struct evlog_event begin = *end->opener, set_aside = *end, late_end = *end;
 
     begin.time_ns = end->time_ns;
     begin.thread = end->thread;
     begin.opener = NULL;
-    begin.flags = EVLOG_IMPLIED | EVLOG_CROSSED;
+    begin.flags = EVLOG_IMPLIED;
+    set_aside.opener = &begin;
+    set_aside.value = EVLOG_UNKNOWN;
+    set_aside.size = 0;
+    set_aside.flags = EVLOG_IMPLIED | EVLOG_CROSSED;
+    evlog_hold(selection, &begin, VERDICT_YES);
+    evlog_hold(selection, &set_aside, VERDICT_YES);
+
+    begin.flags |= EVLOG_CROSSED;
     late_end.flags |= EVLOG_CROSSED;
-    hold(selection, &begin, VERDICT_YES);
-    hold(selection, &late_end, VERDICT_YES);
+    evlog_hold(selection, &begin, VERDICT_YES);
+    evlog_hold(selection, &late_end, VERDICT_YES);
 }
 
 /*
@@ -309,9 +221,9 @@ static bool pass_event(struct selection *selection, const struct evlog_event *ev
         may_hold && verdict != VERDICT_NO &&
         (verdict == VERDICT_OPEN || selection->held_count || thread_of(event)->selection.renamed);
     if (waits)
-        held = hold(selection, kept, verdict);
+        held = evlog_hold(selection, kept, verdict);
     if (verdict == VERDICT_OPEN && on_opener)
-        follow(held, on_opener->held);
+        evlog_held_follow(held, on_opener->held);
 
     struct decision *own = kind_of(event->kind)->opens ? decision_on(selection, event) : NULL;
     if (own) {
@@ -336,8 +248,8 @@ static void enter_phase(struct selection *selection, const struct evlog_event *b
     if (verdict == VERDICT_YES) {
         *enclosure = (struct enclosure){VERDICT_YES, NULL};
     } else if (verdict == VERDICT_OPEN && !end && enclosure->verdict != VERDICT_YES && decision &&
-               (undecided = copy(selection, begin, verdict))) {
-        follow(undecided, enclosure->phase);
+               (undecided = evlog_held_copy(selection, begin, verdict))) {
+        evlog_held_follow(undecided, enclosure->phase);
         *enclosure = (struct enclosure){VERDICT_OPEN, undecided};
     }
 }
@@ -358,7 +270,7 @@ static void leave_phase(struct selection *selection, const struct evlog_event *e
         selection->filter->has_missed_phase |=
             phase->verdict == VERDICT_NO && verdict == VERDICT_YES;
         phase->verdict = phase->verdict == VERDICT_OPEN ? verdict : phase->verdict;
-        let_go(selection, phase);
+        evlog_held_let_go(selection, phase);
     }
     *enclosure = decision->outer;
     decision->outer = (struct enclosure){0};
@@ -374,10 +286,10 @@ static void enclose(struct selection *selection, const struct evlog_event *event
     if (event->kind == EVLOG_BEGIN)
         enter_phase(selection, event, closer);
     if (group == GROUP_READER)
-        hold(selection, event, VERDICT_YES);
+        evlog_hold(selection, event, VERDICT_YES);
     else if (enclosure->verdict != VERDICT_NO ||
              (group != GROUP_PHASE && (event->opener || kind_of(event->kind)->opens)))
-        follow(hold(selection, event, enclosure->verdict), enclosure->phase);
+        evlog_held_follow(evlog_hold(selection, event, enclosure->verdict), enclosure->phase);
     if (event->kind == EVLOG_END && event->opener)
         leave_phase(selection, event);
 }
@@ -453,20 +365,11 @@ static enum verdict verdict_by_now(struct selection *selection, struct held *hel
     return best;
 }
 
-static void free_list(struct selection *selection, struct held_list *list)
-{
-    for (struct held *held; (held = TAILQ_FIRST(list));) {
-        TAILQ_REMOVE(list, held, link);
-        held->is_listed = false;
-        let_go(selection, held);
-    }
-}
-
 size_t evlog_selection_release(struct selection *selection, enum patience patience)
 {
     size_t count = 0;
 
-    free_list(selection, &selection->given);
+    evlog_held_free_list(selection, &selection->given);
     for (struct held *held; count < BATCH_SIZE && (held = TAILQ_FIRST(&selection->held));) {
         struct traced_thread *thread = thread_of(&held->event);
         enum verdict verdict = verdict_by_now(selection, held, patience);
@@ -474,7 +377,7 @@ size_t evlog_selection_release(struct selection *selection, enum patience patien
 
         if (verdict == VERDICT_OPEN || (renames && count))
             break;
-        unlist(selection, held);
+        evlog_held_unlist(selection, held);
         TAILQ_INSERT_TAIL(&selection->given, held, link);
         thread->info.name = thread->selection.name;
         if (renames) {
@@ -493,7 +396,7 @@ size_t evlog_selection_release(struct selection *selection, enum patience patien
 static void forget_decisions(struct selection *selection, const struct buffer *decisions)
 {
     for (size_t i = 0; i < BUFFER_COUNT(decisions, struct decision); i++)
-        let_go(selection, BUFFER_ITEMS(decisions, struct decision)[i].held);
+        evlog_held_let_go(selection, BUFFER_ITEMS(decisions, struct decision)[i].held);
 }
 
 /* Each undecided phase is held once for its thread, and once by each phase directly inside it. */
@@ -501,13 +404,13 @@ static void forget_thread(struct selection *selection, struct thread_selection *
 {
     const struct held *phase = thread->enclosure.phase;
 
-    let_go(selection, thread->enclosure.phase);
+    evlog_held_let_go(selection, thread->enclosure.phase);
     for (size_t i = BUFFER_COUNT(&thread->phases, struct decision); i--;) {
         struct held *outer = BUFFER_ITEMS(&thread->phases, struct decision)[i].outer.phase;
 
         if (outer && outer != phase) {
             phase = outer;
-            let_go(selection, outer);
+            evlog_held_let_go(selection, outer);
         }
     }
     forget_decisions(selection, &thread->phases);
@@ -515,8 +418,8 @@ static void forget_thread(struct selection *selection, struct thread_selection *
 
 void evlog_selection_free(struct selection *selection, struct batch *batch)
 {
-    free_list(selection, &selection->held);
-    free_list(selection, &selection->given);
+    evlog_held_free_list(selection, &selection->held);
+    evlog_held_free_list(selection, &selection->given);
     for (struct traced_thread *thread = TAILQ_FIRST(&batch->alive); thread;
          thread = TAILQ_NEXT(thread, link))
         forget_thread(selection, &thread->selection);
