@@ -33,6 +33,21 @@ def targets(bench):
     bench.target("an idle process, % of a core", 100 * idle, 0.1, digits=3)
 
 
+def fields(bench):
+    """Three numbers by evlog_emit_fields, over an evlog_emit of the same struct."""
+    def ratios():
+        listed, whole = (bench.evlog(workload, events=EVENTS["messages"])
+                         for workload in ["fields", "struct"])
+        return {key: listed[key] / whole[key] for key in ["call", "cpu", "bytes"]}
+
+    heading("evlog_emit_fields over evlog_emit", "evlog", "must")
+    figures = bench.medians(ratios, in_c=())
+    bench.target("three numbers: the call", figures["call"], 1.15)
+    bench.target("three numbers: CPU", figures["cpu"], 1.15)
+    # Two runs differ by a few percent in the bytes that their times take.
+    bench.target("three numbers: bytes", figures["bytes"], 1.03)
+
+
 def threads(bench):
     heading("threads", "call, C", "wall, C", "CPU, C", "bytes")
     results = {}

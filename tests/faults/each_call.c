@@ -22,6 +22,7 @@ void emit_each_kind(void)
     evlog_thread_name("named by " NAME);
     evlog_begin(NAME " phase");
     evlog_emit(NAME " message", &size, sizeof size);
+    evlog_emit_fields(NAME " message", "size", size);
     evlog_counter(NAME " counter", 3);
     evlog_printf(NAME " text %d", 4);
     evlog_log(EVLOG_DEBUG, NAME " detail");

@@ -9,8 +9,8 @@ SOURCES = ROOT / "tests" / "faults"
 STATIC = [LIBRARIES / "libevlog.a", "-lzstd", "-pthread"]
 SHARED = [f"-L{LIBRARIES}", f"-Wl,-rpath,{LIBRARIES}", "-levlog"]
 PRIVATE = ["-Wl,--exclude-libs,ALL"]
-KINDS = ["scope", "phase", "message", "counter", "text %d", "detail", "lock", "lock", "phase",
-         "scope"]
+KINDS = ["scope", "phase", "message", "message", "counter", "text %d", "detail", "lock", "lock",
+         "phase", "scope"]
 
 
 def each_kind(name, times=1):

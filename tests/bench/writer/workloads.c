@@ -238,6 +238,39 @@ static size_t made_name(struct progress *progress)
     }
     return BURST;
 }
+
+EVLOG_TYPES(struct miss {
+    uint64_t key;
+    uint32_t size, shard;
+};)
+
+/* The same three numbers, as a described struct or by a call that lists them. */
+static inline size_t misses(struct progress *progress, bool lists_them)
+{
+    uint64_t serial = progress->serial, random = progress->random;
+
+    for (int i = 0; i < BURST; i++, serial++) {
+        uint32_t size = (uint32_t)(next_random(&random) >> 52), shard = random >> 40 & 15;
+
+        if (lists_them)
+            evlog_emit_fields("miss", "key", serial, "size", size, "shard", shard);
+        else
+            evlog_emit("miss", &(struct miss){serial, size, shard}, sizeof(struct miss));
+    }
+    progress->serial = serial;
+    progress->random = random;
+    return BURST;
+}
+
+static size_t as_struct(struct progress *progress)
+{
+    return misses(progress, false);
+}
+
+static size_t as_fields(struct progress *progress)
+{
+    return misses(progress, true);
+}
 #endif
 
 static void fill_pools(void)
@@ -298,6 +331,8 @@ static const struct workload all[] = {
 #endif
 #ifdef EVLOG_H
     {"made-name", made_name, 0},
+    {"struct", as_struct, 0},
+    {"fields", as_fields, 0},
 #endif
 };
 
@@ -312,6 +347,8 @@ const struct workload *workload_prepare(const char *name)
 #ifdef EVLOG_H
     for (int i = 0; i < 8; i++)
         snprintf(made_names[i], sizeof made_names[i], "stage number %d", i);
+    if (!strcmp(name, "struct") && evlog_describe("miss", "struct miss"))
+        errx(1, "%s", evlog_error());
 #endif
     memset(constant, 'x', sizeof constant);
     if (!strcmp(name, "mixed"))
