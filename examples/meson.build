@@ -4,6 +4,7 @@ foreach name, dependencies : {
   'compress': [evlog_dep, zstd],
   'hello': evlog_dep,
   'percentiles': evlog_reader_dep,
+  'shop': evlog_dep,
   'slowest': evlog_reader_dep,
 }
   examples += executable(name, name + '.c', dependencies: dependencies,
