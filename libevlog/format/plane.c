@@ -289,7 +289,8 @@ uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_
 {
     uint8_t *end = put_plane(to, plane, count, scratch);
 
-    *has_runs = seems_to_repeat(to, (size_t)(end - to));
+    /* With four or more values in a byte, what repeats would save is not worth the search. */
+    *has_runs = (size_t)(end - to) > count / 3 && seems_to_repeat(to, (size_t)(end - to));
     return end;
 }
 

@@ -45,24 +45,37 @@ void evlog_body_add(struct body *body, size_t size, enum part_style style)
         *last = (struct part){end + size, size > last_size ? style : last->style};
 }
 
+static void free_spare(struct compressor *compressor)
+{
+    if (compressor->spare)
+        evlog_pages_free(compressor->spare, load64(compressor->spare));
+    compressor->spare = NULL;
+}
+
+/* zstd keeps shrinking and growing its tables for frames of different sizes, so it gets them back.
+ */
 static void *allocate(void *context, size_t size)
 {
-    uint8_t *pages = evlog_pages_new(size + SIZE_ROOM);
+    struct compressor *compressor = context;
+    uint8_t *pages = compressor->spare;
 
-    (void)context;
-    if (!pages)
-        return NULL;
-    store64(pages, size + SIZE_ROOM);
+    if (!pages || load64(pages) < size + SIZE_ROOM) {
+        free_spare(compressor);
+        if (!(pages = evlog_pages_new(size + SIZE_ROOM)))
+            return NULL;
+        store64(pages, size + SIZE_ROOM);
+    }
+    compressor->spare = NULL;
     return pages + SIZE_ROOM;
 }
 
 static void release(void *context, void *address)
 {
-    (void)context;
-    if (address) {
-        uint8_t *pages = (uint8_t *)address - SIZE_ROOM;
+    struct compressor *compressor = context;
 
-        evlog_pages_free(pages, load64(pages));
+    if (address) {
+        free_spare(compressor);
+        compressor->spare = (uint8_t *)address - SIZE_ROOM;
     }
 }
 
@@ -84,13 +97,14 @@ bool evlog_compressor_start(struct compressor *compressor, int level)
     *compressor = (struct compressor){.level = level};
     if (!experimental_calls_are_sound())
         return true;
-    compressor->zstd = ZSTD_createCCtx_advanced((ZSTD_customMem){allocate, release, NULL});
+    compressor->zstd = ZSTD_createCCtx_advanced((ZSTD_customMem){allocate, release, compressor});
     return compressor->zstd != NULL;
 }
 
 void evlog_compressor_stop(struct compressor *compressor)
 {
     ZSTD_freeCCtx(compressor->zstd);
+    free_spare(compressor);
 }
 
 /*

@@ -36,10 +36,11 @@ static inline size_t body_size(const struct body *body)
     return body->part_count ? body->parts[body->part_count - 1].end : 0;
 }
 
-/* It never calls malloc. */
+/* It never calls malloc. It must not be moved once it has started. */
 struct compressor {
     ZSTD_CCtx *zstd; /* NULL if the libzstd at hand can't be kept from malloc */
     int level;
+    uint8_t *spare; /* the pages that zstd gave back last, which start with their size */
 };
 
 /* Returns false if there is no memory. */

@@ -1,11 +1,14 @@
 #include "format/encode/table.h"
 
-#include "base/hash.h"
+#include "base/cpu.h"
 
 #define KEY_BITS 40
 #define KEY_MASK (((uint64_t)1 << KEY_BITS) - 1)
 #define GOLDEN 0x9e3779b1U
 #define FIRST_SLOT_BITS 9
+
+/* This many deltas, and less than a unit before them, add up to less than 2^31. */
+#define ROUNDING_TILE 64
 
 #define TRIAL_BYTES 1024
 #define STRETCH_BYTES 32768
@@ -16,7 +19,7 @@ void evlog_table_take_arrays(struct table *table, struct arena *arena, size_t si
 
     table->rows = evlog_arena_take(arena, size);
     table->row_shapes = evlog_arena_take(arena, (rows + PLANE_SLACK) * sizeof *table->row_shapes);
-    table->deltas = evlog_arena_take(arena, (rows + PLANE_SLACK) * sizeof *table->deltas);
+    table->deltas = evlog_arena_take(arena, (rows + 1 + ROUNDING_TILE) * sizeof *table->deltas);
     table->payloads = evlog_arena_take(arena, rows / 2 * sizeof *table->payloads);
     table->runs = evlog_arena_take(arena, (rows / 2 + 1) * sizeof *table->runs);
     table->shapes = evlog_arena_take(arena, rows * sizeof *table->shapes);
@@ -93,36 +96,59 @@ static inline uint64_t entry_of(struct table *table, uint64_t head)
     return __builtin_expect(same_key(entry, head), 1) ? entry : find_shape(table, head);
 }
 
+/* Takes rows for as long as they have no payloads and are in `recent`. Returns how many. */
+static inline size_t scan_empty_rows(const struct table *table, const uint8_t *rows, size_t most,
+                                     size_t first, uint32_t *tick_sum)
+{
+    uint16_t *row_shapes = table->row_shapes + first;
+    uint32_t *sums = table->deltas + 1 + first, sum = *tick_sum;
+    size_t i = 0;
+
+#pragma GCC unroll 4
+    for (; i < most; i++) {
+        uint64_t head = load64(rows + i * ROW_HEAD_SIZE), entry = table->recent[recent_slot(head)];
+
+        if (!same_key(entry, head) || head_size(head))
+            break;
+        row_shapes[i] = (uint16_t)(entry >> KEY_BITS);
+        sums[i] = sum += head_delta(head);
+    }
+    *tick_sum = sum;
+    return i;
+}
+
 /*
- * The two scans fill the shapes, the runs, and the deltas in ticks, up to the first row that starts
- * at or after `end`. In this one the next row's place depends on a branch and not on a load, which
- * is faster while rows have no payloads or come in long runs.
+ * The two scans fill the shapes, the runs, and each delta's running sum in the place after it, up
+ * to the first row that starts at or after `end`. In this one the next row's place depends on a
+ * branch and not on a load, which is faster while rows have no payloads or come in long runs.
  */
 static bool scan_runs(struct table *table, size_t end)
 {
     const uint8_t *restrict rows = table->rows;
-    uint16_t *restrict row_shapes = table->row_shapes;
-    uint32_t *restrict deltas = table->deltas;
+    uint16_t *row_shapes = table->row_shapes;
+    uint32_t *sums = table->deltas + 1, sum = table->tick_sum;
     size_t count = table->row_count, offset = table->size;
 
     while (offset < end) {
-        uint64_t head = load64(rows + offset), entry = table->recent[recent_slot(head)];
+        size_t empty =
+            scan_empty_rows(table, rows + offset, (end - offset) / ROW_HEAD_SIZE, count, &sum);
 
-        if (__builtin_expect(!same_key(entry, head), 0) && !(entry = find_shape(table, head)))
-            return false;
+        count += empty;
+        offset += empty * ROW_HEAD_SIZE;
+        if (offset == end)
+            break;
 
+        uint64_t head = load64(rows + offset), entry = entry_of(table, head);
         uint16_t shape = (uint16_t)(entry >> KEY_BITS);
-        if (__builtin_expect(!head_size(head), 1)) {
-            row_shapes[count] = shape;
-            deltas[count++] = head_delta(head);
-            offset += ROW_HEAD_SIZE;
+        if (!entry)
+            return false;
+        if (!head_size(head))
             continue;
-        }
 
         size_t first = count, start = offset, length = row_length(head_size(head));
         do {
             row_shapes[count] = shape;
-            deltas[count++] = head_delta(head);
+            sums[count++] = sum += head_delta(head);
             offset += length;
         } while (offset < end && same_key(head = load64(rows + offset), entry));
         table->runs[table->run_count++] =
@@ -131,6 +157,7 @@ static bool scan_runs(struct table *table, size_t end)
     }
     table->row_count = (uint32_t)count;
     table->size = offset;
+    table->tick_sum = sum;
     return true;
 }
 
@@ -138,8 +165,8 @@ static bool scan_runs(struct table *table, size_t end)
 static bool scan_mixture(struct table *table, size_t end)
 {
     const uint8_t *restrict rows = table->rows;
-    uint16_t *restrict row_shapes = table->row_shapes;
-    uint32_t *restrict deltas = table->deltas;
+    uint16_t *row_shapes = table->row_shapes;
+    uint32_t *sums = table->deltas + 1, sum = table->tick_sum;
     struct table_run *restrict runs = table->runs;
     size_t count = table->row_count, run_count = table->run_count, offset = table->size;
 
@@ -150,7 +177,7 @@ static bool scan_mixture(struct table *table, size_t end)
         if (!entry)
             return false;
         row_shapes[count] = shape;
-        deltas[count++] = head_delta(head);
+        sums[count++] = sum += head_delta(head);
         runs[run_count] = (struct table_run){shape, 1, (uint32_t)offset};
         run_count += has_payload;
         table->shapes[shape].count += has_payload;
@@ -159,6 +186,7 @@ static bool scan_mixture(struct table *table, size_t end)
     table->row_count = (uint32_t)count;
     table->run_count = (uint32_t)run_count;
     table->size = offset;
+    table->tick_sum = sum;
     return true;
 }
 
@@ -179,31 +207,61 @@ static bool scan(struct table *table, size_t end)
     return table->size == end;
 }
 
-/* It is the running sum that is rounded down, so the error never grows. Returns that sum. */
+/*
+ * Turns the running sums from `first` on into deltas in units, and returns the sum of those in
+ * ticks. It is the running sum that is rounded down, so the error never grows. The inner loops are
+ * simple enough for compilers to turn into vector code.
+ */
+static inline __attribute__((always_inline)) uint64_t round_tiles(struct table *table, size_t first)
+{
+    /* Multiplying by this and shifting is an exact division of anything below 2^31. */
+    const unsigned shift = 31 + (unsigned)__builtin_ctzll(power_of_two_for(table->unit));
+    const uint32_t inverse = (uint32_t)((((uint64_t)1 << shift) + table->unit - 1) / table->unit);
+    const size_t count = table->row_count - first;
+    const uint32_t unit = table->unit;
+    uint32_t *const deltas = table->deltas + first, *const sums = deltas + 1, bits = 0;
+    uint64_t units = 0;
+
+    if (!count)
+        return 0;
+    for (size_t i = count; i % ROUNDING_TILE; i++)
+        sums[i] = sums[count - 1];
+    for (uint32_t *tile = sums; tile < sums + count; tile += ROUNDING_TILE) {
+        const uint32_t before = (uint32_t)units, rounded = before * unit;
+
+        units += (uint64_t)(tile[ROUNDING_TILE - 1] - rounded) * inverse >> shift;
+        for (size_t i = 0; i < ROUNDING_TILE; i++)
+            tile[i] = before + (uint32_t)((uint64_t)(tile[i] - rounded) * inverse >> shift);
+    }
+    deltas[0] = 0;
+    for (uint32_t *tile = deltas; tile < deltas + count; tile += ROUNDING_TILE)
+        for (size_t i = 0; i < ROUNDING_TILE; i++)
+            bits |= tile[i] = tile[i + 1] - tile[i];
+    table->delta_bits |= bits;
+    return units * unit;
+}
+
+#ifdef VECTOR_CODE
+VECTOR_CODE static uint64_t round_tiles_wide(struct table *table, size_t first)
+{
+    return round_tiles(table, first);
+}
+#endif
+
 static uint64_t round_deltas(struct table *table, size_t first)
 {
-    /* Multiplying by this is an exact division, for any sum that a block can reach. */
-    const uint64_t inverse = ((uint64_t)1 << 63) / table->unit + 1;
-    const size_t count = table->row_count;
-    uint32_t *deltas = table->deltas, bits = 0;
-    uint64_t ticks = 0, units = 0;
-
-#pragma GCC unroll 4
-    for (size_t i = first; i < count; i++) {
-        uint64_t before = units;
-
-        ticks += 2 * (uint64_t)deltas[i];
-        units = (uint64_t)((uint128)ticks * inverse >> 64);
-        bits |= deltas[i] = (uint32_t)(units - before);
-    }
-    table->delta_bits |= bits;
-    return units * table->unit;
+#ifdef VECTOR_CODE
+    if (has_vector_code())
+        return round_tiles_wide(table, first);
+#endif
+    return round_tiles(table, first);
 }
 
 bool evlog_table_add(struct table *table, size_t size, uint64_t *ticks)
 {
     size_t first = table->row_count;
 
+    table->tick_sum = 0;
     if (!scan(table, table->size + size))
         return false;
     *ticks = round_deltas(table, first);

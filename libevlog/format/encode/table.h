@@ -31,6 +31,7 @@ struct table {
     uint32_t shape_count;
     uint32_t run_count;
     uint32_t unit;       /* ticks in each unit of the deltas */
+    uint32_t tick_sum;   /* of the rows that are being added, modulo 2^32 */
     uint32_t delta_bits; /* those that are set in any of them */
 
     uint16_t *row_shapes;
