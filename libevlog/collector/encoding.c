@@ -1,12 +1,16 @@
 /* The part of a job that needs no lock, and so runs on as many cores as there are workers. */
+#include "base/figures.h"
 #include "collector/job.h"
 
 /* Each step down from level 1 saves less time than the one before, and costs more bytes. */
-static const int lighter_levels[] = {-1, -3, -5};
+static const int lighter_levels[] = {-4, -20, -60};
 #define MOST_LEVEL_DROP (int)(sizeof lighter_levels / sizeof *lighter_levels)
 
 /* A change of level needs this long to show in the backlog. */
-#define LEVEL_PATIENCE (5 * MILLISECOND)
+#define LEVEL_PATIENCE (2 * MILLISECOND)
+
+/* The level goes back up by a step once the workers have kept up for this long. */
+#define CALM_NS (50 * MILLISECOND)
 
 int evlog_job_encode(struct job *job, size_t first, size_t count)
 {
@@ -27,17 +31,22 @@ int evlog_job_choose_level(struct collector *collector, const struct collected_s
 {
     const struct options *options = collector->setup.options;
     int64_t now = collector->clock.view.latest.ns;
+    /* The worker that asks still counts as a listener. */
+    uint32_t listeners = collector->setup.bell->listeners;
+    bool has_idle_worker = listeners & (listeners - 1);
     bool is_behind = stream->backlog + 2 * (uint64_t)CHUNK_LARGE > options->buffer &&
-                     stream->backlog > CHUNK_LARGE && !collector->setup.bell->listeners &&
+                     stream->backlog > CHUNK_LARGE && !has_idle_worker &&
                      collector->writing_ns < collector->encoding_ns;
 
     if (options->has_level)
         return options->level;
-    if (now - collector->level_changed_ns >= LEVEL_PATIENCE) {
-        if (is_behind && collector->level_drop < MOST_LEVEL_DROP)
-            collector->level_drop++;
-        else if (!is_behind && collector->level_drop > 0)
-            collector->level_drop--;
+    /* A thread that waits lets its backlog drain, so one job that finds it full is enough. */
+    if (now - collector->level_changed_ns >= (is_behind ? LEVEL_PATIENCE : CALM_NS)) {
+        int64_t drop = is_behind
+                           ? collector->level_drop + 1
+                           : collector->level_drop - (now - collector->level_changed_ns) / CALM_NS;
+
+        collector->level_drop = (int)larger(0, smaller(drop, MOST_LEVEL_DROP));
         collector->level_changed_ns = now;
         collector->writing_ns /= 2;
         collector->encoding_ns /= 2;
