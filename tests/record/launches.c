@@ -20,6 +20,7 @@
 #include <wordexp.h>
 
 #define NOBODY 65534
+#define UNWANTED_DESCRIPTOR 77
 
 static pthread_mutex_t tally = PTHREAD_MUTEX_INITIALIZER;
 static char self[4096];
@@ -93,8 +94,10 @@ static void run_by_spawn(void)
 
     *(void **)&spawn = dlsym(RTLD_DEFAULT, scenario_arguments[0]);
     posix_spawn_file_actions_init(&actions);
-    if (is_asked("closing"))
+    if (is_asked("closing")) {
+        CHECK(dup2(STDIN_FILENO, UNWANTED_DESCRIPTOR) >= 0);
         posix_spawn_file_actions_addclosefrom_np(&actions, 3);
+    }
     CHECK(spawn(&child, self, &actions, NULL, counting, no_environment) == 0);
     CHECK(wait(&status) > 0 && status == 0);
 }
@@ -296,17 +299,19 @@ static void load_apart(void)
     CHECK(dlmopen(LM_ID_NEWLM, "libm.so.6", RTLD_LAZY) != NULL);
 }
 
+static void count_in_child(void)
+{
+    CHECK(fcntl(UNWANTED_DESCRIPTOR, F_GETFD) < 0);
+    count();
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"count", count},
-        {"launch", launch},
-        {"worker", confined_worker},
-        {"filtered", filtered},
-        {"family", confined_family},
-        {"io_uring", use_io_uring},
-        {"dlmopen", load_apart},
-        {NULL, NULL},
+        {"count", count_in_child},   {"launch", launch},
+        {"worker", confined_worker}, {"filtered", filtered},
+        {"family", confined_family}, {"io_uring", use_io_uring},
+        {"dlmopen", load_apart},     {NULL, NULL},
     };
 
     snprintf(self, sizeof self, "%s", argv[0]);

@@ -63,12 +63,10 @@ class Launches(SandboxTest):
         self.assert_followed(self.program, "launch", "closefrom", "own-network", "as-nobody")
 
     @needs_root
-    def test_a_spawn_that_closes_what_it_would_need(self):
-        self.assert_followed(self.program, "launch", "posix_spawn", "closing")
-        for change in ("as-nobody", "own-network"):
-            with self.subTest(change):
-                self.run_both(self.program, "launch", "posix_spawn", "closing", change)
-                self.partial_summary(self.program)
+    def test_a_spawn_that_closes_every_descriptor(self):
+        for changes in ([], ["as-nobody"], ["own-network"], ["as-nobody", "own-network"]):
+            with self.subTest(changes):
+                self.assert_followed(self.program, "launch", "posix_spawn", "closing", *changes)
 
     @needs_root
     def test_a_connection_that_is_closed_behind_the_wrappers(self):

@@ -33,6 +33,11 @@ static bool can_load_by_paths(void)
     return can_load(own_module()->l_name);
 }
 
+bool needs_passage(void)
+{
+    return is_on(RECORDING) && (needs_connection || !can_load_by_paths());
+}
+
 static void close_libraries(const struct launch *launch)
 {
     for (size_t i = 0; i < launch->library_count; i++)
@@ -40,7 +45,7 @@ static void close_libraries(const struct launch *launch)
 }
 
 /* The loader opens nothing but paths, so this takes a /proc. */
-static bool pass_libraries(struct launch *launch)
+static bool pass_libraries(struct launch *launch, enum passage passage)
 {
     bool is_passed = (launch->library_count = evlog_recording_libraries_(launch->libraries));
 
@@ -53,7 +58,9 @@ static bool pass_libraries(struct launch *launch)
             launch->libraries[i] = (int)moved;
         }
         add_passed_path(path, launch->libraries[i]);
-        is_passed = is_passed && can_load(path);
+        is_passed = is_passed && can_load(path) &&
+                    (passage == PASSES_ALL ||
+                     (passage == PASSES_OURS && moved >= 0 && moved <= LAST_PASSED_DESCRIPTOR));
     }
     if (!is_passed) {
         close_libraries(launch);
@@ -88,7 +95,7 @@ static void set_inherited(int fd, bool is_inherited)
         KERNEL(fcntl, fd, F_SETFD, is_inherited ? 0 : FD_CLOEXEC);
 }
 
-struct launch begin_launch(int at, const char *path, char *const *environment, bool loses_fds)
+struct launch begin_launch(int at, const char *path, char *const *environment, enum passage passage)
 {
     bool is_recording = is_on(RECORDING);
     struct launch launch = {.way = LAUNCH_LEFT_OUT};
@@ -102,10 +109,10 @@ struct launch begin_launch(int at, const char *path, char *const *environment, b
     enum program_kind kind = inspect_program(at, path);
     /* The program may have closed it by some means that no wrapper sees. */
     int held = needs_connection ? evlog_recording_hold_connection_() : -1;
-    bool reaches_recorder = !needs_connection || (held >= 0 && !loses_fds);
+    bool reaches_recorder = !needs_connection || (held >= 0 && passage != PASSES_NONE);
 
     if (kind != PROGRAM_CLOSED && reaches_recorder &&
-        (can_load_by_paths() || (kind != PROGRAM_STATIC && !loses_fds && pass_libraries(&launch))))
+        (can_load_by_paths() || (kind != PROGRAM_STATIC && pass_libraries(&launch, passage))))
         launch.way = LAUNCH_FOLLOWED;
     set_inherited(held, launch.way == LAUNCH_FOLLOWED);
     if (kind == PROGRAM_STATIC || (kind != PROGRAM_MISSING && launch.way != LAUNCH_FOLLOWED))

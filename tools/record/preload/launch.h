@@ -39,11 +39,19 @@ struct launch {
     int libraries[EVLOG_RECORDING_LIBRARIES];
 };
 
-/*
- * Decides how the program is launched, and tells the recorder if it will not be seen. `loses_fds`
- * says that no descriptor can be passed to it.
- */
-struct launch begin_launch(int at, const char *path, char *const *environment, bool loses_fds);
+/* Which descriptors reach the program. */
+enum passage {
+    PASSES_ALL,
+    PASSES_OURS, /* the held connection, and those from FIRST_ to LAST_PASSED_DESCRIPTOR */
+    PASSES_NONE
+};
+
+/* Whether a launch would now have to pass a descriptor. */
+bool needs_passage(void);
+
+/* Decides how the program is launched, and tells the recorder if it will not be seen. */
+struct launch begin_launch(int at, const char *path, char *const *environment,
+                           enum passage passage);
 void end_launch(const struct launch *launch);
 
 /* Makes the system call execve or execveat for a program that asks syscall() for it. */
@@ -61,6 +69,7 @@ const char *find_value(char *const *environment, const char *key);
 
 /* Above those that programs choose for themselves. */
 #define FIRST_PASSED_DESCRIPTOR 500
+#define LAST_PASSED_DESCRIPTOR (FIRST_PASSED_DESCRIPTOR + EVLOG_RECORDING_LIBRARIES - 1)
 
 /* The dot tells these paths from any that the program itself might load. */
 #define PASSED_PREFIX "/proc/self/fd/./"

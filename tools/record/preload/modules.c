@@ -261,7 +261,9 @@ bool replace_imports(const struct link_map *module, replacement *replace)
     bool is_whole = true;
 
     for (size_t list = 0; list < COUNT_OF(tables.relocation_bytes); list++) {
-        for (size_t i = 0; i < tables.relocation_bytes[list] / sizeof(Elf64_Rela); i++) {
+        size_t bytes = tables.relocations[list] ? tables.relocation_bytes[list] : 0;
+
+        for (size_t i = 0; i < bytes / sizeof(Elf64_Rela); i++) {
             const Elf64_Rela *relocation = &tables.relocations[list][i];
             const Elf64_Sym *symbol = &tables.symbols[ELF64_R_SYM(relocation->r_info)];
             void **slot = (void **)(module->l_addr + relocation->r_offset);

@@ -15,9 +15,9 @@
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
 /* Declares `adjusted`, the program's environment. The launch ends with the block. */
-#define LAUNCH(at, path, loses_fds)                                   \
+#define LAUNCH(at, path, passage)                                     \
     const struct launch launch __attribute__((cleanup(end_launch))) = \
-        begin_launch(at, path, environment, loses_fds);               \
+        begin_launch(at, path, environment, passage);                 \
     char *const *adjusted =                                           \
         launch_environment(&launch, environment, alloca(environment_room(environment)))
 
@@ -25,7 +25,7 @@
 
 /* An exec that returns has failed. */
 #define EXEC(at, path, real_call) \
-    LAUNCH(at, path, false);      \
+    LAUNCH(at, path, PASSES_ALL); \
     note_leaving(true);           \
     int result = real_call;       \
     note_leaving(false);          \
@@ -49,7 +49,8 @@ long exec_by_number(long number, const long arguments[6])
     char *const *environment = (char *const *)rest[2];
     long copy[6];
 
-    LAUNCH(number == SYS_execveat ? (int)arguments[0] : AT_FDCWD, (const char *)rest[0], false);
+    LAUNCH(number == SYS_execveat ? (int)arguments[0] : AT_FDCWD, (const char *)rest[0],
+           PASSES_ALL);
     memcpy(copy, arguments, sizeof copy);
     copy[rest + 2 - arguments] = (long)adjusted;
     note_leaving(true);
@@ -124,6 +125,7 @@ WRAP_EXEC_LIST(execlp, run_searched, false)
 
 /* The last list of actions that was told to close a descriptor which a launch may have to pass. */
 static PER_THREAD const posix_spawn_file_actions_t *closing_actions;
+static PER_THREAD enum passage closing_passage;
 
 WRAPPER int posix_spawn_file_actions_init(posix_spawn_file_actions_t *actions)
 {
@@ -136,14 +138,40 @@ WRAPPER int posix_spawn_file_actions_addclose(posix_spawn_file_actions_t *action
 {
     if (fd >= 0 && fd == held_connection())
         return 0;
-    if (fd == FIRST_PASSED_DESCRIPTOR)
+    if (fd >= FIRST_PASSED_DESCRIPTOR && fd <= LAST_PASSED_DESCRIPTOR) {
         closing_actions = actions;
+        closing_passage = PASSES_NONE;
+    }
     return REAL(posix_spawn_file_actions_addclose)(actions, fd);
+}
+
+/* Has the descriptors from `first` closed one by one, but for ours. Returns where it stopped. */
+static int close_around_ours(posix_spawn_file_actions_t *actions, int first)
+{
+    int held = held_connection();
+
+    for (int fd = first;; fd++) {
+        bool is_ours =
+            fd == held || (fd >= FIRST_PASSED_DESCRIPTOR && fd <= LAST_PASSED_DESCRIPTOR &&
+                           KERNEL(fcntl, fd, F_GETFD) < 0);
+
+        if (fd > held && fd > LAST_PASSED_DESCRIPTOR) {
+            closing_passage = PASSES_OURS;
+            return fd;
+        }
+        if (!is_ours && REAL(posix_spawn_file_actions_addclose)(actions, fd) != 0)
+            return first;
+    }
 }
 
 WRAPPER int posix_spawn_file_actions_addclosefrom_np(posix_spawn_file_actions_t *actions, int first)
 {
+    bool closes_ours = actions == closing_actions && closing_passage == PASSES_NONE;
+
     closing_actions = actions;
+    closing_passage = PASSES_NONE;
+    if (first >= 0 && !closes_ours && needs_passage())
+        first = close_around_ours(actions, first);
     return REAL(posix_spawn_file_actions_addclosefrom_np)(actions, first);
 }
 
@@ -230,7 +258,7 @@ static void end_loan(const struct loan *loan)
     WRAPPER type function parameters                                        \
     {                                                                       \
         char *const *environment = environ;                                 \
-        LAUNCH(AT_FDCWD, (runs_shell) ? _PATH_BSHELL : NULL, false);        \
+        LAUNCH(AT_FDCWD, (runs_shell) ? _PATH_BSHELL : NULL, PASSES_ALL);   \
         const struct loan loan __attribute__((cleanup(end_loan), unused)) = \
             lend_environment(adjusted);                                     \
         return REAL(function) arguments;                                    \
