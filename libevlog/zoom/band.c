@@ -31,7 +31,7 @@ static size_t note_weight(const struct track_span *span)
 
 static bool is_foldable(const struct track_span *span, struct grain grain)
 {
-    return span->count > 1 || span->busy_ns >> grain.shift == 0;
+    return span->count > 1 || (span->end_ns - span->start_ns) >> grain.shift == 0;
 }
 
 static struct track_span *find_group(const struct buffer *track, struct grain grain,

@@ -45,7 +45,8 @@ enum span_flag {
     SPAN_MIXED = 1 << 4, /* a group of several names, named after a heavy one */
     SPAN_TEXT = 1 << 5,
     SPAN_TASK = 1 << 6,
-    SPAN_PAYLOAD = 1 << 7 /* so its note may be long */
+    SPAN_PAYLOAD = 1 << 7, /* so its note may be long */
+    SPAN_SPREAD = 1 << 11  /* its busy time lies somewhere between its start and its end */
 };
 
 /* One instance, or a group from its first start to its last end. */
@@ -86,6 +87,7 @@ struct band_label {
     enum band_kind kind;
     uint32_t name; /* of the thread or the counter, as one of the zoom's strings */
     uint32_t process_index;
+    uint32_t host; /* a hash of its name */
     uint32_t pid;
     uint32_t tid;
     bool has_cpu;  /* time off the CPU is known */

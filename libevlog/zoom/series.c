@@ -27,13 +27,15 @@ static struct band *find_series(struct zoom *zoom, const struct evlog_event *eve
         zoom->hidden_readings++;
         return NULL;
     }
-    return evlog_zoom_add_band(zoom, &(struct band_label){
-                                         .kind = kind,
-                                         .name = name,
-                                         .process_index = process->index,
-                                         .pid = process->pid,
-                                         .in_bytes = kind != BAND_COUNTER || counts_bytes(event),
-                                     });
+    return evlog_zoom_add_band(
+        zoom, &(struct band_label){
+                  .kind = kind,
+                  .name = name,
+                  .process_index = process->index,
+                  .host = (uint32_t)hash_bytes(process->host, strlen(process->host)),
+                  .pid = process->pid,
+                  .in_bytes = kind != BAND_COUNTER || counts_bytes(event),
+              });
 }
 
 static double reading_of(const struct evlog_event *counter)

@@ -75,20 +75,35 @@ static void add_mark(struct zoom *zoom, struct walk *walk, const struct evlog_ev
                         &(struct span_source){.opener = event});
 }
 
-/* A reading follows every long gap, so the time off the CPU lies just before it. */
+static void add_off_cpu(struct zoom *zoom, struct walk *walk, int64_t start_ns, int64_t end_ns,
+                        int64_t off_ns)
+{
+    if (off_ns < LEAST_OFF_CPU_NS)
+        return;
+
+    struct track_span span =
+        make_span(zoom, &walk->cpu, start_ns, end_ns, off_ns < end_ns - start_ns ? SPAN_SPREAD : 0);
+
+    span.busy_ns = off_ns;
+    evlog_zoom_add_span(zoom, walk->lane, TRACK_OFF_CPU, &span, &(struct span_source){0});
+}
+
+/*
+ * A reading follows every long gap between events, so the time off the CPU goes to that gap as far
+ * as it fits. The rest lies somewhere among the events since the reading before.
+ */
 static void read_cpu(struct zoom *zoom, struct walk *walk, const struct evlog_event *event)
 {
     if (walk->cpu.kind && event->value >= walk->cpu.value) {
         uint64_t elapsed = (uint64_t)event->time_ns - (uint64_t)walk->cpu.time_ns;
         uint64_t used = (uint64_t)event->value - (uint64_t)walk->cpu.value;
+        int64_t off_ns = elapsed > used ? (int64_t)(elapsed - used) : 0;
+        int64_t gap_start_ns = smaller(larger(walk->last_ns, walk->cpu.time_ns), event->time_ns);
+        int64_t in_gap_ns = smaller(off_ns, event->time_ns - gap_start_ns);
 
         walk->lane->label.has_cpu = true;
-        if (elapsed > used && elapsed - used >= LEAST_OFF_CPU_NS) {
-            struct track_span span =
-                make_span(zoom, event, walk->cpu.time_ns + (int64_t)used, event->time_ns, 0);
-
-            evlog_zoom_add_span(zoom, walk->lane, TRACK_OFF_CPU, &span, &(struct span_source){0});
-        }
+        add_off_cpu(zoom, walk, walk->cpu.time_ns, gap_start_ns, off_ns - in_gap_ns);
+        add_off_cpu(zoom, walk, event->time_ns - in_gap_ns, event->time_ns, in_gap_ns);
     }
     walk->cpu = *event;
 }

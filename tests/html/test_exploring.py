@@ -204,6 +204,15 @@ class OtherTraces(PageTest):
             "[view.marker.time, bandsInSight().some(({plot}) => plot?.pid === 112)]"),
             [12 * MS, True])
 
+    def test_the_heap_at_a_peak_holds_what_is_live(self):
+        trace = Exact()
+        trace.thread().memory(0, 1024, 1024).alloc(MS, "malloc", 8, 2**20, 2**20) \
+            .memory(3 * MS, 2**21, 2**22).free(4 * MS, "malloc", 8)
+        self.show(self.write(trace))
+        self.assertIn("heap 1.00 KiB", self.tooltip(self.on_plot("memory", MS / 2)))
+        self.assertIn("live 1.00 MiB heap 2.00 MiB RSS 4.00 MiB",
+                      self.tooltip(self.on_plot("memory", 2 * MS)))
+
     def test_a_long_task_shows_its_longest_steps_and_what_is_left_out(self):
         trace = Exact()
         thread = trace.thread().task(0, "begin", "job", 1)

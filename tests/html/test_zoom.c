@@ -9,7 +9,7 @@
 #define THREADS 3000
 
 static struct zoom zoom;
-static struct evlog_process process = {.clock = "counter"};
+static struct evlog_process process = {.clock = "counter", .host = ""};
 static struct evlog_thread threads[THREADS];
 static struct evlog_name names[NAMES];
 static uint64_t seed;
@@ -204,6 +204,19 @@ START_TEST(time_off_the_cpu_lies_at_the_end_of_its_stretch)
 }
 END_TEST
 
+START_TEST(time_off_the_cpu_that_no_gap_can_hold_is_spread)
+{
+    start(SIZE_MAX, 1000000);
+    add(0, 0, EVLOG_CPU, 0, 0);
+    add(0, 90000, EVLOG_MESSAGE, 1, 0);
+    add(0, 100000, EVLOG_CPU, 0, 30000);
+    ck_assert_uint_eq(count_of(0, TRACK_OFF_CPU), 2);
+    check_span(spans_of(0, TRACK_OFF_CPU), 0, 90000, SPAN_SPREAD);
+    ck_assert_int_eq(spans_of(0, TRACK_OFF_CPU)->busy_ns, 60000);
+    check_span(spans_of(0, TRACK_OFF_CPU) + 1, 90000, 100000, 0);
+}
+END_TEST
+
 START_TEST(nothing_is_timed_across_a_gap)
 {
     start(SIZE_MAX, 1000);
@@ -306,6 +319,7 @@ int main(void)
     tcase_add_test(cases, a_quiet_thread_and_a_rare_name_stay_exact);
     tcase_add_test(cases, a_series_keeps_its_extremes_and_last_value);
     tcase_add_test(cases, time_off_the_cpu_lies_at_the_end_of_its_stretch);
+    tcase_add_test(cases, time_off_the_cpu_that_no_gap_can_hold_is_spread);
     tcase_add_test(cases, nothing_is_timed_across_a_gap);
     tcase_add_test(cases, calls_that_never_end_hide_no_later_one);
     tcase_add_test(cases, only_a_hold_that_makes_another_wait_is_drawn);

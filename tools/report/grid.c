@@ -91,7 +91,19 @@ static size_t find_column(struct grid *grid, const char *label, const struct col
     return grid->column_count++;
 }
 
-static struct human human_figure(const struct cell *cell)
+/* The text spells a time as --from takes it, and the page as it does all its times. */
+static struct human with_spaced_unit(struct human time)
+{
+    const char *unit = time.text + strspn(time.text, "0123456789.");
+    struct human spaced = time;
+
+    if (*unit)
+        *put_text(put_text(spaced.text + (unit - time.text), " "), *unit == 'u' ? "µs" : unit) =
+            '\0';
+    return spaced;
+}
+
+static struct human human_figure(const struct cell *cell, bool is_page)
 {
     struct human human;
 
@@ -113,7 +125,7 @@ static struct human human_figure(const struct cell *cell)
     case CELL_DURATION:
         return cell->number ? human_duration(cell->number) : human_text("0");
     case CELL_TIME:
-        return human_time(cell->number);
+        return is_page ? with_spaced_unit(human_time(cell->number)) : human_time(cell->number);
     case CELL_BYTES:
         return cell->number ? human_bytes(cell->number) : human_text("0");
     default:
@@ -139,7 +151,7 @@ void grid_add_cell(struct document *document, const struct column *column, const
     } else if (cell_is_unknown(cell)) {
         grid_set_text(grid, index, column->hides_zero && !is_page ? "" : "-", NAN);
     } else if (figure != 0 || is_page || !column->hides_zero) {
-        grid_set_text(grid, index, human_figure(cell).text, figure);
+        grid_set_text(grid, index, human_figure(cell, is_page).text, figure);
         grid->columns[index].has_content |= figure != 0 || !is_page;
     }
 }

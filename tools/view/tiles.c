@@ -69,7 +69,7 @@ static void encode_span(struct buffer *bytes, size_t track, const struct track_s
     to = put_signed(put_varint(to, track), span->start_ns - before_ns);
     to = put_varint(put_varint(to, (uint64_t)(span->end_ns - span->start_ns)), span->name);
     to = put_varint(put_varint(to, span->flags), span->count);
-    if (span->count > 1)
+    if (span->count > 1 || span->flags & SPAN_SPREAD)
         to = put_varint(to, (uint64_t)span->busy_ns);
     else
         to = put_string(put_varint(to, span->place), note);
@@ -141,7 +141,7 @@ static void decode_spans(struct loading *loading, const struct tile *tile, struc
 
         span.flags = (uint32_t)take_varint(&cursor);
         span.count = take_varint(&cursor);
-        if (span.count > 1) {
+        if (span.count > 1 || span.flags & SPAN_SPREAD) {
             span.busy_ns = (int64_t)take_varint(&cursor);
         } else {
             place = take_varint(&cursor);

@@ -142,7 +142,7 @@ static void start(void *state, struct request *request)
 /* Whether a span of the tiles is, or stands for, the one that was read with an edge cut off. */
 static bool is_whole_of(const struct track_span *whole, const struct track_span *part)
 {
-    return part->count == 1 && part->name == whole->name && part->start_ns >= whole->start_ns &&
+    return part->name == whole->name && part->start_ns >= whole->start_ns &&
            part->end_ns <= whole->end_ns;
 }
 

@@ -32,6 +32,11 @@ static uint64_t number_of(struct string_table *table, uint32_t index)
     return entry->number - 1;
 }
 
+static bool has_own_busy_time(const struct track_span *span)
+{
+    return span->count > 1 || span->flags & SPAN_SPREAD;
+}
+
 static void write_track(struct json *json, size_t kind, const struct buffer *track,
                         struct string_table *strings)
 {
@@ -46,11 +51,11 @@ static void write_track(struct json *json, size_t kind, const struct buffer *tra
         json_integer(json, NULL, span->end_ns - span->start_ns);
         json_unsigned(json, NULL, number_of(strings, span->name));
         json_unsigned(json, NULL,
-                      span->flags | (span->count > 1 ? PACKED_GROUP : 0) |
+                      span->flags | (has_own_busy_time(span) ? PACKED_GROUP : 0) |
                           (span->note ? PACKED_NOTE : 0) | (span->place ? PACKED_PLACE : 0));
         if (span->place)
             json_unsigned(json, NULL, number_of(strings, span->place));
-        if (span->count > 1) {
+        if (has_own_busy_time(span)) {
             json_unsigned(json, NULL, span->count);
             json_integer(json, NULL, span->busy_ns);
         }
@@ -94,6 +99,8 @@ static void write_series(struct json *json, const struct band *series)
 {
     const struct point *points = BUFFER_ITEMS(&series->tracks[0], struct point);
 
+    json_unsigned(json, "host", series->label.host);
+    json_unsigned(json, "process", series->label.process_index);
     json_bool(json, "in_bytes", series->label.in_bytes);
     json_integer(json, "end_ns", series->label.end_ns);
     json_begin_array(json, "points");

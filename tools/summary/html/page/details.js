@@ -49,14 +49,14 @@ function threadAt(lane, time) {
 }
 
 /**
- * The time off the CPU inside a span, unless a group blurs it.
+ * The time off the CPU inside a span, unless some of it may lie outside.
  * @param {Item} item
  */
 function offCpuInside({ lane, span }) {
     let total = 0;
 
     for (const off of spansBetween(lane, Track.OFF_CPU, span.start, span.end)) {
-        if (off.count > 1 && (off.start < span.start || off.end > span.end)) {
+        if (off.busy < off.end - off.start && (off.start < span.start || off.end > span.end)) {
             return null;
         }
         total += Math.min(off.busy, Math.min(off.end, span.end) - Math.max(off.start, span.start));
@@ -76,6 +76,9 @@ function durationFacts(item) {
 
     if (track === Track.MARKS) {
         return [];
+    }
+    if (span.flags & Flag.SPREAD) {
+        return [['In all', `${duration}, somewhere in ${formatDuration(span.end - span.start)}`]];
     }
     if (!hasDuration(span)) {
         const edge = span.flags & Flag.OPEN_END ? (trace.isLive ? 'still open' : 'unclosed')
@@ -182,15 +185,14 @@ function describeMany(lane, track, spans) {
  */
 function describePlot(plot, x) {
     const format = (/** @type {Figure} */ value) => formatReading(plot, value);
-    const width = byId('plot').clientWidth;
-    /** @type {Fact[]} */
-    const facts = plot.series.map((series) => {
-        const { min, max } = readingsAt(series, x, width) || { min: null, max: null };
+    const readings = plotReadingsAt(plot, x, byId('plot').clientWidth);
+    const facts = plot.series.flatMap(/** @returns {Fact[]} */ (series, index) => {
+        const { min, max } = readings[index] || { min: null, max: null };
 
-        return [
+        return max === null && plot.isMemory ? [] : [[
             plot.isMemory ? element('span', '', swatch(series.colour), series.title) : 'Value',
             min === max ? format(max) : `${format(min)} to ${format(max)}`,
-        ];
+        ]];
     });
 
     facts.push(['Time', formatTime(timeAt(x), timeAt(1) - timeAt(0))]);

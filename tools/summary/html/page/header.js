@@ -42,6 +42,17 @@ function filterFacts() {
         : [];
 }
 
+/**
+ * "sort 4120": the last program that the process had run by that time.
+ * @param {number} pid
+ */
+function programOf(pid, time = Infinity) {
+    const program = trace.report?.summary.processes
+        .filter((process) => process.pid === pid && process.start_ns <= time).pop()?.program;
+
+    return `${program?.slice(0, 12) || 'pid'} ${pid}`;
+}
+
 function hasManyProcesses() {
     return new Set(arrangeables().map(({ pid }) => pid)).size > 1;
 }

@@ -149,17 +149,19 @@ function laneLabel(lane, rows, showsPid) {
  * @param {boolean} showsPid
  */
 function plotLabel(plot, showsPid) {
-    const key = plot.series.flatMap((series) => [swatch(series.colour), series.title]);
+    const key = [...new Map(plot.series.map(({ colour, title }) => [colour, title]))]
+        .flatMap(([colour, title]) => [swatch(colour), title]);
     const scale = element('small', 'scale');
-    const heading = labelHeading(plot.title, showsPid ? `${plot.pid} ` : '');
+    const heading = labelHeading(plot.title, showsPid ? programOf(plot.pid) : '');
 
-    if (plot.isMemory) {
+    if (plot.isMemory && !showsPid) {
         heading.append(scale);
     }
     return bandLabel(plot, plot.title, heading, labelCaption(26, ...plot.isMemory ? key : [scale]));
 }
 
 /**
+ * Returns whether the label has room for the text.
  * @param {Band} band of a plot
  * @param {string} text its readings in the view
  */
@@ -167,8 +169,12 @@ function showScale({ label }, text) {
     const scale = label.querySelector('.scale');
 
     if (scale && scale.textContent !== text) {
+        const line = /** @type {HTMLElement} */ (scale.parentElement);
+
         scale.textContent = text;
+        scale.classList.toggle('cramped', line.scrollWidth > line.clientWidth);
     }
+    return scale !== null && !scale.classList.contains('cramped');
 }
 
 /**

@@ -56,6 +56,28 @@ function readingsAt({ shown, end }, x, width) {
 }
 
 /**
+ * The readings of each of a plot's series in a pixel. The heap and the RSS are sampled, so where
+ * more is live than the heap's last sample can hold, the samples that follow are nearer the truth.
+ * @param {Plot} plot
+ * @param {number} x
+ * @param {number} width
+ */
+function plotReadingsAt({ series }, x, width) {
+    const readings = series.map((one) => readingsAt(one, x, width));
+    const of = (/** @type {string} */ kind) =>
+        readings.find((reading, index) => reading && series[index].kind === kind)?.max ?? NaN;
+
+    return !(of('live') > of('heap')) ? readings : readings.map((reading, index) => {
+        const { kind, shown, whole } = series[index];
+        const [next] = [shown, whole].flatMap(({ points }) =>
+            points[firstWhere(points, ({ time }) => time > (reading?.time ?? Infinity))] || []);
+
+        return reading && kind !== 'live' && next?.max > reading.max
+            ? { ...reading, min: next.max, max: next.max } : reading;
+    });
+}
+
+/**
  * The scale starts at zero unless that would flatten the readings. Memory's always does, since
  * its series are there to be compared.
  * @param {Plot} plot
@@ -76,8 +98,7 @@ function scaleOf(plot, least, most) {
  * @param {number} top
  */
 function paintPlot({ context, width }, band, plot, top) {
-    const columns = plot.series.map(
-        (series) => Array.from({ length: width }, (_, x) => readingsAt(series, x, width)));
+    const columns = Array.from({ length: width }, (_, x) => plotReadingsAt(plot, x, width));
     const known = columns.flat().flatMap((reading) => reading || []);
     const least = Math.min(...known.map(({ min }) => min));
     const most = Math.max(...known.map(({ max }) => max));
@@ -88,14 +109,14 @@ function paintPlot({ context, width }, band, plot, top) {
     const format = (/** @type {number} */ value) => (plot.inBytes && least !== most &&
         formatSize(least) === formatSize(most) ? `${formatCount(value)} B` : formatReading(plot,
             value));
+    const scale = !known.length ? '' : plot.isMemory && !floor ? `up to ${format(most)}`
+        : least === most ? format(most) : `${format(least)} to ${format(most)}`;
 
-    showScale(band, !known.length ? '' : plot.isMemory && !floor ? `up to ${format(most)}`
-        : least === most ? format(most) : `${format(least)} to ${format(most)}`);
     plot.series.forEach((series, index) => {
         const line = new Path2D();
         const area = new Path2D();
 
-        columns[index].forEach((reading, x) => {
+        columns.forEach(({ [index]: reading }, x) => {
             if (reading) {
                 const high = yOf(reading.max);
 
@@ -111,4 +132,12 @@ function paintPlot({ context, width }, band, plot, top) {
         context.globalAlpha = 1;
         context.fill(line);
     });
+    if (scale && !showScale(band, scale)) {
+        context.fillStyle = colourOf('page');
+        context.globalAlpha = 0.8;
+        context.fillRect(2, top + 8, context.measureText(scale).width + 8, 14);
+        context.globalAlpha = 1;
+        context.fillStyle = colourOf('muted');
+        context.fillText(scale, 6, top + 15.5);
+    }
 }

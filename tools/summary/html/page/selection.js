@@ -67,6 +67,9 @@ function select(item, facts = []) {
     /** @type {Fact[]} */
     const more = around.length ? [['Inside', around.join(' › ')]] : [];
 
+    if (track === Track.LOCKS && !holds.length && !fieldsOf(span).has('holder')) {
+        more.push(['Held by', 'no thread that the trace shows holding it meanwhile']);
+    }
     if (flow.length && (flow[0].event !== 'begin' || flow[flow.length - 1].event !== 'end')) {
         more.push(['Steps', 'the line joins only those that are drawn one by one']);
     }
@@ -257,15 +260,15 @@ function goToMemoryPeak(time) {
         .filter(({ bytes }) => bytes).sort((a, b) => b.bytes - a.bytes);
     const memory = [drawer.report, trace.report].map((report) => report?.summary.memory)
         .find((one) => one?.peak_time_ns === time);
-    const programOf = (/** @type {number} */ pid) => (trace.report?.summary.processes || [])
-        .filter((process) => process.pid === pid && process.start_ns <= time).pop()?.program ||
-            'pid';
 
     showSelection(card('name-3', 'memory', 'at its peak', [
         ['Live', formatSize(memory?.peak_live_bytes ?? null)],
         ['Time', formatTime(time, 1)],
+        ...memory?.heap_bytes ? [/** @type {Fact} */ (['Heap', formatSize(memory.heap_bytes)])]
+            : [],
+        ...memory?.rss_bytes ? [/** @type {Fact} */ (['RSS', formatSize(memory.rss_bytes)])] : [],
         ...hasManyProcesses() ? shares.slice(0, MOST_NAMES_LISTED).map(/** @returns {Fact} */
-            ({ plot, bytes }) => [`${programOf(plot.pid)} ${plot.pid}`, formatSize(bytes)]) : [],
+            ({ plot, bytes }) => [programOf(plot.pid, time), formatSize(bytes)]) : [],
     ]));
     markPlot(shares[0]?.plot, time);
 }

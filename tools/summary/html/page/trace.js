@@ -7,10 +7,10 @@ const Track = {
     MARKS: 8, PHASES: 9,
 };
 
-// As enum span_flag, and then the three that say how a span is packed.
+// As enum span_flag, with the three that say how a span is packed.
 const Flag = {
     OPEN_START: 1, OPEN_END: 2, CLIPPED: 4, FAILED: 8, MIXED: 16, TEXT: 32, TASK: 64,
-    PAYLOAD: 128, GROUP: 256, NOTE: 512, PLACE: 1024,
+    PAYLOAD: 128, GROUP: 256, NOTE: 512, PLACE: 1024, SPREAD: 2048,
 };
 
 // As enum slowest_kind.
@@ -204,7 +204,7 @@ function takeLane(packed, whole) {
  * @param {PackedBand} packed
  * @param {Detail} whole
  */
-function takeSeries({ id, kind, name, pid, end_ns: end, in_bytes: inBytes }, whole) {
+function takeSeries({ id, kind, name, pid, host, process, end_ns: end, in_bytes: inBytes }, whole) {
     const known = trace.seriesById.get(id);
     const isMemory = kind !== 'counter';
     const [colour, title] = MEMORY_SERIES.get(kind) || ['name-0', name];
@@ -213,8 +213,9 @@ function takeSeries({ id, kind, name, pid, end_ns: end, in_bytes: inBytes }, who
         Object.assign(known, { end, whole, shown: known.part || whole });
         return;
     }
-    const series = { id, kind, title, colour, end, whole, shown: whole, part: null };
-    const shared = trace.plots.find((plot) => isMemory && plot.isMemory && plot.pid === pid);
+    const series = { id, kind, title, colour, process, end, whole, shown: whole, part: null };
+    const shared = trace.plots.find(
+        (plot) => isMemory && plot.isMemory && plot.pid === pid && plot.host === host);
 
     trace.seriesById.set(id, series);
     if (shared) {
@@ -224,9 +225,26 @@ function takeSeries({ id, kind, name, pid, end_ns: end, in_bytes: inBytes }, who
         shared.series.sort((a, b) => kinds.indexOf(a.kind) - kinds.indexOf(b.kind));
     } else {
         trace.plots.push({
-            id, title: isMemory ? 'memory' : title, pid, isMemory, inBytes, series: [series],
+            id, title: isMemory ? 'memory' : title, pid, host, isMemory, inBytes, series: [series],
             pinned: false, hidden: false, scale: 1,
         });
+    }
+}
+
+/**
+ * A process that calls exec has series for each program, which end where the next one's begin.
+ * @param {Plot} plot
+ */
+function endAtExec({ series }) {
+    const startOf = (/** @type {Series} */ { whole }) => whole.points[0]?.time ?? Infinity;
+    const starts = new Map(series.map(({ process }) => [
+        process, Math.min(...series.filter((one) => one.process === process).map(startOf)),
+    ]));
+
+    for (const one of series) {
+        const own = starts.get(one.process) ?? Infinity;
+
+        one.end = Math.min(one.end, ...[...starts.values()].filter((start) => start > own));
     }
 }
 
@@ -330,6 +348,7 @@ function takeOverview(overview) {
         (packed.kind === 'lane' ? takeLane : takeSeries)(packed, whole);
     }
     trace.lanes = [...trace.lanesById.values()];
+    trace.plots.forEach(endAtExec);
     for (const { kind, name, instances } of overview.slowest) {
         trace.slowest[kind].set(name,
             instances.flatMap((instance) => unpackInstance(instance, name)).map(placeInstance));

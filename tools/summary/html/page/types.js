@@ -41,7 +41,9 @@
  * @property {number} hidden_spans
  * @property {number[]} used_tracks
  * @property {PackedTrack[]} [tracks]
- * @property {boolean} in_bytes of a series, as are the next two
+ * @property {boolean} in_bytes of a series, as are the next four
+ * @property {number} host
+ * @property {number} process
  * @property {number} end_ns
  * @property {number[]} [points] each: its time from the one before and its last value; and with
  *     cells, its least, its greatest and its count
@@ -79,7 +81,8 @@
  *     unseen: number, part: {window: boolean, wrapped: boolean}, elapsed_ns: number,
  *     cpu_ns: Figure, process_count: number, processes: ProcessRow[], threads: ThreadRow[],
  *     phases: PhaseRow[], tree: PhaseRow[], tasks: {name: string, slowest: TaskInstance[]}[],
- *     memory: {peak_time_ns: Figure, peak_live_bytes: Figure},
+ *     memory: {peak_time_ns: Figure, peak_live_bytes: Figure, heap_bytes: Figure,
+ *         rss_bytes: Figure},
  *     overhead: {elapsed_productivity: Figure, cpu_productivity: Figure} | null}} Summary
  */
 
@@ -135,8 +138,9 @@
  * @typedef {{lane: Lane | undefined, time: number, followsGap?: boolean}} Step
  * @typedef {{time: number, min: number, max: number, last: number}} Reading
  * @typedef {Reading & {count: number}} Point
- * @typedef {Detailed & {kind: string, title: string, end: number, colour: string}} Series
- * @typedef {Arranged & {id: number, title: string, pid: number, isMemory: boolean,
+ * @typedef {Detailed & {kind: string, title: string, process: number, end: number,
+ *     colour: string}} Series
+ * @typedef {Arranged & {id: number, title: string, pid: number, host: number, isMemory: boolean,
  *     inBytes: boolean, series: Series[]}} Plot
  *
  * @typedef {object} Matches
