@@ -1,6 +1,6 @@
 #include "analysis/modules/groups/distribution.h"
 
-/* On each side of zero. */
+/* About this many on each side of zero. */
 #define MAX_BARS 24
 
 bool evlog_distribution_merge(struct distribution *into, const struct distribution *from)
@@ -29,6 +29,15 @@ static struct evlog_number percentile(struct distribution *values, const struct 
     return group->sum.is_integer ? number_of_integer((int128)value) : number_of_double(value);
 }
 
+/* Within a power of two, buckets are equally wide. This spaces them on a logarithmic scale. */
+static uint32_t logarithmic_edge(uint32_t position)
+{
+    const uint32_t octave = 1 << BUCKET_BITS;
+    double within = exp2((double)(position % octave) / octave) - 1;
+
+    return position - position % octave + (uint32_t)lround(within * octave);
+}
+
 /* Appends the bars of one side, by rising magnitude. Each is as wide on a logarithmic scale. */
 static void append_side(struct buffer *bars, struct bucket_counts *counts, bool of_integers)
 {
@@ -37,15 +46,17 @@ static void append_side(struct buffer *bars, struct bucket_counts *counts, bool 
 
     while (counts->count && high / step - low / step >= MAX_BARS)
         step *= 2;
-    for (uint32_t start = low / step * step; start <= high; start += step) {
-        struct evlog_bucket bar = {evlog_bucket_start(start), evlog_bucket_start(start + step),
-                                   evlog_buckets_between(counts, start, start + step)};
+    for (uint32_t at = low / step * step; counts->count && logarithmic_edge(at) <= high;
+         at += step) {
+        uint32_t start = logarithmic_edge(at), end = logarithmic_edge(at + step);
+        struct evlog_bucket bar = {evlog_bucket_start(start), evlog_bucket_start(end),
+                                   evlog_buckets_between(counts, start, end)};
 
         if (of_integers) {
             bar.low = ceil(bar.low);
             bar.high = ceil(bar.high);
         }
-        if (bar.low < bar.high)
+        if (bar.low < bar.high && end > low)
             buffer_append(bars, &bar, sizeof bar);
     }
 }
