@@ -1,9 +1,11 @@
 """Figures that are easy to get wrong, or to take for more than they are."""
+import json
+import os
 import random
 import struct
 import unittest
 
-from evlog_test import BUILD, SANITIZED, Exact, ToolTest
+from evlog_test import BUILD, SANITIZED, Exact, ToolTest, tool_path
 
 MS = 10**6
 MIB = 1 << 20
@@ -169,6 +171,47 @@ class ProcessTest(ToolTest):
         self.assertEqual(count(pid=8, start_ns=51 * MS), 2)
         self.assertEqual(count(pid=7, start_ns=MS), 2)
         self.assertEqual(count(pid=7, start_ns=9000 * MS), 2)
+
+
+@unittest.skipIf(len(os.sched_getaffinity(0)) < 2, "needs two cores")
+class SeveralCoresTest(ToolTest):
+    def check(self, last_events, *options):
+        """Busy threads, each with a name of its own, give the same on one core as on all."""
+        chance = random.Random(3)
+        trace = Exact().describe("request", "u8 op,u8 padding[]")
+        for number in range(3):
+            thread, now = trace.thread(f"t{number}").cpu(0, 0), number
+            for _ in range(3000):
+                thread.begin(now, "request", bytes([chance.randrange(5)]) + bytes(30))
+                thread.counter(now, "depth", chance.randrange(99)).emit(now, f"only-{number}")
+                now += 10 * chance.randrange(100, 200)
+                thread.cpu(now, now // 2).end(now, "request")
+            last_events(thread, number)
+        command = tool_path("summary"), "--format", "json", self.write(trace), *options
+        core = min(os.sched_getaffinity(0))
+        one = self.run_program("taskset", "-c", core, *command, status=None)
+        every = self.run_program(*command, status=one.returncode)
+        self.assertEqual(json.loads(every.stdout), json.loads(one.stdout))
+        self.assertEqual(every.stderr, one.stderr)
+
+    def test_threads_that_have_nothing_in_common(self):
+        for options in [], ["--by", "op"], ["--from", "1ms"], ["--name", "only-1"], ["--name", "x"]:
+            with self.subTest(options):
+                self.check(lambda thread, number: None, *options)
+
+    def test_events_that_relate_threads_at_the_very_end(self):
+        def task(thread, number):
+            thread.task(9 * MS + number, ["begin", "step", "end"][number], "job", 1)
+
+        def block(thread, number):
+            thread.alloc(9 * MS + number, "malloc", 1 + number, MIB, MIB)
+
+        def lock(thread, number):
+            thread.lock(9 * MS, "wait", "a", 1).lock(10 * MS + number * 9, "acquired", "a", 1)
+            thread.lock_released(10 * MS + number * 9 + 8, 1)
+
+        for last_events in task, block, lock, lambda thread, number: thread.lost(9 * MS, 1):
+            self.check(last_events)
 
 
 class PublicHeaderTest(ToolTest):

@@ -98,8 +98,11 @@ enum status input_open_again(struct input *input, const struct input *first,
     return status;
 }
 
-static void show_progress(struct input *input)
+void input_show_progress(struct input *input)
 {
+    if (!input->shows_progress)
+        return;
+
     const struct evlog_overview *overview = evlog_reader_overview(input->reader);
     int64_t now = now_ms();
 
@@ -113,8 +116,8 @@ int input_next(struct input *input, const struct evlog_event **events)
 {
     int count = evlog_reader_next(input->reader, events);
 
-    if (count > 0 && input->shows_progress) {
-        show_progress(input);
+    if (count > 0) {
+        input_show_progress(input);
     } else if (count == 0) {
         input->ended = true;
         report_progress_end();

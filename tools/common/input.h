@@ -39,6 +39,9 @@ enum status input_open_again(struct input *input, const struct input *first,
 /* As evlog_reader_next(), but it reports a failure, and shows the progress of a long read. */
 int input_next(struct input *input, const struct evlog_event **events);
 
+/* For a caller that takes its events from the reader itself. */
+void input_show_progress(struct input *input);
+
 /* Prints the reader's remarks, if it has `ended`, and returns the status of the reading. */
 enum status input_finish(struct input *input);
 

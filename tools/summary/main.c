@@ -3,6 +3,7 @@
 #include "common/kinds.h"
 #include "report/render.h"
 #include "summary/html/html.h"
+#include "summary/in_shares.h"
 #include "summary/sections.h"
 
 #include <stdlib.h>
@@ -16,6 +17,7 @@
 /* The inputs, or the baseline, and their numbers. */
 struct run {
     struct input input;
+    struct shares shares;
     struct evlog_analysis *analysis;
     const struct evlog_summary *summary;
     struct html *html; /* NULL unless the page is to show these events */
@@ -26,7 +28,7 @@ static bool went_wrong(int status)
     return status == STATUS_FAILED || status == STATUS_USAGE;
 }
 
-static enum status analyse(struct run *run, const struct evlog_summary_options *options)
+static enum status analyse_in_order(struct run *run, const struct evlog_summary_options *options)
 {
     const struct evlog_event *events;
     int count;
@@ -40,8 +42,20 @@ static enum status analyse(struct run *run, const struct evlog_summary_options *
         if (run->html && html_add(run->html, events, (size_t)count) < 0)
             return report_no_memory();
     }
-    if (count < 0)
-        return STATUS_FAILED;
+    return count < 0 ? STATUS_FAILED : STATUS_DONE;
+}
+
+/* The page's timeline needs all the events in one stream. */
+static enum status analyse(struct run *run, const struct command *command,
+                           const struct evlog_summary_options *options)
+{
+    if (!run->html)
+        run->analysis = analyse_in_shares(&run->shares, &run->input, command, options);
+
+    enum status status = run->analysis ? STATUS_DONE : analyse_in_order(run, options);
+
+    if (status)
+        return status;
     run->summary = evlog_analysis_finish(run->analysis);
     return run->summary ? STATUS_DONE : report_no_memory();
 }
@@ -50,6 +64,7 @@ static void run_free(struct run *run)
 {
     html_free(run->html);
     evlog_analysis_free(run->analysis);
+    shares_free(&run->shares);
     input_close(&run->input);
 }
 
@@ -125,11 +140,11 @@ static enum status read_all(struct report *report, struct run *run, struct run *
         !(run->html = html_new(run->input.reader, options)))
         status = report_no_memory();
     if (!status)
-        status = analyse(run, report->options);
+        status = analyse(run, command, report->options);
     report->reader = run->input.reader;
     report->summary = run->summary;
     if (!status && baseline_path)
-        status = analyse(baseline, &(struct evlog_summary_options){0});
+        status = analyse(baseline, command, &(struct evlog_summary_options){0});
     if (!status && baseline_path &&
         evlog_compare(baseline->summary, run->summary, &report->comparison) < 0)
         status = report_no_memory();
