@@ -205,6 +205,8 @@ static void update_overview(struct evlog_reader *reader)
     overview->to_ns = later(earlier(reader->to_ns, end_ns), start_ns);
     overview->from_ns = earlier(later(reader->from_ns, start_ns), overview->to_ns);
     overview->status = EVLOG_COMPLETE;
+    overview->may_gain_processes =
+        reader->flags & EVLOG_READ_FOLLOW && evlog_inputs_may_gain_traces(&reader->index->inputs);
     overview->is_window = overview->from_ns > start_ns || overview->to_ns < end_ns;
     overview->picks_events =
         evlog_filter_tests_events(&reader->filter) || reader->filter.threads.size;

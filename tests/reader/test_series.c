@@ -71,6 +71,7 @@ START_TEST(a_recording_is_followed_for_as_long_as_it_is_held)
     struct evlog_reader *reader = open_reader(LIST("t.evl"), NULL);
     ck_assert_int_eq(evlog_reader_start(reader, EVLOG_READ_FOLLOW), 0);
     ck_assert_str_eq(read_on(reader), "1:hello ...");
+    ck_assert(evlog_reader_overview(reader)->may_gain_processes);
 
     craft_start(&second);
     craft_rows(&b, "10 +0x40");

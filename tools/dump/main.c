@@ -93,7 +93,9 @@ static void dump_input(struct dump *dump, const struct dump_format *format, stru
 {
     const struct evlog_event *events;
 
-    labels_init(&dump->labels, &format->labels, evlog_reader_process(input->reader, 1) != NULL);
+    labels_init(&dump->labels, &format->labels,
+                evlog_reader_process(input->reader, 1) ||
+                    evlog_reader_overview(input->reader)->may_gain_processes);
     clock_text_init(&dump->clock, evlog_reader_overview(input->reader)->to_ns);
     if (format->start)
         format->start(dump);

@@ -536,6 +536,19 @@ bool evlog_inputs_are_done(const struct inputs *inputs)
     return true;
 }
 
+/* A program that writes its own trace has a live file, and a recorder has none. */
+bool evlog_inputs_may_gain_traces(const struct inputs *inputs)
+{
+    for (size_t i = 0; i < input_count(inputs); i++) {
+        const struct input *input = input_at(inputs, i);
+
+        if (!input->done && input->newest->last_series_id != input->trace->id &&
+            !(input->trace->info.flags & TRACE_LIVE_FILE))
+            return true;
+    }
+    return false;
+}
+
 void evlog_inputs_free(struct inputs *inputs)
 {
     struct context *context = inputs->catalog->context;

@@ -60,6 +60,9 @@ void evlog_inputs_wait(const struct inputs *inputs, int milliseconds);
 
 bool evlog_inputs_are_done(const struct inputs *inputs);
 
+/* Whether one is a recording that is still going on. */
+bool evlog_inputs_may_gain_traces(const struct inputs *inputs);
+
 void evlog_inputs_free(struct inputs *inputs);
 
 #endif
