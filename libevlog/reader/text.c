@@ -282,12 +282,13 @@ size_t evlog_event_text(const struct evlog_event *event, char *text)
     const struct evlog_name *name = event->name;
     const struct evlog_format_step *step = name->format_steps;
     const uint8_t *format = (const uint8_t *)name->text, *format_end = format + name->length;
-    const uint8_t *argument = event->payload, *arguments_end = argument + event->size;
+    const uint8_t *argument = event->payload,
+                  *arguments_end = event->size ? argument + event->size : argument;
     /* No simple step can give more than this. */
     const size_t most = (size_t)name->length + event->size + DIGITS_ROOM;
     char *to = text, *end = text + EVLOG_MAX_TEXT;
 
-    for (bool failed = false;; step += step != NULL) {
+    for (bool failed = false;; step = step ? step + 1 : NULL) {
         if (step && !failed && (size_t)(end - to) >= most) {
             char *after = mempcpy(to, format, step->plain_size);
 

@@ -3,6 +3,7 @@
 
 #include "format/conversion.h"
 #include "format/row.h"
+#include "reader/text.h"
 
 /* The parts that the parser gives make up the format, with nothing left out or taken twice. */
 static void check_parts(struct span text)
@@ -24,7 +25,8 @@ static void check_parts(struct span text)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static char text[EVLOG_MAX_TEXT];
+    static char text[EVLOG_MAX_TEXT], by_steps[EVLOG_MAX_TEXT];
+    static struct context context;
     const uint8_t *nul = size ? memchr(data, 0, size) : NULL;
 
     if (!nul || nul - data > MAX_NAME_SIZE)
@@ -37,7 +39,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                                 .size = (uint32_t)(size - name.length - 1)};
 
     check_parts((struct span){data, name.length});
-    require(evlog_event_text(&event, text) <= EVLOG_MAX_TEXT, "text stays within its limit");
+
+    size_t length = evlog_event_text(&event, text);
+    struct evlog_format_step *steps =
+        evlog_format_steps(&context, (struct span){data, name.length});
+
+    require(length <= EVLOG_MAX_TEXT, "text stays within its limit");
+    name.format_steps = steps;
+    require(evlog_event_text(&event, by_steps) == length && memcmp(text, by_steps, length) == 0,
+            "a format's steps give the same text");
+    evlog_release(&context, steps);
     return 0;
 }
 

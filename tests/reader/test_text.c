@@ -1,6 +1,7 @@
 #include "craft.h"
 
 #include "format/conversion.h"
+#include "reader/text.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -11,11 +12,15 @@ static char text[EVLOG_MAX_TEXT + 1];
 
 static const char *format_event(const char *format, const void *arguments, size_t size)
 {
-    struct evlog_name name = {.text = format, .length = (uint32_t)strlen(format)};
+    static struct context context;
+    struct evlog_format_step *steps = evlog_format_steps(&context, span_of(format));
+    struct evlog_name name = {
+        .text = format, .length = (uint32_t)strlen(format), .format_steps = steps};
     struct evlog_event event = {
         .kind = EVLOG_TEXT, .name = &name, .payload = arguments, .size = (uint32_t)size};
 
     text[evlog_event_text(&event, text)] = '\0';
+    evlog_release(&context, steps);
     return text;
 }
 
