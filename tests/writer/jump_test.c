@@ -74,8 +74,9 @@ START_TEST(a_jump_loses_only_the_event_that_it_interrupts)
     emit(_i, "b");
     if (!sigsetjmp(target, !(_i & KEEPS_MASK)))
         emit(_i, page);
+    /* Where the mask tells nothing, the old frame has to go. ASan's handlers have SA_NODEFER. */
     if (_i & GOES_DEEPER)
-        count_far_down(_i & (KEEPS_MASK | NO_DEFER));
+        count_far_down(_i & (KEEPS_MASK | NO_DEFER) || UNDER_ADDRESS_SANITIZER);
     else
         evlog_counter("after", 1);
     emit(_i, "c");

@@ -154,8 +154,8 @@ END_TEST
 
 void add_scope_tests(TCase *tests)
 {
-    if (UNDER_THREAD_SANITIZER) {
-        puts("skipped: ThreadSanitizer does not follow swapcontext()");
+    if (UNDER_THREAD_SANITIZER || UNDER_ADDRESS_SANITIZER) {
+        puts("skipped: the sanitizers do not follow swapcontext()");
         return;
     }
     tcase_add_loop_test(tests, each_scope_has_its_own_duration, 0, 8);

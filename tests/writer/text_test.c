@@ -174,7 +174,10 @@ void add_text_tests(TCase *tests)
     tcase_add_test(tests, lengths_of_c23);
     tcase_add_test(tests, an_unknown_conversion_takes_no_value_and_crashes_nothing);
 #ifdef __GLIBC__
-    tcase_add_test(tests, a_conversion_of_the_program_is_left_to_printf);
+    if (UNDER_ADDRESS_SANITIZER || UNDER_THREAD_SANITIZER)
+        puts("skipped: the sanitizers complain of conversions that they do not know");
+    else
+        tcase_add_test(tests, a_conversion_of_the_program_is_left_to_printf);
 #endif
     tcase_add_test(tests, strings_of_each_length);
     tcase_add_test(tests, numbers);

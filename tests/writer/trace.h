@@ -18,6 +18,12 @@
 #define UNDER_THREAD_SANITIZER false
 #endif
 
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#define UNDER_ADDRESS_SANITIZER true
+#else
+#define UNDER_ADDRESS_SANITIZER false
+#endif
+
 void start(const char *options);
 
 /*

@@ -4,12 +4,14 @@
 #include "writer/emit/interruption.h"
 
 /* Counts the event that a jump cut short, and lets the thread make events again. */
-static void abandon_event(void)
+static void abandon_event(uintptr_t frame)
 {
     struct thread *self = &evlog_self;
 
+    /* Another jump may cut this short too. */
+    self->pass = ~frame;
+    atomic_signal_fence(memory_order_seq_cst);
     self->call_out = NULL;
-    self->pass = PASS_BUSY;
     /* Entering from within an event fails, and counts the loss. */
     (void)evlog_thread_enter();
     evlog_phases_recount();
@@ -25,7 +27,7 @@ bool evlog_event_enter(uintptr_t frame)
     if (thread_is_busy()) {
         if (!evlog_event_was_abandoned(frame))
             return evlog_thread_enter();
-        abandon_event();
+        abandon_event(frame);
     }
     call_out_prepare(&call_out);
 
