@@ -1,6 +1,7 @@
 /* A thread's place in the trace: how it joins, forks and ends. */
 #include "writer/buffers/chunks.h"
 #include "writer/copies.h"
+#include "writer/emit/event.h"
 #include "writer/local/bus_guard.h"
 #include "writer/local/keeper.h"
 
@@ -264,7 +265,7 @@ bool evlog_thread_enter(void)
 
 bool evlog_thread_join(void)
 {
-    if (!thread_is_busy() && evlog_thread_enter())
+    if (!thread_is_busy() && event_enter())
         evlog_thread_leave();
     return is_attached() && evlog_process.pid == getpid();
 }
@@ -285,7 +286,7 @@ void(evlog_thread_name)(const char *name)
     self->named = size > 0;
     evlog_thread_ask_name();
     size = strlen(self->name);
-    if (thread_is_busy() || !is_attached() || !size || !evlog_thread_enter())
+    if (thread_is_busy() || !is_attached() || !size || !event_enter())
         return;
     evlog_lock(&guard);
     if (is_attached() && !(self->stream->thread_flags & THREAD_NAMED) == self->named)
