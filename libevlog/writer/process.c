@@ -113,15 +113,20 @@ void evlog_lock(struct guard *guard)
     }
 }
 
+void evlog_guard_restore(struct guard *guard)
+{
+    if (!guard)
+        return;
+    pthread_setcancelstate(guard->cancel_state, NULL);
+    if (guard->has_blocked)
+        pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
+    errno = guard->saved_errno;
+}
+
 void evlog_unlock(struct guard *guard)
 {
     evlog_mutex_unlock(&evlog_process.mutex);
-    if (guard) {
-        pthread_setcancelstate(guard->cancel_state, NULL);
-        if (guard->has_blocked)
-            pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
-        errno = guard->saved_errno;
-    }
+    evlog_guard_restore(guard);
 }
 
 void evlog_wait(struct guard *guard, struct condition *condition, int64_t timeout_ns)

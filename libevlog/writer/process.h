@@ -89,6 +89,12 @@ void evlog_process_call_threads_in(void);
 void evlog_lock(struct guard *guard);
 void evlog_unlock(struct guard *guard);
 
+/*
+ * After evlog_unlock(NULL), lets the host's signals in again. Ring a bell between the two: a
+ * handler that jumped out of the middle of a ring would leave its listener asleep for good.
+ */
+void evlog_guard_restore(struct guard *guard);
+
 /* Lets go of the lock, and of the host's signals, until a signal or the timeout. May end early. */
 void evlog_wait(struct guard *guard, struct condition *condition, int64_t timeout_ns);
 

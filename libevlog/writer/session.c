@@ -50,8 +50,9 @@ void evlog_session_await_collector(struct session *session, struct guard *guard,
         evlog_streams_reclaim(session);
         if (collector_is_done(session) || !must_wait(context))
             break;
-        evlog_unlock(guard);
+        evlog_unlock(NULL);
         evlog_bell_ring_lowest(session->workers_bell);
+        evlog_guard_restore(guard);
         /* A signal handler may have forked since the unlock, and the child has no such memory. */
         evlog_bell_sleep(progress, ticket, bits, COLLECTOR_PATIENCE);
         errno = guard->saved_errno;

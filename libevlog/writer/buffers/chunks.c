@@ -145,8 +145,9 @@ enum extension evlog_thread_extend(size_t need)
 
     enum extension result = extend(&guard, need);
     bool has_work = result == EXTENDED && is_worth_a_wake(stream);
-    evlog_unlock(&guard);
+    evlog_unlock(NULL);
     if (has_work)
         evlog_bell_ring(stream->session->workers_bell, FIRST_WORKER);
+    evlog_guard_restore(&guard);
     return result;
 }
