@@ -42,7 +42,9 @@ SPELLINGS = {
     "void (*callback)(int, void *); long double *p; _Atomic(int) a; _Atomic long b":
         "ptr callback,ptr p,i32 a,i64 b",
     "typedef int bool; bool b": "i32 b",
+    "static inline int twice(int n) { return 2 * n; } struct after { int a; };": "i32 a",
     # C++.
+    "struct s { int a; int get() const { return a; } char b; };": "i32 a,char b[1]",
     "std::uint32_t a = 0, b{1}; std::vector<std::pair<int, int>> *v; ::size_t n":
         "u32 a,u32 b,ptr v,u64 n",
     "enum class Op : uint8_t { Get }; using Id = long;"

@@ -39,7 +39,7 @@ static void check_payloads(const struct layout *layout, struct span filler)
     struct evlog_name name = {0};
 
     for (size_t i = 0; i < size; i++)
-        kept[i] = scrubbed[i] = i % 7 == 3 ? 0 : filler.data[i % filler.size];
+        kept[i] = scrubbed[i] = i % 7 == 3 || !filler.size ? 0 : filler.data[i % filler.size];
     evlog_layout_scrub(blanks, evlog_layout_blanks(layout, blanks), scrubbed, size);
     evlog_name_fields_make(&name, layout, memory);
     for (size_t i = 0; i < name.field_count; i++) {

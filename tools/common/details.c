@@ -292,18 +292,6 @@ char *put_bytes_or_text(char *to, const struct evlog_event *event)
     return put_text(to, size < event->size ? "\\0\"" : "\"");
 }
 
-void append_payload(struct buffer *buffer, const struct evlog_event *event)
-{
-    struct detail fields[EVLOG_MAX_FIELDS];
-    size_t count = field_details(event, fields);
-    char *to;
-
-    if (!count && (to = buffer_reserve(buffer, ESCAPED_SIZE(event->size))))
-        buffer_advance(buffer, put_bytes_or_text(to, event));
-    for (size_t i = 0; i < count && (to = buffer_reserve(buffer, detail_room(&fields[i]))); i++)
-        buffer_advance(buffer, put_pair(put_text(to, i ? " " : ""), &fields[i]));
-}
-
 char *put_json_detail(char *to, const struct detail *detail)
 {
     enum evlog_field_type type = detail->type;

@@ -102,9 +102,6 @@ char *put_pair(char *to, const struct detail *detail);
 /* A payload for a terminal: quoted text if it is printable, or else hex. */
 char *put_bytes_or_text(char *to, const struct evlog_event *event);
 
-/* The same, or else its fields. Those of an end include its begin's. */
-void append_payload(struct buffer *buffer, const struct evlog_event *event);
-
 /* As JSON that is not for the inside of a page. A member has the detail's key too. */
 char *put_json_detail(char *to, const struct detail *detail);
 char *put_json_member(char *to, const struct detail *detail);

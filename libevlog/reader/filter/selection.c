@@ -29,7 +29,7 @@ bool evlog_selection_init(struct selection *selection, struct context *context,
     TAILQ_INIT(&selection->held);
     TAILQ_INIT(&selection->given);
     selection->events = malloc(BATCH_CAPACITY * sizeof *selection->events);
-    selection->closers = malloc(BATCH_CAPACITY * sizeof *selection->closers);
+    selection->closers = malloc(BATCH_CAPACITY * sizeof(const struct evlog_event *));
     return selection->events && selection->closers;
 }
 

@@ -7,6 +7,7 @@
 
 static const char harmless[] = "unused maybe_unused used deprecated nonstring may_alias nodiscard "
                                "counted_by flag_enum designated_init visibility annotate "
+                               "always_inline nothrow leaf nonnull pure const noreturn "
                                "enum_extensibility gcc_struct guarded_by strict_flex_array";
 
 static void align(struct compiler *compiler, struct attributes *attributes)

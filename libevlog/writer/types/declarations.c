@@ -187,12 +187,32 @@ static void read_initializer(struct compiler *compiler, const struct specifiers 
         evlog_c_skip(compiler);
 }
 
-static void declare(struct compiler *compiler, const struct specifiers *specifiers,
+/* A function that has a body takes no room, and cannot be a macro that stands for members. */
+static bool skip_function_body(struct compiler *compiler, const struct declarator *declarator)
+{
+    const struct derivation *last = declarator->steps;
+
+    while (last && last->next)
+        last = last->next;
+    if (!last || last->kind != DERIVE_FUNCTION || !declarator->name.size)
+        return false;
+    while (evlog_c_take(compiler, "const noexcept"))
+        continue;
+    if (!token_is(compiler, "{"))
+        return false;
+    evlog_c_skip(compiler);
+    return true;
+}
+
+/* Returns false if that has ended the declaration. */
+static bool declare(struct compiler *compiler, const struct specifiers *specifiers,
                     struct record *record)
 {
     struct declarator declarator = {.attributes = specifiers->attributes};
 
     read_declarator(compiler, &declarator);
+    if (skip_function_body(compiler, &declarator))
+        return false;
 
     struct type *type = derive(compiler, specifiers->type, &declarator);
     if (!declarator.name.size && !token_is(compiler, ":")) {
@@ -214,6 +234,7 @@ static void declare(struct compiler *compiler, const struct specifiers *specifie
     }
     if (evlog_c_take(compiler, "=") || token_is(compiler, "{"))
         read_initializer(compiler, specifiers, declarator.name, type);
+    return true;
 }
 
 /* After a comma: tells "u32 a, u64 b", which starts anew, from "int x, y". */
@@ -305,7 +326,8 @@ struct type *evlog_c_declaration(struct compiler *compiler, struct record *recor
         return specifiers.type;
     }
     for (;;) {
-        declare(compiler, &specifiers, record);
+        if (!declare(compiler, &specifiers, record))
+            return NULL;
         if (!evlog_c_take(compiler, ","))
             break;
         if (!at_another_name(compiler))

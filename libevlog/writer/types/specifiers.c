@@ -6,7 +6,8 @@
 #define TAG_WORDS "struct union enum class"
 #define INTEGER_WORDS "char short int long signed unsigned __signed__"
 #define NUMBER_WORDS INTEGER_WORDS " float double __int128 _Complex complex"
-#define IGNORED_WORDS "const volatile __const __volatile__ mutable extern inline __extension__"
+#define IGNORED_WORDS \
+    "const volatile __const __volatile__ mutable extern inline __inline __inline__ __extension__"
 
 /* The keywords that make up an arithmetic type, in whatever order they come. */
 struct keywords {
