@@ -20,6 +20,7 @@ SPELLINGS = {
         "u32 long,u8 bool,i32 class,u8 static,u8 packed,u32 byte,i8 public",
     # C, as people paste it.
     "\ufeffuint32_t\u00a0fd; /* one; */ // two,\n __u64 n;": "u32 fd,u64 n",
+    "#define N 2\r\nu8 a; // one\r#define M 3\ru8 b[N * M];": "u8 a,u8 b[6]",
     "int x, y, *p, u8 z": "i32 x,i32 y,ptr p,u8 z",
     "int8_t v[4]; float m[2][3]; char names[2][0x10]": "i8 v[4],f32 m[2][3],char names[2][16]",
     "char n[010]; u16 rest[0]": "char n[8],u16 rest[]",

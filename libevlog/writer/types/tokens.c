@@ -16,9 +16,15 @@ static bool pass(struct cursor *cursor, const char *text)
     return found;
 }
 
+/* As for a compiler, a carriage return alone ends a line too. */
+static bool at_line_end(const struct cursor *cursor)
+{
+    return looks_at(cursor, "\n") || looks_at(cursor, "\r");
+}
+
 static bool pass_line_splice(struct cursor *cursor)
 {
-    return pass(cursor, "\\\n") || pass(cursor, "\\\r\n");
+    return pass(cursor, "\\\n") || pass(cursor, "\\\r\n") || pass(cursor, "\\\r");
 }
 
 /* Editors and web pages add the byte order mark and the no-break space. */
@@ -29,11 +35,11 @@ static bool pass_invisible(struct cursor *cursor)
 
 static void pass_space(struct compiler *compiler, struct cursor *cursor, bool stops_at_newline)
 {
-    while (cursor_left(cursor) && !(stops_at_newline && *cursor->at == '\n')) {
+    while (cursor_left(cursor) && !(stops_at_newline && at_line_end(cursor))) {
         if (*cursor->at == ' ' || (*cursor->at >= '\t' && *cursor->at <= '\r')) {
             cursor->at++;
         } else if (pass(cursor, "//")) {
-            while (cursor_left(cursor) && *cursor->at != '\n')
+            while (cursor_left(cursor) && !at_line_end(cursor))
                 if (!pass_line_splice(cursor))
                     cursor->at++;
         } else if (pass(cursor, "/*")) {
@@ -90,7 +96,7 @@ static struct span next_on_line(struct compiler *compiler, struct cursor *cursor
     struct span token = {cursor->at, 0};
 
     pass_space(compiler, cursor, true);
-    if (!looks_at(cursor, "\n"))
+    if (!at_line_end(cursor))
         scan(cursor, &token);
     return token;
 }
