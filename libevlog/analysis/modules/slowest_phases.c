@@ -35,12 +35,22 @@ static struct phase_copy *make_place(struct ranking *ranking, int64_t duration_n
     return &phases[place];
 }
 
+/* Passes over the events that cannot change a ranking, with no call and so all in registers. */
+static const struct evlog_event *next_candidate(struct buffer rankings,
+                                                const struct evlog_event *event,
+                                                const struct evlog_event *end)
+{
+    for (const struct ranking *ranking; event < end; event++)
+        if (event->kind == EVLOG_END && UNLIKELY(!(ranking = row_find(&rankings, event->name)) ||
+                                                 event->value >= ranking->least_ns))
+            break;
+    return event;
+}
+
 static void add(void *state, const struct event_run *run)
 {
-    for (const struct evlog_event *event = run->first; event < run->end; event++) {
-        if (event->kind != EVLOG_END)
-            continue;
-
+    for (const struct evlog_event *event = run->first;
+         (event = next_candidate(*(struct buffer *)state, event, run->end)) < run->end; event++) {
         struct ranking *ranking = row_of(run->context, state, event->name, sizeof *ranking);
         struct phase_copy *place;
 

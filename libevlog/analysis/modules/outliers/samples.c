@@ -6,6 +6,7 @@
 
 #define SAMPLES_IN_STRATUM 64
 #define STRATA_IN_OCTAVE_BITS 2
+#define ENDS_AT_A_TIME 128
 
 /* Past this, the samples grow no more, and a range of durations that is new gets none. */
 #define MAX_SAMPLE_BYTES (32 << 20)
@@ -114,7 +115,7 @@ static inline void vote(struct phase_contents *contents, struct inner_part part,
         contents->leader.cause == part.cause) {
         add_figure(&contents->leader_ns, ns);
         add_figure(&contents->lead_ns, ns);
-    } else if (ns > contents->lead_ns) {
+    } else if (ns >= contents->lead_ns) {
         contents->leader = part;
         contents->leader_ns = ns;
         contents->lead_ns = ns - contents->lead_ns;
@@ -123,8 +124,29 @@ static inline void vote(struct phase_contents *contents, struct inner_part part,
     }
 }
 
-static inline void end_phase(struct sampler *sampler, const struct event_run *run,
-                             const struct evlog_event *end)
+static inline uint32_t stratum_number(int64_t duration_ns)
+{
+    return bucket_of((double)duration_ns + DURATION_OFFSET) >>
+           (BUCKET_BITS - STRATA_IN_OCTAVE_BITS);
+}
+
+/* Tells the enclosing phase, whose contents come before `own`, of one that has ended. */
+static inline void pass_outward(struct phase_contents *own, const struct evlog_event *end)
+{
+    bool is_leaf = !own->leader.name && !own->off_cpu_ns;
+
+    if (end->depth && !is_leaf && own->leader_ns > end->value / 2)
+        vote(own - 1, own->leader, own->leader_ns);
+    else if (end->depth)
+        vote(own - 1, (struct inner_part){end->name, EVLOG_OUTLIER_PHASE}, end->value);
+    if (is_leaf)
+        return;
+    add_figure(&own[-1].off_cpu_ns, own->off_cpu_ns);
+    *own = (struct phase_contents){0};
+}
+
+static void end_phase(struct sampler *sampler, const struct event_run *run,
+                      const struct evlog_event *end)
 {
     struct sampled_thread *thread = run->thread_state;
     struct phase_contents *own =
@@ -133,20 +155,15 @@ static inline void end_phase(struct sampler *sampler, const struct event_run *ru
         row_of(run->context, &sampler->names, end->name, sizeof *phases);
 
     if (own && phases && end->value >= 0) {
-        uint32_t number = bucket_of((double)end->value + DURATION_OFFSET) >>
-                          (BUCKET_BITS - STRATA_IN_OCTAVE_BITS);
-        struct stratum *stratum = stratum_at(sampler, run->context, phases, number);
+        struct stratum *stratum =
+            stratum_at(sampler, run->context, phases, stratum_number(end->value));
 
-        if (stratum && UNLIKELY(++stratum->count >= stratum->next_sampled))
+        if (stratum && ++stratum->count >= stratum->next_sampled)
             take_sample(sampler, run, stratum, end, own);
-        if (end->depth && own->leader_ns > end->value / 2)
-            vote(own - 1, own->leader, own->leader_ns);
-        else if (end->depth)
-            vote(own - 1, (struct inner_part){end->name, EVLOG_OUTLIER_PHASE}, end->value);
-        add_figure(&own[-1].off_cpu_ns, own->off_cpu_ns);
-    }
-    if (own)
+        pass_outward(own, end);
+    } else if (own) {
         *own = (struct phase_contents){0};
+    }
 }
 
 /* A reading follows each long gap, so the time off the CPU belongs to the phase that is open. */
@@ -187,9 +204,71 @@ static void add_inner_event(const struct event_run *run, const struct evlog_even
     (KIND_BIT(EVLOG_CALL_END) | KIND_BIT(EVLOG_LOCK_ACQUIRED) | KIND_BIT(EVLOG_LOCK_FAILED) | \
      KIND_BIT(EVLOG_CPU) | KIND_BIT(EVLOG_LOST) | KIND_BIT(EVLOG_THREAD_END))
 
+/* An end whose name and range of durations have their rows. */
+struct ordinary_end {
+    const struct evlog_event *event;
+    struct stratum *stratum;
+};
+
+/* Lists ends from `*next` on, up to any event that is not ordinary, and returns their count. */
+static size_t list_ordinary(const struct sampler *sampler, const struct event_run *run,
+                            const struct evlog_event **next, struct ordinary_end *ends)
+{
+    const struct sampled_thread *thread = run->thread_state;
+    const struct buffer names = sampler->names;
+    const size_t depths = BUFFER_COUNT(&thread->contents, struct phase_contents);
+    const struct evlog_event *event = *next, *const end = run->end;
+    size_t count = 0;
+
+    for (; event < end && count < ENDS_AT_A_TIME; event++) {
+        if (event->kind != EVLOG_END) {
+            if (UNLIKELY(KIND_BIT(event->kind) & INNER_KINDS))
+                break;
+            continue;
+        }
+
+        const struct sampled_phases *phases = row_find(&names, event->name);
+        if (UNLIKELY(!phases || !event->opener || event->value < 0 || event->depth + 1U >= depths))
+            break;
+
+        size_t offset =
+            (stratum_number(event->value) - phases->first_stratum) * sizeof(struct stratum);
+        if (UNLIKELY(offset >= phases->strata.size))
+            break;
+        ends[count++] =
+            (struct ordinary_end){event, (struct stratum *)(phases->strata.data + offset)};
+    }
+    *next = event;
+    return count;
+}
+
+/*
+ * Does what end_phase() does for as long as the ends are ordinary, and returns the next event.
+ * It finds their strata first, since a CPU holds loads back behind a store whose address is still
+ * being worked out.
+ */
+static const struct evlog_event *add_ordinary(struct sampler *sampler, const struct event_run *run,
+                                              const struct evlog_event *next)
+{
+    const struct sampled_thread *thread = run->thread_state;
+    struct phase_contents *const by_depth = BUFFER_ITEMS(&thread->contents, struct phase_contents);
+    struct ordinary_end ends[ENDS_AT_A_TIME];
+    size_t count = list_ordinary(sampler, run, &next, ends);
+
+    for (const struct ordinary_end *end = ends; end < ends + count; end++) {
+        struct phase_contents *own = &by_depth[end->event->depth + 1];
+
+        if (UNLIKELY(++end->stratum->count >= end->stratum->next_sampled))
+            take_sample(sampler, run, end->stratum, end->event, own);
+        pass_outward(own, end->event);
+    }
+    return next;
+}
+
 static void add(void *state, const struct event_run *run)
 {
-    for (const struct evlog_event *event = run->first; event < run->end; event++) {
+    for (const struct evlog_event *event = run->first;
+         (event = add_ordinary(state, run, event)) < run->end; event++) {
         if (event->kind == EVLOG_END && event->opener)
             end_phase(state, run, event);
         else if (KIND_BIT(event->kind) & INNER_KINDS)
