@@ -4,7 +4,8 @@
 
 #include <evlog/reader.h>
 
-_Static_assert((int)ROW_MESSAGE == EVLOG_MESSAGE && (int)ROW_MEMORY == EVLOG_MEMORY,
+_Static_assert((int)ROW_MESSAGE == EVLOG_MESSAGE && (int)ROW_MEMORY == EVLOG_MEMORY &&
+                   (int)ROW_SAMPLE == EVLOG_SAMPLE,
                "the row of an event has the kind of that event");
 
 #define OPENS .opens = true
@@ -19,19 +20,21 @@ const struct kind evlog_kinds[KIND_COUNT] = {
     [ROW_TASK_BEGIN] = {"task-begin", 8, VALUE_TASK_ID, GROUP_TASK, OPENS, SHARED},
     [ROW_TASK_STEP] = {"task-step", 8, VALUE_TASK_ID, GROUP_TASK, ROW_TASK_BEGIN, SHARED},
     [ROW_TASK_END] = {"task-end", 8, VALUE_TASK_ID, GROUP_TASK, ROW_TASK_BEGIN, SHARED},
-    [ROW_LOCK_WAIT] = {"lock-wait", 8, VALUE_ADDRESS, GROUP_LOCK, OPENS, SHARED},
+    [ROW_LOCK_WAIT] = {"lock-wait", 8, VALUE_ADDRESS, GROUP_LOCK, OPENS, SHARED, .stack_at = 8},
     [ROW_LOCK_ACQUIRED] = {"lock-acquired", 8, VALUE_ADDRESS, GROUP_LOCK, ROW_LOCK_WAIT, OPENS,
                            SHARED},
     [ROW_LOCK_FAILED] = {"lock-failed", 8, VALUE_ADDRESS, GROUP_LOCK, ROW_LOCK_WAIT, SHARED},
-    [ROW_LOCK_RELEASED] = {"lock-released", 8, VALUE_ADDRESS, GROUP_LOCK, ROW_LOCK_ACQUIRED,
-                           SHARED},
-    [ROW_ALLOC] = {"alloc", 24, VALUE_ADDRESS, GROUP_HEAP, SHARED},
+    [ROW_LOCK_RELEASED] = {"lock-released", 8, VALUE_ADDRESS, GROUP_LOCK, ROW_LOCK_ACQUIRED, SHARED,
+                           .stack_at = 8},
+    [ROW_ALLOC] = {"alloc", 24, VALUE_ADDRESS, GROUP_HEAP, SHARED, .stack_at = 24},
     [ROW_FREE] = {"free", 8, VALUE_ADDRESS, GROUP_HEAP, SHARED},
     [ROW_CALL_BEGIN] = {"call-begin", 8, VALUE_WAIT, GROUP_CALL, OPENS},
-    [ROW_CALL_END] = {"call-end", 8, VALUE_ERRNO, GROUP_CALL, .opener = ROW_CALL_BEGIN},
+    [ROW_CALL_END] = {"call-end", 8, VALUE_ERRNO, GROUP_CALL, .opener = ROW_CALL_BEGIN,
+                      .stack_at = 8},
     [ROW_MEMORY] = {"memory", 16, VALUE_BYTES, GROUP_HEAP, SHARED},
     /* The reader gives this as an end. */
     [ROW_LATE_END] = {NULL, 16, .group = GROUP_BOOKKEEPING, SHARED},
+    [ROW_SAMPLE] = {"sample", 16, VALUE_CPU, GROUP_SAMPLE, .stack_at = 8},
 
     [ROW_ADVANCE] = {NULL, 8, .group = GROUP_BOOKKEEPING},
     [ROW_CPU] = {NULL, 8, .group = GROUP_BOOKKEEPING},

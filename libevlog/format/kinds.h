@@ -35,6 +35,7 @@ enum kind_group {
     GROUP_LOCK,
     GROUP_HEAP,
     GROUP_CALL,
+    GROUP_SAMPLE,
     GROUP_BOOKKEEPING, /* a row that is no event */
     GROUP_READER       /* an event that has no row */
 };
@@ -47,6 +48,7 @@ struct kind {
     uint8_t opener;     /* the kind that it closes or is a step of, or 0 */
     bool opens;         /* it is the opener of some kind */
     bool is_shared;     /* it can relate threads, so its order among theirs matters */
+    uint8_t stack_at;   /* the offset of the word with its stack, if the payload has that; or 0 */
 };
 
 extern const struct kind evlog_kinds[KIND_COUNT];

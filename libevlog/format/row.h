@@ -18,16 +18,17 @@ enum row_kind {
     ROW_TASK_BEGIN,    /* id */
     ROW_TASK_STEP,     /* id */
     ROW_TASK_END,      /* id */
-    ROW_LOCK_WAIT,     /* address */
+    ROW_LOCK_WAIT,     /* address, perhaps a stack */
     ROW_LOCK_ACQUIRED, /* address */
     ROW_LOCK_FAILED,   /* address */
-    ROW_LOCK_RELEASED, /* address; no name */
-    ROW_ALLOC,         /* address, requested size, usable size */
+    ROW_LOCK_RELEASED, /* address, perhaps a stack; no name */
+    ROW_ALLOC,         /* address, requested size, usable size, perhaps a stack */
     ROW_FREE,          /* address */
     ROW_CALL_BEGIN,    /* what it waits for */
-    ROW_CALL_END,      /* errno; no name */
+    ROW_CALL_END,      /* errno, perhaps a stack; no name */
     ROW_MEMORY,        /* heap bytes, RSS bytes; no name */
     ROW_LATE_END,      /* duration in ns or -1, the stream of the begin, then an end's payload */
+    ROW_SAMPLE,        /* the CPU time that it stands for, in ns; a stack; no name */
 
     /* Bookkeeping, which has no name and is not counted among the events. */
     ROW_ADVANCE = 24, /* ticks to add to the row's own delta */

@@ -39,3 +39,11 @@ uint64_t evlog_event_word(const struct evlog_event *event, size_t index)
 {
     return index < event->size / 8 ? load64(event->payload + 8 * index) : 0;
 }
+
+/* The reader has put the frame's address in the place of the stack's id: see stacks/frames.h. */
+const struct evlog_frame *evlog_event_stack(const struct evlog_event *event)
+{
+    size_t at = kind_of(event->kind)->stack_at;
+
+    return at ? (const struct evlog_frame *)(uintptr_t)evlog_event_word(event, at / 8) : NULL;
+}

@@ -58,6 +58,7 @@ enum evlog_kind {
     EVLOG_CALL_BEGIN,    /* an enum evlog_wait */
     EVLOG_CALL_END,      /* 0 or an errno; has the name of the matching begin, or an empty one */
     EVLOG_MEMORY,        /* the heap's bytes; word 1 is the RSS; 0 if not known */
+    EVLOG_SAMPLE = 19,   /* the CPU time that it stands for; see evlog_event_stack() */
 
     /* The reader makes the remaining kinds. Their name is empty unless stated. */
     EVLOG_LOST = 32,    /* how many events, or EVLOG_UNKNOWN; the name says why, as word 0 may */
@@ -162,6 +163,34 @@ struct evlog_name {
     uint32_t least_size; /* of a payload that fits the layout */
     uint32_t most_size;
     const struct evlog_format_step *format_steps; /* the library's own */
+};
+
+/* A program or a shared library. Lives as long as the reader. */
+struct evlog_module {
+    const char *name;     /* the last part of its path; empty for code that is in no file */
+    const char *path;     /* on the machine where it ran */
+    const char *build_id; /* in hex; empty if it has none */
+};
+
+/*
+ * One call in a stack. A frame stands for the whole stack from itself outwards, so equal stacks are
+ * one pointer, also across processes. A function that was inlined has a frame of its own. Frames
+ * live as long as the reader, which shares them with its cursors.
+ */
+struct evlog_frame {
+    const struct evlog_frame *caller; /* NULL for the outermost */
+    const struct evlog_module *module;
+    const char *function;    /* demangled; like "libz.so.1+0x5e10" if it is not named */
+    const char *file;        /* empty if not known */
+    uint64_t address;        /* within the instruction, as the module's file counts addresses */
+    uint32_t line;           /* 0 if not known */
+    uint32_t index;          /* counts up from 0, and is above its caller's */
+    uint32_t function_index; /* counts up from 0; the same for one function of one module */
+    uint32_t depth;          /* how many callers it has */
+    bool is_named;
+    bool is_own;     /* the program's code: not libc, an allocator, the C++ library or evlog */
+    bool is_inlined; /* into its caller, which has the same address */
+    bool is_cut;     /* unwinding stopped early, so the stack's outermost frames are missing */
 };
 
 /* From best to worst. */
@@ -283,6 +312,29 @@ int evlog_reader_add_fd(struct evlog_reader *reader, int fd, const char *label);
  */
 int evlog_reader_filter(struct evlog_reader *reader, const char *key, const char *value);
 
+/* A function, and a place in its source. */
+struct evlog_symbol {
+    const char *function; /* NULL or empty if it has no name */
+    const char *file;     /* NULL or empty if not known */
+    uint32_t line;
+    uint64_t start; /* of a function with no name: its first address, or 0 if not known */
+};
+
+#define EVLOG_MAX_SYMBOLS 32
+
+/*
+ * Gives the functions at an address, of which all but the last were inlined into the next, and
+ * returns how many there are. Their texts must last until its next call.
+ */
+typedef size_t evlog_namer(void *context, const struct evlog_module *module, uint64_t address,
+                           struct evlog_symbol symbols[EVLOG_MAX_SYMBOLS]);
+
+/*
+ * Has the reader ask `namer` about code for which the inputs store no names. Call it before
+ * evlog_reader_start(). The reader and its cursors call it from one thread at a time.
+ */
+void evlog_reader_name_code(struct evlog_reader *reader, evlog_namer *namer, void *context);
+
 /* Ends the adding of inputs and filters. `flags` are of enum evlog_read_flag. */
 int evlog_reader_start(struct evlog_reader *reader, unsigned flags);
 
@@ -332,6 +384,13 @@ int64_t evlog_event_duration(const struct evlog_event *event);
 
 /* The payload's 64-bit word of that index, or 0 if it is too short. */
 uint64_t evlog_event_word(const struct evlog_event *event, size_t index);
+
+/*
+ * The innermost frame of the event's stack, or NULL if it has none. These kinds may have one: a
+ * sample, an allocation, a lock wait, the release of a lock for which another thread was waiting,
+ * and the end of a call that was slow or failed.
+ */
+const struct evlog_frame *evlog_event_stack(const struct evlog_event *event);
 
 /* Whether the event is a counter with a floating-point reading. If so, it gives that reading. */
 bool evlog_event_real(const struct evlog_event *event, double *reading);
