@@ -91,7 +91,7 @@ static void put_payloads(struct column_writer *writer, const struct table *table
     uint8_t **head = &writer->sections.at[SECTION_HEADS];
     struct plan plan;
 
-    evlog_plan_make(&plan, table, shape, name, &writer->layout);
+    evlog_plan_make(&plan, table, shape, name, &writer->planner);
     for (const struct column *column = plan.columns; column < plan.columns + plan.count; column++) {
         *(*head)++ = (uint8_t)column->type;
         if (column->type == COLUMN_PADDED)

@@ -18,7 +18,7 @@ struct column_writer {
     uint64_t *last_keys; /* by shape */
     struct number_writer number_writer;
     struct string_writer string_writer;
-    struct layout layout;
+    struct planner planner;
 };
 
 void evlog_columns_take_arrays(struct column_writer *writer, struct arena *arena,

@@ -23,23 +23,43 @@ static void add_numbers(struct plan *plan, size_t size)
             add(plan, type, width);
 }
 
-static void follow_format(struct plan *plan, struct span text)
+static uint64_t with_column(uint64_t columns, bool is_string)
+{
+    return columns >> (MAX_COLUMNS - 1) ? columns : columns << 1 | is_string;
+}
+
+/* Returns the columns as struct known_format has them. */
+static uint64_t parse_format(struct span text)
 {
     struct cursor format = cursor_over(text);
     struct conversion conversion;
     struct span plain;
+    uint64_t columns = 1;
 
     while (evlog_conversion_next(&format, &plain, &conversion)) {
         if (conversion.store == STORE_NOTHING)
             continue;
         if (conversion.store != STORE_FORMATTED && conversion.width == CONVERSION_STAR)
-            add(plan, COLUMN_64_BITS, 8);
+            columns = with_column(columns, false);
         if (conversion.store != STORE_FORMATTED && conversion.precision == CONVERSION_STAR)
-            add(plan, COLUMN_64_BITS, 8);
-        if (conversion.store == STORE_STRING || conversion.store == STORE_FORMATTED)
-            add(plan, COLUMN_COUNTED, 4);
-        else
-            add(plan, COLUMN_64_BITS, 8);
+            columns = with_column(columns, false);
+        columns = with_column(columns, conversion.store == STORE_STRING ||
+                                           conversion.store == STORE_FORMATTED);
+    }
+    return columns;
+}
+
+static void follow_format(struct plan *plan, struct planner *planner, uint32_t tag, struct span text)
+{
+    uint64_t key = hash_pair((uintptr_t)text.data, (uint64_t)tag << 32 | text.size) | 1;
+    struct known_format *known = &planner->formats[head_name(tag) % (1 << KNOWN_FORMAT_BITS)];
+
+    if (known->key != key)
+        *known = (struct known_format){key, parse_format(text)};
+    for (int bit = 62 - __builtin_clzll(known->columns); bit >= 0; bit--) {
+        bool is_string = known->columns >> bit & 1;
+
+        add(plan, is_string ? COLUMN_COUNTED : COLUMN_64_BITS, is_string ? 4 : 8);
     }
 }
 
@@ -178,20 +198,20 @@ static void make_fit(struct plan *plan, const struct table *table, const struct 
 }
 
 void evlog_plan_make(struct plan *plan, const struct table *table, const struct table_shape *shape,
-                     const struct block_name *name, struct layout *layout)
+                     const struct block_name *name, struct planner *planner)
 {
     const struct kind *kind = kind_of(head_kind(shape->tag));
 
     plan->is_guess = false;
     plan->count = 0;
     if (kind->group == GROUP_TEXT) {
-        follow_format(plan, name->text);
+        follow_format(plan, planner, shape->tag, name->text);
     } else if (shape_is_keyed(shape)) {
         /* An allocation's sizes go together, so they are left to be the rest, as one value. */
     } else if (kind->least_size >= 8) {
         add_numbers(plan, shape->sizes_vary ? kind->least_size : shape->size);
-    } else if (name->layout.size && evlog_layout_read(layout, name->layout)) {
-        follow_layout(plan, layout);
+    } else if (name->layout.size && evlog_layout_read(&planner->layout, name->layout)) {
+        follow_layout(plan, &planner->layout);
     } else if (!shape->sizes_vary && !is_better_whole(table, shape)) {
         plan->is_guess = true;
         add_numbers(plan, shape->size);
