@@ -168,8 +168,13 @@ static void set_style(ZSTD_CCtx *zstd, int level, enum part_style style)
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, level);
     if (level > 1 || level == 0)
         return;
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, style == STYLE_SKEWED ? 8 : 12);
-    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, style == STYLE_TEXT ? 6 : 7);
+
+    bool wants_short_repeats = style == STYLE_TEXT && level == 1;
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog,
+                           wants_short_repeats     ? 14
+                           : style == STYLE_SKEWED ? 8
+                                                   : 12);
+    ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, wants_short_repeats ? 5 : 7);
     if (style == STYLE_SKEWED) {
         /* Long strides between tries at a repeat. The value 1 keeps Huffman coding on. */
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, 256);
