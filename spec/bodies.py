@@ -192,11 +192,16 @@ def read_version_2(blocks: list[Block], body: Cursor) -> None:
     for block, tick, count, depth in zip(members, ticks, row_counts, open_counts):
         block.phases = [(names[name], whole) for name, whole in phases[:depth]]
         del phases[:depth]
-        for _, (shape, delta) in zip(range(count), rows):
-            kind, name, payload = kinds[shape], shape_names[shape], next(left[shape])
-            tick = (tick + delta * unit + advance(kind, payload)) % WORD
-            block.rows.append(Row(kind, names[name] if name else None, time_of(tick, anchors),
-                                  payload))
+        own = [(shape, delta * unit, next(left[shape]))
+               for _, (shape, delta) in zip(range(count), rows)]
+        steps = [step + advance(kinds[shape], payload) for shape, step, payload in own]
+        for index in [i for i in range(1, count) if kinds[own[i][0]] == 24][-1:]:
+            last_tick = tick_of(block.last_time, anchors) + unzigzag(advance(24, own[index][2]))
+            steps[index] += last_tick - (tick + sum(steps))
+        for (shape, _, payload), step in zip(own, steps):
+            name, tick = shape_names[shape], (tick + step) % WORD
+            block.rows.append(Row(kinds[shape], names[name] if name else None,
+                                  time_of(tick, anchors), payload))
     require(sum(row.length for block in members for row in block.rows) == row_bytes)
     for index, block in enumerate(blocks):
         block.damaged = (index >= len(members)

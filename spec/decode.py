@@ -248,7 +248,10 @@ def decode(paths: list[Path]) -> tuple[list[Event], list[int]]:
 
 
 def exit_status(events: list[Event], statuses: list[int]) -> int:
-    return 3 if max(statuses) >= TRUNCATED or any(e.get("count") for e in events) else 0
+    """A gap that a tool has marked again counts only by way of the status."""
+    losses = [event for event in events if event["kind"] == "lost"
+              and event["name"] not in (MISSING.decode(), "cut off")]
+    return 3 if max(statuses) >= TRUNCATED or losses else 0
 
 
 def main() -> int:

@@ -38,15 +38,20 @@ def convert(conversion: re.Match[bytes], stored: Cursor) -> bytes:
     if not (integer or real or letter in (b"c", b"p", b"s")):
         return {b"%": b"%", b"n": b""}.get(letter, conversion[0])
     values: list[object] = [stored.fixed("i4x")[0] for part in (width, precision) if b"*" in part]
+    string = b""
     if letter == b"s":
-        values.append(stored_string(stored))
+        # printf would stop at a NUL, so it lays out a stand-in.
+        given = stored_string(stored)
+        string = given or b""
+        values.append(given and b"x" * len(given))
     else:
         values.append((ctypes.c_double if real else ctypes.c_uint64)(
             *stored.fixed("d" if real else "Q")))
     plain = b"%" + flags + re.sub(rb"\d+\$", b"", width + precision) + length * integer + letter
     text = ctypes.create_string_buffer(MAX_TEXT + 1)
     size = libc.snprintf(text, ctypes.c_size_t(len(text)), plain, *values)
-    return ctypes.string_at(text, min(max(size, 0), MAX_TEXT))
+    result = ctypes.string_at(text, min(max(size, 0), MAX_TEXT))
+    return re.sub(b"x+", lambda run: string[:len(run[0])], result) if string else result
 
 
 def text_of(form: bytes, payload: bytes) -> bytes:

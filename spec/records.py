@@ -51,10 +51,10 @@ class Record(NamedTuple):
 
 
 def read_block_list(header: Cursor, pid: int) -> list[Block]:
-    blocks = [Block(0, 0, 0, 0, 0, 0, 0)]
+    blocks, stream, tid = [Block(0, 0, 0, 0, 0, 0, 0)], 0, 0
     for _ in range(header.var(256)):
         flags, last = header.take(1)[0], blocks[-1]
-        stream, tid = (1, 1) if flags & 4 else (header.svar(), header.svar())
+        stream, tid = (stream, tid) if flags & 4 else (header.svar(), header.svar())
         start = (last.start + 8 * header.svar()) % WORD
         end = start + 8 * header.var()
         shift, length = (int.from_bytes(header.take([0, 2, 4, 8][flags >> at & 3]), "little")

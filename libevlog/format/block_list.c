@@ -5,7 +5,7 @@
 
 /* An entry starts with a byte of the block's flags, these, and two size classes of two bits. */
 #define ENTRY_BLOCK_FLAGS (BLOCK_LAST | BLOCK_LOSS)
-#define ENTRY_NEXT_THREAD 4 /* its stream and its tid are each one more than the last block's */
+#define ENTRY_SAME_STEP 4 /* its stream and its tid differ from the last block's as those did */
 #define FIRST_CLASS_SHIFT 3
 #define LENGTH_CLASS_SHIFT 5
 
@@ -25,17 +25,18 @@ struct block_list evlog_block_list_start(uint8_t *bytes)
 void evlog_block_list_add(struct block_list *list, const struct block_info *info)
 {
     const struct block_info *last = &list->last;
-    bool is_next = info->stream == last->stream + 1 && info->tid == last->tid + 1;
+    struct thread_step step = {info->stream - last->stream, info->tid - last->tid};
+    bool is_same_step = step.stream == list->step.stream && step.tid == list->step.tid;
     uint64_t first = zigzag(info->first_ns - last->first_ns);
     uint64_t length = (uint64_t)(info->last_ns - info->first_ns);
     uint8_t *to = list->bytes + list->shared.list.size;
 
     *to++ =
-        (uint8_t)((info->flags & ENTRY_BLOCK_FLAGS) | (is_next ? ENTRY_NEXT_THREAD : 0) |
+        (uint8_t)((info->flags & ENTRY_BLOCK_FLAGS) | (is_same_step ? ENTRY_SAME_STEP : 0) |
                   class_of(first) << FIRST_CLASS_SHIFT | class_of(length) << LENGTH_CLASS_SHIFT);
-    if (!is_next) {
-        to = put_signed(to, (int64_t)(info->stream - last->stream));
-        to = put_signed(to, (int32_t)(info->tid - last->tid));
+    if (!is_same_step) {
+        to = put_signed(to, (int64_t)step.stream);
+        to = put_signed(to, (int32_t)step.tid);
     }
     to = put_signed(to, (int64_t)(info->start / 8 - last->start / 8));
     to = put_varint(to, (info->end - info->start) / 8);
@@ -43,20 +44,25 @@ void evlog_block_list_add(struct block_list *list, const struct block_info *info
     to = put_fixed(to, length, class_sizes[class_of(length)]);
 
     list->last = *info;
+    list->step = step;
     list->shared = (struct shared_info){info->pid,
                                         info->unpacked_size,
                                         list->shared.count + 1,
                                         {list->bytes, (size_t)(to - list->bytes)}};
 }
 
-/* `info` is the last block's at first. */
-static void take_entry(struct cursor *cursor, struct block_info *info)
+/* `info` and `step` are the last block's at first. */
+static void take_entry(struct cursor *cursor, struct block_info *info, struct thread_step *step)
 {
     unsigned flags = (unsigned)take_fixed(cursor, 1);
 
     info->flags = flags & ENTRY_BLOCK_FLAGS;
-    info->stream += flags & ENTRY_NEXT_THREAD ? 1 : (uint64_t)take_signed(cursor);
-    info->tid += flags & ENTRY_NEXT_THREAD ? 1 : (uint32_t)take_signed(cursor);
+    if (!(flags & ENTRY_SAME_STEP)) {
+        step->stream = (uint64_t)take_signed(cursor);
+        step->tid = (uint32_t)take_signed(cursor);
+    }
+    info->stream += step->stream;
+    info->tid += step->tid;
     info->start += 8 * (uint64_t)take_signed(cursor);
     info->end = info->start + 8 * take_at_most(cursor, (UINT64_MAX - info->start) / 8);
 
@@ -82,7 +88,7 @@ bool evlog_record_next_block(const struct record *record, struct block_walk *wal
     struct cursor cursor = cursor_over(record->shared.list);
 
     take_bytes(&cursor, walk->offset);
-    take_entry(&cursor, &walk->info);
+    take_entry(&cursor, &walk->info, &walk->step);
     if (cursor.failed)
         return false;
     walk->offset = record->shared.list.size - cursor_left(&cursor);

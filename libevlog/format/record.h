@@ -166,10 +166,17 @@ int evlog_record_parse(struct record *record, struct span bytes);
  */
 size_t evlog_record_put(uint8_t *to, const struct record *record);
 
+/* What is added to one block's stream and tid to give those of the next in a shared record. */
+struct thread_step {
+    uint64_t stream;
+    uint32_t tid;
+};
+
 /* A place among the blocks of a record. It starts zeroed. */
 struct block_walk {
     uint32_t taken;
     size_t offset; /* in a shared record's list */
+    struct thread_step step;
     struct block_info info;
 };
 
@@ -189,6 +196,7 @@ static inline bool block_may_be_shared(const struct block_info *info)
 struct block_list {
     uint8_t *bytes;
     struct block_info last;
+    struct thread_step step;
     struct shared_info shared;
 };
 

@@ -12,6 +12,7 @@ import craft
 from agreement import SAMPLES, records
 from evlog_test import ToolTest
 from exact_trace import words
+from scripts import column_script
 
 DESCRIBE = [("describe", "packet", "u64 bytes, u32 fd"), ("describe", "request", "u32 id")]
 
@@ -151,6 +152,37 @@ class Make(ToolTest):
 
     def test_required(self):
         self.refused("required", craft.record(99, flags=1))
+
+    def test_version_2_columns(self):
+        self.keep(self.play([("thread_name", "main"), *column_script(random.Random(2), 40),
+                             *[("emit", "pair", words(n * n, n % 7)) for n in range(130)],
+                             *[("counter", "total", 2**40 + 3 * n) for n in range(520)]]),
+                  "v2-columns")
+
+    def quiet_threads(self, *ending):
+        def worker(number):
+            return [("thread_name", f"worker {number}"), ("begin", "serve"), *request(number),
+                    ("sleep", 20_000), ("printf", "job %lld of %s", number, "users"),
+                    ("sleep", 200_000), *request(number + 10), ("sleep", 200_000),
+                    *request(number + 20), ("end", "serve"), ("sleep", 200_000)]
+
+        return self.play([*DESCRIBE, *[("thread", worker(number)) for number in range(4)],
+                          *[("sleep", 110_000), ("flush",), ("sleep", 110_000)] * 2,
+                          ("sleep", 100_000), *ending], options="flush=1h")
+
+    def test_version_2_shared(self):
+        data = bytearray(self.quiet_threads(("join",)).read_bytes())
+        self.keep_bytes("v2-shared", data)
+        shared = [record for _, record in records.sound_headers(data)
+                  if record.type == records.SHARED]
+        data[shared[1].body.start + 20] ^= 1
+        self.keep_bytes("v2-damaged", data)
+
+    def test_version_2_crashed(self):
+        self.keep(self.quiet_threads(("kill",)), "v2-crashed")
+
+    def test_version_3(self):
+        self.refused("version-3", craft.record(records.SHARED, version=3))
 
     def test_version(self):
         self.refused("version-2", craft.record(records.ALIAS, b"\0\0", version=2))

@@ -1,5 +1,4 @@
-"""decode.py and evlog-dump agree on bodies of version 2, also on those that no writer would make."""
-import random
+"""decode.py and evlog-dump agree on bodies of version 2, also on those that no writer makes."""
 import struct
 import unittest
 

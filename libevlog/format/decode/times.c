@@ -25,8 +25,9 @@ static struct segment segment_at(const struct row_clock *clock, uint64_t tick)
                             pair[0].ns};
 }
 
-/* Marks the rows that advance the clock, so that they end a stretch. */
-static void join_deltas(struct row_clock *clock, size_t first_row, const struct block *block)
+/* Marks the rows that advance the clock, so that they end a stretch. Returns whether there are any.
+ */
+static bool join_deltas(struct row_clock *clock, size_t first_row, const struct block *block)
 {
     const size_t count = block->row_count;
     bool advances = false;
@@ -45,6 +46,33 @@ static void join_deltas(struct row_clock *clock, size_t first_row, const struct 
         if (block->shapes[block->row_shapes[i]].kind == ROW_ADVANCE)
             clock->deltas[i] |= DELTA_ADVANCES;
     clock->deltas[count] = DELTA_ADVANCES;
+    return advances;
+}
+
+/* The last advance after the first row is stored as how far the last tick is from its guess. */
+static void restore_last_advance(struct row_clock *clock, const struct block *block, uint64_t tick,
+                                 int64_t last_ns)
+{
+    uint8_t *last = NULL;
+
+    for (size_t i = 0; i < block->row_count; i++) {
+        tick += clock->unit * (clock->deltas[i] & ROW_MAX_DELTA);
+        if (clock->deltas[i] < DELTA_ADVANCES)
+            continue;
+
+        size_t index = block->row_shapes[i];
+        const struct block_shape *shape = &block->shapes[index];
+        uint8_t *word = (uint8_t *)shape->payloads + (size_t)clock->advances[index]++ * shape->size;
+
+        tick += load64(word);
+        last = i ? word : NULL;
+    }
+    memset(clock->advances, 0, block->shape_count * sizeof *clock->advances);
+    if (last) {
+        uint64_t guess = evlog_anchor_tick(clock->anchors.items, clock->anchors.count, last_ns);
+
+        store64(last, guess + unzigzag(load64(last)) - (tick - load64(last)));
+    }
 }
 
 /* Places rows for as long as they stay in a segment, and moves `tick` past them. */
@@ -78,7 +106,8 @@ void evlog_times_place(struct row_clock *clock, size_t first_row, uint64_t tick,
     int64_t floor_ns = info->first_ns;
     struct segment segment = {0};
 
-    join_deltas(clock, first_row, block);
+    if (join_deltas(clock, first_row, block) && info->version != 1)
+        restore_last_advance(clock, block, tick, info->last_ns);
     for (size_t i = 0, end; i < block->row_count; i = end) {
         size_t index = block->row_shapes[i];
         const struct block_shape *shape = &block->shapes[index];

@@ -21,6 +21,7 @@ struct block_encoder {
     uint8_t *frames; /* with room for a header in front */
 
     struct anchor_list anchors;
+    struct anchor_list kept_anchors;
     struct body body;
     struct name_list names;
     struct table table;
@@ -193,7 +194,7 @@ static int encode(struct block_encoder *encoder, const struct block_input *input
                   struct block_output *outputs)
 {
     struct record_contents contents = {.inputs = inputs,
-                                       .outputs = outputs,
+                                       .kept_anchors = &encoder->kept_anchors,
                                        .members = encoder->members,
                                        .anchors = &encoder->anchors,
                                        .table = &encoder->table,
@@ -206,6 +207,8 @@ static int encode(struct block_encoder *encoder, const struct block_input *input
         return error;
     evlog_members_survey(encoder->members, contents.member_count, &encoder->table, inputs, outputs,
                          &encoder->anchors);
+    evlog_members_lean_on_header(encoder->members, contents.member_count, outputs,
+                                 &encoder->anchors, &encoder->kept_anchors);
     if ((error = fill_body(encoder, &contents)) ||
         (error = put_record(encoder, inputs->trace_id, outputs, contents.member_count)))
         return error;

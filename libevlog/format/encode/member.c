@@ -129,7 +129,7 @@ static void survey_shape(struct member *members, const struct table *table,
     uint32_t kind = head_kind(shape->tag);
 
     for (size_t i = 0, owner = 0; i < shape->count; i++) {
-        const uint8_t *payload = table_payload(table, shape, i).data;
+        uint8_t *payload = table->rows + table->payloads[shape->first + i];
         uint64_t word = load64(payload);
 
         while (payload >= table->rows + members[owner].rows_end)
@@ -138,7 +138,13 @@ static void survey_shape(struct member *members, const struct table *table,
         struct block_output *output = &outputs[owner];
         output->events--;
         if (kind == ROW_ADVANCE) {
-            members[owner].last_tick += word;
+            struct member *member = &members[owner];
+            const uint8_t *first_row = table->rows + (owner ? member[-1].rows_end : 0);
+
+            member->last_tick += word;
+            if (payload != first_row + ROW_HEAD_SIZE &&
+                (!member->last_advance || payload > member->last_advance))
+                member->last_advance = payload;
         } else if (kind == ROW_LOSS && word < LOSS_REASONS) {
             output->loss_totals[word] = later(output->loss_totals[word], load64(payload + 8));
             output->info.flags |= BLOCK_LOSS;
@@ -196,4 +202,32 @@ void evlog_members_survey(struct member *members, size_t count, const struct tab
             survey_shape(members, table, &table->shapes[i], outputs);
     for (size_t i = 0; i < count; i++)
         place_in_time(&members[i], &inputs[i], &outputs[i], anchors);
+}
+
+void evlog_members_lean_on_header(struct member *members, size_t count,
+                                  const struct block_output *outputs, const struct anchor_list *all,
+                                  struct anchor_list *kept)
+{
+    size_t first = all->count - 2, last = 0;
+
+    for (const struct member *member = members; member < members + count; member++) {
+        size_t from = evlog_anchor_find(all->items, all->count, member->first_tick);
+        size_t until = evlog_anchor_find(all->items, all->count, member->last_tick);
+
+        first = member->row_count && from < first ? from : first;
+        last = member->row_count && until > last ? until : last;
+    }
+    kept->count = last > first ? last - first + 2 : 2;
+    memcpy(kept->items, all->items + first, kept->count * sizeof *kept->items);
+
+    for (size_t i = 0; i < count; i++) {
+        uint64_t first_guess =
+            evlog_anchor_tick(kept->items, kept->count, outputs[i].info.first_ns);
+        uint64_t last_guess = evlog_anchor_tick(kept->items, kept->count, outputs[i].info.last_ns);
+
+        if (members[i].row_count)
+            members[i].tick_offset = (int64_t)(members[i].first_tick - first_guess);
+        if (members[i].last_advance)
+            store64(members[i].last_advance, zigzag((int64_t)(members[i].last_tick - last_guess)));
+    }
 }

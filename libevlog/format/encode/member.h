@@ -16,10 +16,13 @@ struct member {
     char thread_name[MAX_THREAD_NAME_SIZE + 1];
 
     uint32_t row_count;
-    uint32_t rows_end;   /* an offset in the table's rows */
-    uint64_t first_tick; /* of the first and the last row */
+    uint32_t rows_end;     /* an offset in the table's rows */
+    uint8_t *last_advance; /* the payload of its last advance row, or NULL if only its first row is
+                              one */
+    uint64_t first_tick;   /* of the first and the last row */
     uint64_t last_tick;
-    int64_t after_ns; /* when the losses after the rows began */
+    int64_t tick_offset; /* the first tick, less the guess from the first time */
+    int64_t after_ns;    /* when the losses after the rows began */
 };
 
 /*
@@ -37,5 +40,13 @@ bool evlog_member_add_rows(struct member *member, const struct block_input *inpu
 void evlog_members_survey(struct member *members, size_t count, const struct table *table,
                           const struct block_input *inputs, struct block_output *outputs,
                           const struct anchor_list *anchors);
+
+/*
+ * Keeps the anchors that the members' rows need, and leaves out of their ticks what the times in
+ * the header tell by way of those.
+ */
+void evlog_members_lean_on_header(struct member *members, size_t count,
+                                  const struct block_output *outputs, const struct anchor_list *all,
+                                  struct anchor_list *kept);
 
 #endif

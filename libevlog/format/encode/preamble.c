@@ -10,43 +10,26 @@
 
 size_t evlog_preamble_bound(const struct record_contents *contents)
 {
-    return COUNTS_BOUND + ANCHOR_BOUND * contents->anchors->count +
+    return COUNTS_BOUND + ANCHOR_BOUND * contents->kept_anchors->count +
            MEMBER_BOUND * contents->member_count + contents->names->bytes +
            ITEM_BOUND *
                (contents->names->count + contents->table->shape_count + contents->phase_count);
 }
 
-/* Writes the anchors that the rows need, and each member's first tick by way of them. */
 static uint8_t *put_clock(uint8_t *to, const struct record_contents *contents)
 {
-    const struct anchor *anchors = contents->anchors->items;
-    size_t count = contents->anchors->count, first = count - 2, last = 0;
+    const struct anchor_list *anchors = contents->kept_anchors;
     struct anchor before = {0};
-
-    for (size_t i = 0; i < contents->member_count; i++) {
-        const struct member *member = &contents->members[i];
-        size_t from = evlog_anchor_find(anchors, count, member->first_tick);
-        size_t until = evlog_anchor_find(anchors, count, member->last_tick);
-
-        first = member->row_count && from < first ? from : first;
-        last = member->row_count && until > last ? until : last;
-    }
-    anchors += first;
-    count = last > first ? last - first + 2 : 2;
 
     to = put_varint(to, contents->table->unit);
     to = put_signed(to, contents->inputs->start_date_ns);
-    to = put_varint(to, count);
-    for (size_t i = 0; i < count; before = anchors[i++]) {
-        to = put_varint(to, anchors[i].tick - before.tick);
-        to = put_varint(to, (uint64_t)(anchors[i].ns - before.ns));
+    to = put_varint(to, anchors->count);
+    for (size_t i = 0; i < anchors->count; before = anchors->items[i++]) {
+        to = put_varint(to, anchors->items[i].tick - before.tick);
+        to = put_varint(to, (uint64_t)(anchors->items[i].ns - before.ns));
     }
-    for (size_t i = 0; i < contents->member_count; i++) {
-        const struct member *member = &contents->members[i];
-        uint64_t guess = evlog_anchor_tick(anchors, count, contents->outputs[i].info.first_ns);
-
-        to = put_signed(to, member->row_count ? (int64_t)(member->first_tick - guess) : 0);
-    }
+    for (size_t i = 0; i < contents->member_count; i++)
+        to = put_signed(to, contents->members[i].tick_offset);
     return to;
 }
 

@@ -8,11 +8,11 @@
 /* All that a preamble tells of. */
 struct record_contents {
     const struct block_input *inputs;
-    const struct block_output *outputs;
     const struct member *members;
     size_t member_count;
     size_t phase_count; /* open ones, of all members; the first member's list goes on to them all */
     const struct anchor_list *anchors;
+    const struct anchor_list *kept_anchors; /* those that the rows need */
     const struct table *table;
     const struct name_list *names;
     const struct sections *sections;
