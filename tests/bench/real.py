@@ -76,7 +76,8 @@ def many_literals(bench):
 
 
 def allocations(bench):
-    command = [sys.executable, "-c", JSON_ROUND_TRIP]
+    command = [sys.executable, bench.folder / "round_trip.py"]
+    command[1].write_text(JSON_ROUND_TRIP)
     quietly = {"env": os.environ | {"PYTHONMALLOC": "malloc"}, "check": True,
                "stdout": subprocess.DEVNULL}
 

@@ -49,7 +49,8 @@ static uint64_t parse_format(struct span text)
     return columns;
 }
 
-static void follow_format(struct plan *plan, struct planner *planner, uint32_t tag, struct span text)
+static void follow_format(struct plan *plan, struct planner *planner, uint32_t tag,
+                          struct span text)
 {
     uint64_t key = hash_pair((uintptr_t)text.data, (uint64_t)tag << 32 | text.size) | 1;
     struct known_format *known = &planner->formats[head_name(tag) % (1 << KNOWN_FORMAT_BITS)];
