@@ -27,8 +27,7 @@ summary_dep = declare_dependency(
   link_with: static_library('summary', summary_sources, dependencies: tool_dep),
   dependencies: tool_dep,
 )
-tools += executable('evlog-summary', 'summary/main.c', 'summary/in_shares.c',
-  dependencies: summary_dep, install: true)
+tools += executable('evlog-summary', 'summary/main.c', dependencies: summary_dep, install: true)
 
 subdir('view')
 if has_view

@@ -95,6 +95,7 @@ struct band_label {
     uint64_t thread_count;
     uint64_t used_tracks;  /* a bit for each */
     uint64_t hidden_spans; /* phases past MAX_LANE_DEPTH */
+    int64_t start_ns;      /* of the lane's latest thread */
     int64_t end_ns;        /* of a series' process, or of the lane's latest event */
 };
 

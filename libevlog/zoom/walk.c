@@ -42,7 +42,8 @@ static inline bool join_phase(struct zoom *zoom, struct band *lane, const struct
 {
     int64_t duration_ns = event->value, start_ns = event->time_ns - duration_ns;
 
-    if (event->depth >= MAX_LANE_DEPTH || (uint64_t)duration_ns >> lane->grain.shift ||
+    if (!lane->grain.names || !event->opener || event->depth >= MAX_LANE_DEPTH ||
+        (uint64_t)duration_ns >> lane->grain.shift ||
         event->name->index >= BUFFER_COUNT(&zoom->names, struct zoom_name))
         return false;
 
@@ -56,11 +57,14 @@ static inline bool join_phase(struct zoom *zoom, struct band *lane, const struct
         group = track_find_group(track, lane->grain, start_ns, name->number);
         name->group_offset = group ? (uint32_t)((char *)group - track->data) : 0;
     }
-    if (!group || group->count == 1 || duration_ns >= name->slow_ns)
+    if (!group || duration_ns >= name->slow_ns ||
+        (group->count == 1 && (group->note || group->busy_ns >> lane->grain.shift)))
         return false;
+    group->place = 0;
     group->end_ns = event->time_ns;
     group->busy_ns += duration_ns;
     group->count++;
+    group->flags |= event->size || event->opener->size ? SPAN_PAYLOAD : 0;
     return true;
 }
 

@@ -124,6 +124,7 @@ struct band *evlog_zoom_take_lane(struct zoom *zoom, const struct evlog_event *e
     band->label.process_index = thread->process->index;
     band->label.pid = thread->process->pid;
     band->label.tid = thread->tid;
+    band->label.start_ns = event->time_ns;
     band->label.thread_count++;
     if (options->note_lane)
         options->note_lane(options->context, event, band);

@@ -126,6 +126,14 @@ class LargeTraces(Served, ToolTest):
                  if event["kind"] != "begin" and not event.get("clipped")])
             self.assertEqual([span[4] for span in spans if span[2] == "all"], [whole["total_ns"]])
 
+    def test_a_late_event_that_relates_threads_loses_nothing(self):
+        """The threads are first read apart, on a core each, and then again in order."""
+        self.serve(self.play([*busy_steps(100_000), ("join",), ("counter", "level", 7)]))
+        timeline = self.indexed()["timeline"]
+        self.assertCountEqual([band["name"] for band in timeline["bands"]],
+                              ["main", "other", "level"])
+        self.assertEqual(sum(span[5] for span in spans_of(timeline) if span[2] == "tick"), 200_001)
+
     def test_a_search_covers_the_whole_trace(self):
         self.serve(self.play(busy_steps(60_000)))
         self.indexed()

@@ -31,6 +31,7 @@ static bool relates_threads(const struct evlog_event *events, size_t count)
 static void *read_share(void *argument)
 {
     struct share *share = argument;
+    const struct shares *all = share->all;
     const struct evlog_event *events;
     int count = 1;
 
@@ -38,6 +39,9 @@ static void *read_share(void *argument)
            (count = evlog_reader_next(share->input.reader, &events)) > 0) {
         if (relates_threads(events, (size_t)count) ||
             evlog_analysis_add(share->analysis, events, (size_t)count) < 0)
+            break;
+        if (all->also_take &&
+            !all->also_take(all->context, (size_t)(share - all->items), events, (size_t)count))
             break;
         input_show_progress(&share->input);
     }
@@ -69,6 +73,7 @@ static bool prepare(struct shares *shares, const struct input *input, const stru
 
         if (!cursor)
             return false;
+        share->all = shares;
         share->input = *input;
         share->input.reader = cursor;
         share->input.shows_progress &= shares->count == 0;

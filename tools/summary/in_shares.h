@@ -17,12 +17,17 @@
 struct share {
     struct input input;
     struct evlog_analysis *analysis;
+    struct shares *all;
     atomic_bool *gives_up;
     pthread_t thread;
 };
 
-/* Starts zeroed. */
+/* Starts zeroed but for the first two members. */
 struct shares {
+    /* Optional: gets each share's events too, on that share's thread. Returns false to give up. */
+    bool (*also_take)(void *context, size_t share, const struct evlog_event *events, size_t count);
+    void *context;
+
     struct share items[MAX_SHARES];
     size_t count;
 };

@@ -24,6 +24,7 @@ sections = [
 
 summary_sources = files(
   'findings.c',
+  'in_shares.c',
   'sections.c',
   'settings.c',
   'shown_threads.c',

@@ -1,5 +1,5 @@
 /*
- * What the server knows of its inputs. One thread reads them once, or follows them, and makes the
+ * What the server knows of its inputs. It reads them once, or follows them, and makes the
  * tiles and the summary. Requests use what there is so far, between index_lock() and
  * index_unlock().
  */
@@ -12,6 +12,7 @@
 #include "view/tiles.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #define MAX_NOTE_SIZE 4000
 #define MAX_ERROR_SIZE 1024
@@ -26,13 +27,13 @@ struct index {
 
     /* The reading thread's, but for cursors over the reader. */
     struct input input;
-    struct notes notes;
-    uint64_t round_events;
-    bool is_from_earlier_round[MAX_BANDS]; /* of what each band holds outside the tiles */
+
+    _Atomic uint64_t events_read; /* by all builders */
 
     /* A thread holds the first while it waits for the second, so that none is passed over. */
     pthread_mutex_t queue;
     pthread_mutex_t lock;
+    pthread_cond_t finished; /* goes with `is_done` */
 
     /* The lock guards the rest. */
     struct zoom zoom;
@@ -43,6 +44,7 @@ struct index {
     char program[256];
     int64_t reached_ns; /* the reading has come about this far */
     bool is_caught_up;  /* with the writers that it follows */
+    uint32_t attempt;   /* counts the times that it has begun anew, with other bands */
     bool is_done;
     bool is_stopping;
     struct buffer report; /* once it is done: members of the page's data */
@@ -59,6 +61,15 @@ void index_close(struct index *index);
 void index_lock(struct index *index);
 void index_unlock(struct index *index);
 
+/* In reading.c: the body of the thread that index_start() starts. */
+void *read_inputs(void *index);
+
+/* With the lock: forgets the bands and the tiles. */
+void index_empty(struct index *index);
+
+/* With the lock: notes that a thread has a lane from this, its first event. */
+void index_add_tenant(struct index *index, const struct evlog_event *event, uint32_t lane);
+
 /* With the lock: the number of the lane that a thread has at a time, or -1. */
 int64_t index_find_lane(const struct index *index, uint32_t process, uint32_t tid, int64_t time_ns);
 
@@ -74,7 +85,7 @@ void index_load(struct index *index, struct tile_query *query, const uint8_t *wa
 struct grain grain_for(int64_t length_ns, int64_t pixels);
 
 /* The options for an analysis whose figures go to the page. */
-#define PAGE_ANALYSIS ((struct evlog_summary_options){.thread_phases = true})
+extern const struct evlog_summary_options page_analysis;
 
 /* Finishes an analysis and writes its report. The zoom may be NULL. */
 void write_analysis(struct json *json, const struct command *command,

@@ -2,10 +2,12 @@ microhttpd = dependency('libmicrohttpd', version: '>=0.9.71', required: get_opti
 has_view = microhttpd.found()
 
 view_sources = files(
+  'builder.c',
   'index.c',
   'main.c',
   'matches.c',
   'overview.c',
+  'reading.c',
   'scan.c',
   'server.c',
   'tables.c',

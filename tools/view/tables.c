@@ -5,7 +5,6 @@ struct tables {
     struct index *index;
     struct scan scan;
     struct evlog_analysis *analysis;
-    struct evlog_summary_options options;
 };
 
 static void start(void *state, struct request *request)
@@ -17,10 +16,9 @@ static void start(void *state, struct request *request)
     if (*request->mistake)
         return;
     tables->index = request->index;
-    tables->options = PAGE_ANALYSIS;
     scan_open(&tables->scan, request->index, has_window ? window : NULL);
     if (!tables->scan.error &&
-        !(tables->analysis = evlog_analysis_new(tables->scan.reader, &tables->options)))
+        !(tables->analysis = evlog_analysis_new(tables->scan.reader, &page_analysis)))
         tables->scan.error = "out of memory";
 }
 

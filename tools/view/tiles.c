@@ -240,7 +240,7 @@ int64_t tiles_load(struct tiles *tiles, struct tile_query *query, struct band *b
     return loading.coarsest_ns;
 }
 
-void tiles_lighten(struct tiles *tiles, struct band *band)
+void lighten_for_tile(struct zoom *zoom, struct band *band)
 {
     struct grain grain = band->grain;
 
@@ -251,7 +251,7 @@ void tiles_lighten(struct tiles *tiles, struct band *band)
 
     while (band->weight >= TILE_WEIGHT / 8 * 7 &&
            evlog_grain_coarsen(&grain, tile.to_ns - tile.from_ns))
-        evlog_zoom_refold(tiles->zoom, band, grain);
+        evlog_zoom_refold(zoom, band, grain);
 }
 
 static int open_temporary(void)
@@ -304,7 +304,7 @@ static void add_parent(struct tiles *tiles, struct buffer *level, const struct b
         parent.grain.shift = (uint8_t)larger(parent.grain.shift, children[i].grain.shift);
     for (size_t i = 0; i < TILE_FAN_OUT; i++) {
         load_tile(&loading, &children[i]);
-        tiles_lighten(tiles, &parent);
+        lighten_for_tile(tiles->zoom, &parent);
     }
     store(tiles, level + 1, &parent);
     evlog_zoom_clear(tiles->zoom, &parent);

@@ -25,8 +25,8 @@ struct tiles {
     int error; /* the errno of the first failure */
 };
 
-/* Folds one of the zoom's bands until it weighs no more than a tile may. */
-void tiles_lighten(struct tiles *tiles, struct band *band);
+/* Folds a band until it weighs no more than a tile may. */
+void lighten_for_tile(struct zoom *zoom, struct band *band);
 
 /* Moves what one of the zoom's bands holds into a tile. */
 void tiles_add(struct tiles *tiles, struct band *band);

@@ -1,8 +1,9 @@
 // Asks evlog-view for the whole trace as its index grows, and for the detail of what is in sight.
 'use strict';
 
-const READING_POLL_MS = 300;
-const LIVE_POLL_MS = 1000;
+// Asking and drawing must not take much from the reading, so the wait between pictures grows.
+const FIRST_WAIT_MS = 50;
+const LONGEST_WAIT_MS = 1000;
 
 // A little to either side is fetched too, so that a small pan has it already.
 const DETAIL_MARGIN = 0.15;
@@ -157,15 +158,20 @@ function wantDetail() {
 
 /** @param {() => void} changed is called whenever more of the trace has come */
 async function followIndex(changed) {
-    while (!trace.isDone) {
-        const started = performance.now();
+    for (let attempt, wait = FIRST_WAIT_MS; !trace.isDone;) {
         /** @type {Overview} */
-        const overview = await ask('overview', {});
+        const overview = await ask('overview', { wait });
         const { from, to } = view;
         const growth = overview.to - trace.to;
         const showsAll = from <= trace.from && to >= trace.to;
         const showsEnd = to >= trace.to;
 
+        // The server has begun anew, so its lanes have other numbers. The URL keeps the view.
+        if (trace.lanes.length && overview.attempt !== attempt) {
+            location.reload();
+            return;
+        }
+        attempt = overview.attempt;
         server.problem = overview.problem || server.problem;
         takeOverview(overview);
         if (showsAll) {
@@ -174,11 +180,6 @@ async function followIndex(changed) {
             showRange(from + growth, to + growth);
         }
         changed();
-
-        // Asking must not take much from the reading.
-        const pause = Math.max(trace.isLive ? LIVE_POLL_MS : READING_POLL_MS,
-            5 * (performance.now() - started));
-
-        await new Promise((resolve) => setTimeout(resolve, trace.isDone ? 0 : pause));
+        wait = Math.min(wait * 3, LONGEST_WAIT_MS);
     }
 }

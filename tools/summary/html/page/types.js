@@ -13,6 +13,7 @@
  * @property {PackedSlowest[]} slowest
  * @property {Report} [report]
  * @property {number} [reached] this and the rest come only from the server
+ * @property {number} [attempt]
  * @property {string} [program]
  * @property {string} [problem]
  * @property {boolean} [is_done]
