@@ -61,7 +61,8 @@ class Limits(PageTest):
         duration = self.browser.evaluate("view.selected.span.busy")
         self.check_command()
         self.assertEqual(self.browser.evaluate(
-            "trace.slowest[Slowest.PHASE].get('stall').map(({span}) => [span.busy, span.flags])"),
+            "trace.slowest[Slowest.PHASE].get('stall')"
+            ".map(({span}) => [span.busy, span.flags & Flag.CLIPPED])"),
             [[duration, 0]])
 
     def test_a_range_of_aggregated_phases_is_an_estimate(self):

@@ -105,7 +105,7 @@ class OtherTraces(PageTest):
                 self.show_named(name)
                 scripts = self.browser.evaluate("document.scripts.length")
                 self.assertEqual(self.browser.evaluate("document.title"), f"{name} – evlog")
-                self.assertEqual(self.browser.texts(".label b"), [name, "memory", name])
+                self.assertEqual(self.browser.texts(".label b"), ["memory", name, name])
                 self.assertIn(name, self.tooltip(self.at(name, "PHASES", 3 * MS)))
                 self.tab("Phases")
                 self.assertEqual(self.rows()[0]["Phase"], name)

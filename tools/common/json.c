@@ -1,6 +1,5 @@
 #include "common/json.h"
 
-#include <evlog/reader.h>
 #include <math.h>
 
 static void start_line(struct json *json, unsigned depth)
@@ -126,14 +125,6 @@ void json_integer(struct json *json, const char *key, int64_t value)
         buffer_advance(json->buffer, put_integer(to, value));
 }
 
-void json_figure(struct json *json, const char *key, int64_t value)
-{
-    if (value == EVLOG_UNKNOWN)
-        json_null(json, key);
-    else
-        json_integer(json, key, value);
-}
-
 void json_double(struct json *json, const char *key, double value)
 {
     char text[NUMBER_ROOM];
@@ -180,14 +171,6 @@ void json_hex(struct json *json, const char *key, uint64_t value)
 
     if (to)
         end_string(json, put_hex(to, value));
-}
-
-void json_hex_bytes(struct json *json, const char *key, const void *bytes, size_t size)
-{
-    char *to = start_string(json, key, 2 * size);
-
-    if (to)
-        end_string(json, put_hex_bytes(to, bytes, size));
 }
 
 void json_end_line(struct json *json)

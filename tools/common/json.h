@@ -41,9 +41,6 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_integer(struct json *json, const char *key, int64_t value);
 
-/* An integer, or null for EVLOG_UNKNOWN. */
-void json_figure(struct json *json, const char *key, int64_t value);
-
 /* NaN and the infinities are strings. */
 void json_double(struct json *json, const char *key, double value);
 
@@ -51,9 +48,8 @@ void json_double(struct json *json, const char *key, double value);
 void json_string(struct json *json, const char *key, const char *text);
 void json_text(struct json *json, const char *key, const void *text, size_t size);
 
-/* Strings like "0x1f" and "00ff". */
+/* A string like "0x1f". */
 void json_hex(struct json *json, const char *key, uint64_t value);
-void json_hex_bytes(struct json *json, const char *key, const void *bytes, size_t size);
 
 /* A value, or several members of an object, that is JSON already. */
 void json_raw(struct json *json, const char *key, const char *text, size_t size);

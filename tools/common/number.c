@@ -70,14 +70,6 @@ char *put_float(char *to, float value)
     return put_real(to, value, true);
 }
 
-void append_unsigned(struct buffer *buffer, uint64_t value)
-{
-    char *to = buffer_reserve(buffer, NUMBER_ROOM);
-
-    if (to)
-        buffer_advance(buffer, put_unsigned(to, value));
-}
-
 void append_integer(struct buffer *buffer, int64_t value)
 {
     char *to = buffer_reserve(buffer, NUMBER_ROOM);

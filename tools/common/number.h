@@ -32,7 +32,6 @@ char *put_hex_bytes(char *to, const void *bytes, size_t size);
 char *put_double(char *to, double value);
 char *put_float(char *to, float value);
 
-void append_unsigned(struct buffer *buffer, uint64_t value);
 void append_integer(struct buffer *buffer, int64_t value);
 
 /* A figure for people. As in printf("%s", human_size(n).text), it lasts for the statement. */

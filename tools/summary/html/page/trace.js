@@ -348,7 +348,8 @@ function takeOverview(overview) {
         (packed.kind === 'lane' ? takeLane : takeSeries)(packed, whole);
     }
     trace.lanes = [...trace.lanesById.values()];
-    trace.plots.forEach(endAtExec);
+    trace.plots.sort((a, b) => Number(b.isMemory) - Number(a.isMemory) || a.id - b.id)
+        .forEach(endAtExec);
     for (const { kind, name, instances } of overview.slowest) {
         trace.slowest[kind].set(name,
             instances.flatMap((instance) => unpackInstance(instance, name)).map(placeInstance));
