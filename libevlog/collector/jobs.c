@@ -109,6 +109,14 @@ static void claim_quiet_ones(struct collector *collector, struct job *job, size_
     }
 }
 
+/* Small chunks that a burst has filled compress better together. Their stream has no other job. */
+static void claim_full_ones(struct job *job, struct collected_stream *stream, size_t bytes)
+{
+    while (job->count < MAX_PIECES && has_block(stream) && stream->unclaimed->next &&
+           !stream->unclaimed->unseen && bytes + stream->unclaimed->size <= BLOCK_MAX_ROW_BYTES)
+        bytes += claim_piece(job, stream);
+}
+
 /* A last block with no rows may use the room that the others have left for it. */
 static size_t reserve_for(const struct job *job)
 {
@@ -130,6 +138,9 @@ bool evlog_job_claim(struct collector *collector, struct job *job)
 
     struct source *source = stream->source;
     bool shares = is_quiet(stream);
+    bool gathers = stream->unclaimed->next && stream->unclaimed->size == CHUNK_SMALL &&
+                   !stream->unclaimed->unseen && !has_jobs_running(stream) &&
+                   !has_unreported_losses(stream);
 
     job->source = source;
     job->count = 0;
@@ -138,6 +149,8 @@ bool evlog_job_claim(struct collector *collector, struct job *job)
     job->anchor_count = evlog_clock_anchors(&collector->clock, source->origin, job->anchors);
 
     size_t bytes = claim_piece(job, stream);
+    if (gathers)
+        claim_full_ones(job, stream, bytes);
     if (shares)
         claim_quiet_ones(collector, job, bytes);
     else if (stream->unclaimed->next && stream->unclaimed->next->next)
