@@ -14,7 +14,8 @@ ALLOWED: dict[str, set[str]] = {
     "libevlog/base": set(),
     "libevlog/format": {"base"},
     "libevlog/tracefile": {"base", "format"},
-    "libevlog/writer": SHARED | {"collector"},
+    "libevlog/unwind": {"base"},
+    "libevlog/writer": SHARED | {"collector", "unwind"},
     "tools/record": TOOL | {"collector"},
     "tools/view": TOOL | {"summary"},
 }

@@ -5,6 +5,7 @@ subdir('base')
 subdir('format')
 subdir('tracefile')
 subdir('collector')
+subdir('unwind')
 subdir('writer')
 subdir('reader')
 subdir('analysis')
@@ -25,6 +26,7 @@ foreach name, sources : {
   'format': format_sources,
   'tracefile': tracefile_sources,
   'collector': collector_sources,
+  'unwind': unwind_sources,
   'writer': writer_sources,
   'reader': reader_sources,
   'analysis': analysis_sources,
@@ -50,7 +52,7 @@ few_mappings = cc.get_supported_link_arguments('-Wl,-z,noseparate-code')
 
 libevlog = shared_library('evlog',
   link_whole: parts['writer'],
-  link_with: [parts['collector'], shared_parts],
+  link_with: [parts['unwind'], parts['collector'], shared_parts],
   dependencies: [zstd, threads],
   link_args: [versioned, never_unload, '-Wl,-z,now', few_mappings],
   link_depends: symbol_versions,
@@ -59,7 +61,7 @@ libevlog = shared_library('evlog',
 )
 
 libevlog_static = static_library('evlog',
-  link_whole: [parts['writer'], parts['collector'], shared_parts],
+  link_whole: [parts['writer'], parts['unwind'], parts['collector'], shared_parts],
   dependencies: [zstd, threads],
   install: true,
 )
@@ -96,7 +98,7 @@ reading_dep = declare_dependency(
 )
 
 writing_dep = declare_dependency(
-  link_with: [parts['writer'], parts['collector'], shared_parts],
+  link_with: [parts['writer'], parts['unwind'], parts['collector'], shared_parts],
   include_directories: private_include,
   dependencies: [zstd, threads],
 )

@@ -12,7 +12,7 @@ fault_programs = [
   executable('subject-with-false-clocks', subject_sources, 'false_clocks.c', writer_sources,
     collector_sources,
     include_directories: [include_directories('false_counter'), private_include],
-    link_with: shared_parts,
+    link_with: [parts['unwind'], shared_parts],
     dependencies: [zstd, threads],
     link_args: [seams, '-Wl,--wrap=clock_gettime,--wrap=evlog_system_has_counter'],
   ),

@@ -2,9 +2,9 @@
 
 #include "base/decimal_point.h"
 #include "base/figures.h"
+#include "base/probe.h"
 #include "format/conversion.h"
 #include "format/row.h"
-#include "writer/emit/probe.h"
 
 #include <errno.h>
 #include <stdio.h>

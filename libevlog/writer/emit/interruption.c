@@ -4,7 +4,7 @@
  */
 #include "writer/emit/interruption.h"
 
-#include "writer/emit/probe.h"
+#include "base/probe.h"
 
 #include <signal.h>
 

@@ -1,6 +1,6 @@
 /* Asks the kernel whether memory can be read, where a wrong guess would crash the host. */
-#ifndef EVLOG_WRITER_PROBE_H
-#define EVLOG_WRITER_PROBE_H
+#ifndef EVLOG_BASE_PROBE_H
+#define EVLOG_BASE_PROBE_H
 
 #include "base/system.h"
 
