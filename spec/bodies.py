@@ -90,8 +90,9 @@ class Columns:
             return [(number % 256**width).to_bytes(width, "little")
                     for number in self.number_column(count, width)]
         width = self.heads.var(65536) if kind == PADDED else 0
-        names_like = self.heads.var(1)
-        strings = [self.string(names_like) for _ in range(count)]
+        mode = self.heads.var(2)
+        strings = [self.string(0)] * count if mode == 2 else [self.string(mode)
+                                                              for _ in range(count)]
         if kind == COUNTED:
             return [len(string).to_bytes(4, "little") + string for string in strings]
         require(kind != PADDED or max(1, *map(len, strings)) <= width)

@@ -68,7 +68,8 @@ enum number_mode {
 /* The earlier string from which a new one takes its two ends. */
 enum string_mode {
     STRINGS_LIKE_LAST,
-    STRINGS_LIKE_NAMED /* each new string gives the distance back to its own */
+    STRINGS_LIKE_NAMED, /* each new string gives the distance back to its own */
+    STRINGS_CONSTANT /* only the first is stored, like the last, and all the others are the same */
 };
 
 /*

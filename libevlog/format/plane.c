@@ -121,7 +121,7 @@ static void choose_bits(struct mode *mode, const uint16_t *histogram, unsigned s
     mode->base = 0;
 }
 
-static struct mode choose_mode(const uint8_t *plane, size_t count)
+static struct mode choose_mode(const uint8_t *plane, size_t count, bool is_quantity)
 {
     uint16_t plain[256] = {0}, differences[256] = {0};
     size_t wanted = count / 32 < LEAST_SAMPLES ? LEAST_SAMPLES : count / 32;
@@ -139,7 +139,7 @@ static struct mode choose_mode(const uint8_t *plane, size_t count)
         difference_pairs += differences[(uint8_t)(plane[at] - plane[at - 1])]++;
     }
     /* Differences must save a quarter of a bit a byte, and more than the sample's luck would. */
-    mode.difference = difference_pairs > plain_pairs + plain_pairs / 5 + samples / 8;
+    mode.difference = is_quantity && difference_pairs > plain_pairs + plain_pairs / 5 + samples / 8;
     choose_bits(&mode, mode.difference ? differences : plain, samples);
     return mode;
 }
@@ -194,17 +194,27 @@ static inline __attribute__((always_inline)) bool
 pack_bits(uint8_t *to, const uint8_t *bytes, size_t count, struct patches *patches, unsigned bits)
 {
     const uint64_t mask = (((uint64_t)1 << bits) - 1) * EACH_BYTE;
+    size_t i = 0;
 
+    while (i < count) {
+        /* Most stretches need no patch, and those take no branch for each word. */
+        for (; i + 4 * sizeof mask <= count; i += 4 * sizeof mask) {
+            uint64_t words[4];
+
+            memcpy(words, bytes + i, sizeof words);
+            if ((words[0] | words[1] | words[2] | words[3]) & ~mask)
+                break;
 #pragma GCC unroll 4
-    for (size_t i = 0; i < count; i += 8) {
-        uint64_t word = load64(bytes + i);
+            for (size_t n = 0; n < 4; n++)
+                to = put_fixed(to, squeeze(words[n], bits), bits);
+        }
+        for (size_t end = i + 4 * sizeof mask; i < end && i < count; i += 8) {
+            uint64_t word = patch_word(patches, load64(bytes + i), mask, i);
 
-        if (__builtin_expect((word & ~mask) != 0, 0)) {
-            word = patch_word(patches, word, mask, i);
             if (patches->count > count / 8)
                 return false;
+            to = put_fixed(to, squeeze(word, bits), bits);
         }
-        to = put_fixed(to, squeeze(word, bits), bits);
     }
     return true;
 }
@@ -236,9 +246,11 @@ static size_t packed_size(size_t count, unsigned bits)
     return (count + 7) / 8 * bits;
 }
 
-static uint8_t *put_plane(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch)
+static uint8_t *put_plane(uint8_t *to, const uint8_t *plane, size_t count, bool is_quantity,
+                          uint8_t *scratch)
 {
-    struct mode mode = count < 16 ? (struct mode){.bits = 8} : choose_mode(plane, count);
+    struct mode mode =
+        count < 16 ? (struct mode){.bits = 8} : choose_mode(plane, count, is_quantity);
 
     if (mode.bits < 8) {
         uint8_t *gaps = scratch + PLANE_BOUND(count);
@@ -284,10 +296,10 @@ static bool seems_to_repeat(const uint8_t *bytes, size_t size)
     return found >= stretches * probes / 4;
 }
 
-uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch,
-                         bool *has_runs)
+uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, bool is_quantity,
+                         uint8_t *scratch, bool *has_runs)
 {
-    uint8_t *end = put_plane(to, plane, count, scratch);
+    uint8_t *end = put_plane(to, plane, count, is_quantity, scratch);
 
     /* With four or more values in a byte, what repeats would save is not worth the search. */
     *has_runs = (size_t)(end - to) > count / 3 && seems_to_repeat(to, (size_t)(end - to));

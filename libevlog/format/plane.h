@@ -21,10 +21,11 @@ void evlog_plane_split_portable(uint8_t *plane, const void *values, size_t count
 
 /*
  * Writes a plane in the form that suits it. `scratch` has room for 2 * PLANE_BOUND(count). Sets
- * `has_runs` if what it wrote seems to repeat itself.
+ * `has_runs` if what it wrote seems to repeat itself. Only a quantity may be stored as differences,
+ * which would break the long repeats of a sequence of labels into short ones.
  */
-uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, uint8_t *scratch,
-                         bool *has_runs);
+uint8_t *evlog_plane_put(uint8_t *to, const uint8_t *plane, size_t count, bool is_quantity,
+                         uint8_t *scratch, bool *has_runs);
 
 uint8_t *evlog_plane_put_constant(uint8_t *to, uint8_t value);
 

@@ -90,7 +90,10 @@ class Bench:
     def peer(self, program, workload, threads, events, size=0):
         """One run of a build of writer/throughput.c."""
         log = self.folder / "peer.log"
-        figures = printed(program, workload, threads, events, size, log)
+        # Some tracers print remarks of their own.
+        lines = subprocess.check_output([program, workload, str(threads), str(events), str(size),
+                                         log], text=True).splitlines()
+        figures = json.loads(next(line for line in lines if line.startswith("{")))
         # Some tracers add to the name that they are given.
         files = list(self.folder.glob("peer.log*"))
         figures["bytes"] = sum(path.stat().st_size for path in files) / figures["events"]

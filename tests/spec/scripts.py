@@ -79,15 +79,16 @@ def script(rng, count=150, losses=False):
 
 def column_script(rng, count):
     """`count` rounds of 7 events, whose payloads take every kind of column."""
-    steps = [("describe", "read", "u64 offset, i32 error, u16 size, u8 disk, char table[12]")]
+    steps = [("describe", "read", "u64 offset, i32 error, u16 size, u8 disk, char table[12], "
+              "char host[10]")]
     offset = 2**33
     for serial in range(count):
         address, table = 2**46 + 16 * rng.randrange(5000), rng.choice([b"users", b"orders"])
         offset += 4096 * rng.randrange(9)
         line = rng.choice([b"connection %d was closed by its peer", b"entry %d has been applied"])
         steps += [
-            ("emit", "read", struct.pack("<QiHB12s5x", offset, -(serial % 50 == 49),
-                                         rng.randrange(4096), 3, table)),
+            ("emit", "read", struct.pack("<QiHB12s10s3x", offset, -(serial % 50 == 49),
+                                         rng.randrange(4096), 3, table, b"db1")),
             ("printf", "job %lld wrote %s", serial, f"/data/part-{rng.randrange(300)}.tmp"),
             ("emit", "line", line % rng.randrange(500)),
             ("emit", "pair", struct.pack("<QQ", serial, rng.randrange(16))),

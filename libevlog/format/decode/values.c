@@ -188,10 +188,10 @@ static inline bool join(struct value_reader *reader, uint64_t *string, uint64_t 
     return true;
 }
 
-bool evlog_strings_take(struct value_reader *reader, uint64_t *strings, size_t count)
+static bool take_strings(struct value_reader *reader, uint64_t *strings, size_t count,
+                         bool names_like)
 {
     struct cursor *sections = reader->sections;
-    const bool names_like = take_at_most(&sections[SECTION_HEADS], STRINGS_LIKE_NAMED);
     const uint8_t *codes = sections[SECTION_CODES].at, *extras = sections[SECTION_EXTRAS].at;
     const uint8_t *affixes = sections[SECTION_AFFIXES].at, *text = sections[SECTION_TEXT].at;
     const uint8_t *const text_end = sections[SECTION_TEXT].end;
@@ -228,4 +228,16 @@ bool evlog_strings_take(struct value_reader *reader, uint64_t *strings, size_t c
     return catch_up(&sections[SECTION_CODES], codes) &&
            catch_up(&sections[SECTION_EXTRAS], extras) &&
            catch_up(&sections[SECTION_AFFIXES], affixes) && catch_up(&sections[SECTION_TEXT], text);
+}
+
+bool evlog_strings_take(struct value_reader *reader, uint64_t *strings, size_t count)
+{
+    uint64_t mode = take_at_most(&reader->sections[SECTION_HEADS], STRINGS_CONSTANT);
+    size_t stored = mode == STRINGS_CONSTANT ? 1 : count;
+
+    if (!take_strings(reader, strings, stored, mode == STRINGS_LIKE_NAMED))
+        return false;
+    for (size_t i = stored; i < count; i++)
+        strings[i] = strings[0];
+    return true;
 }

@@ -24,7 +24,7 @@
 #define NOISE_SAMPLES 256
 
 /* A frame has a fixed cost, which is about that of compressing this many bytes. */
-#define LEAST_WORTH_HURRYING 2048
+#define FRAME_COST 2048
 
 /* Even in a hurry, a short part is searched closely enough to find its runs. */
 #define SHORT_STRIDE 24
@@ -151,13 +151,16 @@ static int level_for(int level, enum part_style style, size_t size)
     return level < -longest_stride ? -longest_stride : level;
 }
 
+/* Noise gains nothing from zstd, and a small share of a body less than its frame costs. */
 static bool is_left_raw(const struct compressor *compressor, const struct body *body,
                         struct span part)
 {
     if (!compressor->zstd)
         return true;
-    if (part.size < LEAST_WORTH_HURRYING)
-        return compressor->level < 0 && part.size < body_size(body) / 64;
+    if (part.size < FRAME_COST)
+        return part.size < body_size(body) / 64 &&
+               (compressor->level < 0 ||
+                (compressor->level == 1 && part.size < 2 * (size_t)LEAST_PART));
     return compressor->level <= 1 && is_noise(part);
 }
 

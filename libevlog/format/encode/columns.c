@@ -64,21 +64,26 @@ static void find_strings(struct column_writer *writer, struct payloads *payloads
     const size_t count = payloads->count;
     struct string *restrict strings = writer->strings;
 
-    for (size_t i = 0; i < count; i++) {
-        uint32_t at = offsets[i] + skip;
-
-        if (column.type == COLUMN_COUNTED)
-            strings[i] = (struct string){at + 4, load32(rows + at)};
-        else if (column.type == COLUMN_TERMINATED)
-            strings[i] = (struct string){at, (uint32_t)strlen((const char *)rows + at)};
-        else if (column.type == COLUMN_PADDED)
-            strings[i] = (struct string){at, (uint32_t)without_padding(rows + at, column.width)};
-        else
-            strings[i] = (struct string){at, (uint32_t)end_of(payloads, i) - at};
-    }
-    if (column.type == COLUMN_COUNTED || column.type == COLUMN_TERMINATED) {
+    if (column.type == COLUMN_REST) {
         for (size_t i = 0; i < count; i++)
-            writer->offsets[i] = offsets[i] + strings[i].size;
+            strings[i] = (struct string){offsets[i] + skip,
+                                         (uint32_t)end_of(payloads, i) - offsets[i] - skip};
+    } else if (column.type == COLUMN_PADDED) {
+        for (size_t i = 0; i < count; i++)
+            strings[i] =
+                (struct string){offsets[i] + skip,
+                                (uint32_t)without_padding(rows + offsets[i] + skip, column.width)};
+    } else {
+        const uint32_t lead = column.type == COLUMN_COUNTED ? 4 : 0;
+
+        for (size_t i = 0; i < count; i++) {
+            const uint32_t offset = offsets[i];
+            const uint8_t *field = rows + offset + skip;
+            const uint32_t size = lead ? load32(field) : (uint32_t)strlen((const char *)field);
+
+            strings[i] = (struct string){offset + skip + lead, size};
+            writer->offsets[i] = offset + size;
+        }
         payloads->offsets = writer->offsets;
     }
 }

@@ -36,7 +36,8 @@ void evlog_numbers_put_planes(struct number_writer *writer, struct sections *sec
             bool has_runs = false;
 
             evlog_plane_split(writer->plane, values.data, values.count, values.size, i);
-            *to = evlog_plane_put(start, writer->plane, values.count, writer->packing, &has_runs);
+            *to = evlog_plane_put(start, writer->plane, values.count, style == STYLE_SKEWED,
+                                  writer->packing, &has_runs);
             evlog_section_cut(sections, SECTION_PLANES, start, LEAST_PLANE_CUT,
                               has_runs ? STYLE_PATTERNS : style);
         } else {

@@ -31,6 +31,7 @@ struct values {
     uint64_t varying; /* has a bit set in each byte that may */
 };
 
+/* The style is STYLE_SKEWED for quantities, and STYLE_PATTERNS for labels. */
 void evlog_numbers_put_planes(struct number_writer *writer, struct sections *sections,
                               struct values values, size_t plane_count, enum part_style style);
 

@@ -121,6 +121,18 @@ static bool are_mixed_lines(const uint8_t *rows, const struct string *strings, s
     return bytes >= SAMPLES * LEAST_LINE && changes;
 }
 
+static bool are_all_same(const uint8_t *rows, const struct string *strings, size_t count)
+{
+    const uint8_t *first = rows + strings->offset;
+    const size_t size = strings->size;
+
+    /* The last is the likeliest to differ, and then saves looking at the rest. */
+    for (size_t i = count - 1; i; i--)
+        if (strings[i].size != size || !is_same(first, rows + strings[i].offset, size))
+            return false;
+    return true;
+}
+
 static inline bool is_in_history(uint32_t position, uint32_t distance)
 {
     return distance - 1 < least(position, HISTORY);
@@ -197,14 +209,16 @@ void evlog_strings_put(struct string_writer *writer, struct sections *sections,
                        const struct string *strings, size_t count)
 {
     const uint8_t *codes = sections->at[SECTION_CODES], *middles = sections->at[SECTION_TEXT];
+    enum string_mode mode = count > 1 && are_all_same(writer->rows, strings, count)
+                                ? STRINGS_CONSTANT
+                            : are_mixed_lines(writer->rows, strings, count) ? STRINGS_LIKE_NAMED
+                                                                            : STRINGS_LIKE_LAST;
 
-    if (are_mixed_lines(writer->rows, strings, count)) {
-        *sections->at[SECTION_HEADS]++ = STRINGS_LIKE_NAMED;
+    *sections->at[SECTION_HEADS]++ = (uint8_t)mode;
+    if (mode == STRINGS_LIKE_NAMED)
         put_all(writer, sections, strings, count, STRINGS_LIKE_NAMED);
-    } else {
-        *sections->at[SECTION_HEADS]++ = STRINGS_LIKE_LAST;
-        put_all(writer, sections, strings, count, STRINGS_LIKE_LAST);
-    }
+    else
+        put_all(writer, sections, strings, mode == STRINGS_CONSTANT ? 1 : count, STRINGS_LIKE_LAST);
     evlog_section_cut(sections, SECTION_CODES, codes, LEAST_CODES_CUT, STYLE_PATTERNS);
     evlog_section_cut(sections, SECTION_TEXT, middles, LEAST_TEXT_CUT, STYLE_TEXT);
 }
