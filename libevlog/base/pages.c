@@ -1,6 +1,8 @@
 #include "base/pages.h"
 
+#include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #define HUGE_PAGE_SIZE (2 << 20)
 
@@ -14,6 +16,33 @@ void *evlog_pages_new(size_t size)
     if (size >= HUGE_PAGE_SIZE)
         madvise(pages, size, MADV_NOHUGEPAGE);
     return pages;
+}
+
+/* Returns whether they were locked, and against a limit. */
+static bool unlock(void *pages, size_t size)
+{
+    struct rlimit limit;
+
+    /* Only locked pages refuse this advice. A sandbox may forbid munlock() to other hosts. */
+    return madvise(pages, size, MADV_DONTNEED) && !getrlimit(RLIMIT_MEMLOCK, &limit) &&
+           limit.rlim_cur != RLIM_INFINITY && !munlock(pages, size);
+}
+
+void evlog_pages_unlock(void *pages, size_t size)
+{
+    unlock(pages, size);
+}
+
+void *evlog_pages_new_unlocked(size_t size)
+{
+    void *first = evlog_pages_new(1);
+
+    /* The whole might not fit the limit even for a moment, but one page can be stretched. */
+    void *pages = first && unlock(first, 1) ? mremap(first, 1, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    if (pages != MAP_FAILED)
+        return pages;
+    evlog_pages_free(first, 1);
+    return evlog_pages_new(size);
 }
 
 void evlog_pages_free(void *pages, size_t size)

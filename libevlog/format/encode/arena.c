@@ -23,7 +23,7 @@ bool evlog_arena_lay_out(struct arena *arena, void (*take_all)(struct arena *, v
     size_t capacity = arena->used + arena->used / 8;
 
     evlog_arena_free(arena);
-    arena->data = evlog_pages_new(capacity);
+    arena->data = evlog_pages_new_unlocked(capacity);
     if (!arena->data)
         return false;
     arena->capacity = capacity;

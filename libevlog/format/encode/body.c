@@ -61,7 +61,7 @@ static void *allocate(void *context, size_t size)
 
     if (!pages || load64(pages) < size + SIZE_ROOM) {
         free_spare(compressor);
-        if (!(pages = evlog_pages_new(size + SIZE_ROOM)))
+        if (!(pages = evlog_pages_new_unlocked(size + SIZE_ROOM)))
             return NULL;
         store64(pages, size + SIZE_ROOM);
     }

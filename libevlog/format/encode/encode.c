@@ -32,7 +32,7 @@ struct block_encoder {
 
 struct block_encoder *evlog_encoder_new(int level)
 {
-    struct block_encoder *encoder = evlog_pages_new(sizeof *encoder);
+    struct block_encoder *encoder = evlog_pages_new_unlocked(sizeof *encoder);
 
     if (encoder && !evlog_compressor_start(&encoder->compressor, level)) {
         evlog_encoder_free(encoder);

@@ -92,6 +92,8 @@ static void *map_segment(struct live_memory *memory, uint32_t number)
         header_of(memory)->flags |= LIVE_PARTIAL;
     if (segment)
         madvise(segment, SEGMENT_SIZE, MADV_DONTFORK);
+    if (segment && number)
+        evlog_pages_unlock(segment, SEGMENT_SIZE);
     return segment;
 }
 
