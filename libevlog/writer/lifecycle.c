@@ -13,6 +13,7 @@
 #include <evlog.h>
 #include <evlog/recording.h>
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
@@ -78,23 +79,28 @@ static void become_idle(void)
 
 void evlog_open_pending(struct guard *guard)
 {
+    /* Signals wait until the end, since a handler that jumped would leave the trace half open. */
+    struct guard deaf = *guard;
     struct failure failure;
 
+    sigfillset(&deaf.signals);
+    deaf.cancel_state = PTHREAD_CANCEL_DISABLE;
     evlog_reservation_prepare();
 
-    int error = evlog_session_open(guard, evlog_heritage.path, &evlog_heritage.options,
+    int error = evlog_session_open(&deaf, evlog_heritage.path, &evlog_heritage.options,
                                    CLAIM_BESIDE, &failure);
     evlog_reservation_drop();
-    if (!error)
-        return;
-    if (evlog_process.state == STATE_PENDING || evlog_process.state == STATE_IDLE)
+    if (error && (evlog_process.state == STATE_PENDING || evlog_process.state == STATE_IDLE))
         become_idle();
     /* A recorded program's stderr is its own. The recorder reports the failure, if it is there. */
     if (evlog_heritage.is_recorded)
         return;
-    evlog_untraced_add_self();
+    if (error)
+        evlog_untraced_add_self();
+    /* Taking the lock anew also unblocks SIGBUS for the guard that has just started. */
     evlog_unlock(guard);
-    evlog_complain(&failure);
+    if (error)
+        evlog_complain(&failure);
     errno = guard->saved_errno;
     evlog_lock(guard);
 }

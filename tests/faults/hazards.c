@@ -74,6 +74,23 @@ STEP(emit_until_forked)
     finish_fork();
 }
 
+static void jump_out(int signal)
+{
+    siglongjmp(way_out, signal);
+}
+
+/* A timer's handler jumps, so many microseconds after an event has begun. */
+STEP(jump_soon_after_event_begins)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = jump_out}, NULL);
+    if (sigsetjmp(way_out, 1))
+        return;
+    ualarm((useconds_t)number(words[0]), 0);
+    evlog_counter("interrupted", 0);
+    for (;;)
+        pause();
+}
+
 static uint64_t events_in_malloc;
 
 static ssize_t emit_in_malloc(void *unused, const char *text, size_t size)
@@ -120,6 +137,17 @@ STEP(take_descriptors)
     closefrom(3);
     for (int i = 0; i < 32; i++)
         REQUIRE(open(words[0], O_WRONLY | O_CREAT, 0600) == 3 + i);
+}
+
+STEP(close_each_descriptor)
+{
+    for (int fd = getdtablesize(); --fd > STDERR_FILENO;)
+        close(fd);
+}
+
+STEP(lock_memory)
+{
+    REQUIRE(mlockall(MCL_FUTURE) == 0);
 }
 
 STEP(load_and_unload)

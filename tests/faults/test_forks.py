@@ -113,6 +113,25 @@ class Forks(FaultTest):
         subject.process.send_signal(signal.SIGUSR2)
         self.wait_until(lambda: self.ledger.returned() == {0: 64})
 
+    @unittest.skipIf(SANITIZED, "a sanitizer puts off the handler")
+    def test_a_handler_jumps_out_of_the_event_that_opens_a_childs_trace(self):
+        subject = self.tracing()
+        for microseconds in 50, 100, 200, 400, 800:
+            child = subject.fork()
+            subject.jump_soon_after_event_begins(microseconds)
+            subject.emit(8)
+            subject.close()
+            self.assertEqual([lane.read for lane in self.audit(beside(child)).lanes.values()], [8])
+            self.assertEqual(subject.exit(), 0)
+
+    @unittest.skipIf(SANITIZED, "a sanitizer puts off the handler")
+    def test_or_out_of_the_event_with_which_a_thread_joins(self):
+        subject = self.tracing()
+        subject.jump_out_of_joining()
+        subject.finish()
+        audit = self.audit()
+        self.assertEqual((audit.read, audit.losses), (8, {"interrupted by a signal": 1}))
+
     @unittest.skipIf(SANITIZED, "a sanitizer has an allocator of its own")
     def test_a_first_event_while_the_allocator_is_locked(self):
         subject = self.tracing(MALLOC_ARENA_MAX="1")

@@ -2,6 +2,8 @@
 #include "subject.h"
 
 #include <sched.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -22,8 +24,36 @@ STEP(reuse_tid)
     false_tid = (pid_t)number(words[0]);
 }
 
+static _Thread_local bool gettid_raises;
+static sigjmp_buf way_out;
+
+static void jump_out(int signal)
+{
+    siglongjmp(way_out, signal);
+}
+
+static void *join_and_jump(void *unused)
+{
+    gettid_raises = true;
+    if (!sigsetjmp(way_out, 1))
+        evlog_counter("interrupted", 0);
+    emit_numbered(TURNS);
+    return unused;
+}
+
+/* A signal comes while a new thread joins the trace, and its handler jumps. The thread emits 8. */
+STEP(jump_out_of_joining)
+{
+    sigaction(SIGUSR2, &(struct sigaction){.sa_handler = jump_out}, NULL);
+    pthread_join(start_thread(join_and_jump, NULL), NULL);
+}
+
 pid_t __wrap_gettid(void)
 {
+    if (gettid_raises) {
+        gettid_raises = false;
+        raise(SIGUSR2);
+    }
     return false_tid ? false_tid : __real_gettid();
 }
 

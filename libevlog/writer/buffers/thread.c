@@ -183,13 +183,12 @@ static __attribute__((noinline)) bool attach(void)
 
     bool joined = join(session, &guard, &cpu_ns);
     evlog_session_release(session);
-    evlog_unlock(&guard);
+    /* Signals stay blocked, since a handler that jumped would leave the thread half joined. */
+    evlog_unlock(NULL);
 
     /* A late key allocates, and the allocator's holder may be waiting for the lock. */
     if (has_exit_key)
         pthread_setspecific(exit_key, self);
-    errno = guard.saved_errno;
-
     if (joined) {
         evlog_thread_note(ROW_THREAD_START, (uint64_t)cpu_ns);
         if (self->cpu_time)
@@ -198,6 +197,7 @@ static __attribute__((noinline)) bool attach(void)
         if (self->early_drops)
             evlog_thread_drop(LOSS_REENTERED, atomic_exchange(&self->early_drops, 0));
     }
+    evlog_guard_restore(&guard);
     return joined;
 }
 
