@@ -222,6 +222,17 @@ static void keep_lowest_descriptor(void)
     pthread_join(thread, NULL);
 }
 
+/* Once it has a line, it fills its buffers while it cannot open any descriptor. */
+static void count_without_descriptors(void)
+{
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0);
+    printf("%d\n", getppid());
+    fflush(stdout);
+    CHECK(getchar() == '\n');
+    count(100000);
+    puts("done");
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -236,6 +247,7 @@ int main(int argc, char **argv)
         {"stacks", show_handler_stacks},
         {"descriptors", show_descriptors},
         {"lowest-descriptor", keep_lowest_descriptor},
+        {"no-descriptors", count_without_descriptors},
         {NULL, NULL},
     };
 

@@ -78,6 +78,26 @@ class Tree(ProcessTest):
         os.kill(int(recorder.stdout.readline()), signal.SIGKILL)
         self.assertEqual(recorder.communicate(b"\n", TIMEOUT), (b"done\n", b""))
 
+    def start_without_descriptors(self):
+        front = self.start(RECORD, "-q", "--options", "buffer=64K", PROCESSES, "no-descriptors")
+        return front, int(front.stdout.readline())
+
+    def test_so_does_one_that_can_open_no_socket_to_ask(self):
+        front, recorder = self.start_without_descriptors()
+        os.kill(recorder, signal.SIGKILL)
+        self.assertEqual(front.communicate(b"\n", TIMEOUT), (b"done\n", b""))
+
+    def test_a_recorder_that_it_took_for_dead_says_what_is_missing(self):
+        front, recorder = self.start_without_descriptors()
+        os.kill(recorder, signal.SIGSTOP)
+        try:
+            os.write(front.stdin.fileno(), b"\n")
+            self.assertTrue(select.select([front.stdout], [], [], TIMEOUT)[0])
+        finally:
+            os.kill(recorder, signal.SIGCONT)
+        self.assertEqual(front.communicate(timeout=TIMEOUT), (b"done\n", b""))
+        self.partial_summary("lost touch with the recorder")
+
     def test_a_daemon_is_waited_for(self):
         recorder = self.start_ready("daemon")
         self.assertIn(b"still run", recorder.stderr.readline())

@@ -4,6 +4,10 @@
 
 #include <sys/mman.h>
 
+/* How long a recorder that cannot be reached may be silent, and one whose socket refuses. */
+#define SILENCE_NS (2 * SECOND)
+#define REFUSED_SILENCE_NS (200 * MILLISECOND)
+
 /* A forked child keeps these two, and gets its own memory. */
 static struct commons *commons;
 static const struct bulletin *_Atomic bulletin;
@@ -143,13 +147,36 @@ static int start(struct session *session, struct guard *guard, struct failure *f
     return 0;
 }
 
+/*
+ * A process may be unable to reach a recorder that is well, or to learn that it has gone, as when
+ * it can open no descriptor. So the recorder must also have stopped posting its clock.
+ */
+static bool recorder_seems_gone(void)
+{
+    static uint64_t version;
+    static int64_t unchanged_since;
+    int error = evlog_recorder_tell(REQUEST_NOTHING, "");
+    int64_t now = clock_ns(CLOCK_MONOTONIC);
+
+    if (version != bulletin->clock.version) {
+        version = bulletin->clock.version;
+        unchanged_since = now;
+    }
+    return error && error != -EAGAIN &&
+           now - unchanged_since >= (error == -ECONNREFUSED ? REFUSED_SILENCE_NS : SILENCE_NS);
+}
+
 /* The process runs on unrecorded. Its memory stays, since a thread may be in the middle of a row.
  */
 static void check_collector(struct session *session)
 {
-    if (!session_is_open(session) || (!session->exchange->is_finished &&
-                                      evlog_recorder_tell(REQUEST_NOTHING, "") != -ECONNREFUSED))
+    if (!session_is_open(session))
         return;
+    if (!session->exchange->is_finished) {
+        if (!recorder_seems_gone())
+            return;
+        evlog_membership_leave_note("the rest of a process that lost touch with the recorder");
+    }
     evlog_session_begin_close(session);
     session->is_exiting = true;
     session->exchange->is_finished = true;
