@@ -61,11 +61,20 @@ struct collected_stream *evlog_intake_stream(struct source *source, const struct
     return stream;
 }
 
-/* Stream 0 has no thread that remembers its totals, should its old chunk have been emptied. */
-static void carry_stray_losses(const struct collected_stream *strays)
+/* Stream 0 has no thread that remembers its totals, and its old chunk may have been emptied. */
+static void carry_stray_losses(const struct collected_stream *strays,
+                               const struct collected_chunk *old)
 {
-    for (size_t reason = 0; reason < LOSS_REASONS; reason++)
-        strays->newest->header->losses[reason].total += strays->reported[reason];
+    struct chunk_header *header = strays->newest->header;
+
+    if (has_own_header(strays, old) && !header->loss_tick)
+        header->loss_tick = old->header->loss_tick;
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++) {
+        uint64_t total = old->header->losses[reason].total, reported = strays->reported[reason];
+
+        header->losses[reason].total +=
+            has_own_header(strays, old) && total > reported ? total : reported;
+    }
 }
 
 static int add_chunk(struct collected_stream *stream, const struct notice *notice,
@@ -82,7 +91,7 @@ static int add_chunk(struct collected_stream *stream, const struct notice *notic
     stream->backlog += full->size;
     stream->source->backlog += full->size;
     if (stream == stream->source->strays)
-        carry_stray_losses(stream);
+        carry_stray_losses(stream, full);
     evlog_stream_enqueue(stream);
     return 0;
 }

@@ -207,6 +207,17 @@ class SlowWrites(LossTest):
         subject.close()
         self.assert_loses("buffers full")
 
+    def test_their_count_outlives_a_change_of_the_live_file(self):
+        subject = self.tracing("on-full=drop,buffer-dir=.")
+        subject.writes("stall")
+        subject.churn(1500, 8)
+        live, = self.folder.glob("*.live")
+        live.unlink()
+        self.wait_until(lambda: live.exists() and live.stat().st_size)
+        subject.writes("work")
+        subject.close()
+        self.assert_loses("buffers full")
+
     def test_a_thread_that_is_turned_away_counts_both_ends_of_a_scope(self):
         subject = self.tracing("on-full=drop")
         subject.writes("stall")
