@@ -6,9 +6,14 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <sys/resource.h>
+#include <sys/select.h>
 
 /* Out of the way of a host that counts on getting the lowest descriptors. */
 #define HIGH_DESCRIPTOR 1000L
+
+/* The kernel's table is as long as its highest descriptor, and each child would pay for that. */
+#define LARGEST_TABLE 4096
 
 static struct {
     struct place place; /* with no folder */
@@ -51,10 +56,31 @@ bool evlog_reservation_can_create(void)
     return !faccessat(AT_FDCWD, origin.folder, W_OK | X_OK, AT_EACCESS);
 }
 
+/* A daemon's loop of close() ends at the limit on descriptors, or at 1,024. */
+static long duplicate_past_limit(int fd)
+{
+    struct rlimit limit;
+
+    if (fd < 0 || getrlimit(RLIMIT_NOFILE, &limit))
+        return -1;
+    if (limit.rlim_cur > LARGEST_TABLE)
+        return SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, (long)FD_SETSIZE);
+    /* This is a new child, so no other thread can see the limit change. */
+    if (limit.rlim_cur + 2 > limit.rlim_max ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_cur + 2, limit.rlim_max}))
+        return -1;
+
+    long high = SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, (long)limit.rlim_cur);
+    setrlimit(RLIMIT_NOFILE, &limit);
+    return high;
+}
+
 static struct file_identity park(int *fd)
 {
-    long high = SYSTEM(fcntl, *fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    long high = duplicate_past_limit(*fd);
 
+    if (high < 0)
+        high = SYSTEM(fcntl, *fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
     if (high >= 0) {
         evlog_system_close(fd);
         *fd = (int)high;
