@@ -129,6 +129,16 @@ static void unlock_and_call(struct collector *collector)
     evlog_bell_ring_lowest(collector->setup.bell);
 }
 
+void evlog_collector_ask_for_output(struct collector *collector,
+                                    void (*use)(struct output *output, void *context),
+                                    void *context)
+{
+    evlog_mutex_lock(&collector->mutex);
+    collector->due_use = use;
+    collector->due_context = context;
+    unlock_and_call(collector);
+}
+
 bool evlog_source_end(struct collector *collector, const void *context, bool still_runs)
 {
     struct source *source = lock_source(collector, context);
@@ -231,6 +241,21 @@ static void tend(struct output *output, void *unused)
     evlog_output_tend(output);
 }
 
+static bool use_output_if_asked(struct collector *collector, uint32_t own_bit)
+{
+    void (*use)(struct output * output, void *context) = collector->due_use;
+    void *context = collector->due_context;
+
+    if (!use)
+        return false;
+    collector->due_use = NULL;
+    evlog_bell_stop_listening(collector->setup.bell, own_bit);
+    evlog_mutex_unlock(&collector->mutex);
+    evlog_collector_with_output(collector, use, context);
+    evlog_mutex_lock(&collector->mutex);
+    return true;
+}
+
 /* Returns false if there was nothing to do, and then has not let go of the lock. */
 static bool do_next(struct collector *collector, struct job *job, uint32_t own_bit)
 {
@@ -268,11 +293,13 @@ void evlog_collector_work(struct collector *collector, struct job *job, unsigned
     while (!collector->is_stopping || collector->sources) {
         uint32_t ticket = evlog_bell_listen(bell, own_bit);
 
-        if (do_next(collector, job, own_bit))
+        if (use_output_if_asked(collector, own_bit) || do_next(collector, job, own_bit))
             continue;
         evlog_mutex_unlock(&collector->mutex);
         /* A recorded process can silence the bell, but not for longer than this. */
         evlog_bell_sleep(bell, ticket, own_bit, collector->setup.shares_bell ? SECOND : FOREVER);
+        if (collector->setup.on_waking)
+            collector->setup.on_waking();
         evlog_mutex_lock(&collector->mutex);
     }
     evlog_mutex_unlock(&collector->mutex);

@@ -59,6 +59,9 @@ struct collector_setup {
 
     /* A worker calls this when it could use help and all the others are busy. It may be NULL. */
     void (*add_worker)(void *context);
+
+    /* A worker calls this after each sleep, before it touches any chunk. It may be NULL. */
+    void (*on_waking)(void);
     void *context;
 };
 
@@ -98,6 +101,12 @@ void evlog_collector_use_live_header(struct collector *collector, struct live_he
 /* Runs a function that has the output to itself. */
 void evlog_collector_with_output(struct collector *collector,
                                  void (*use)(struct output *output, void *context), void *context);
+
+/* Has a worker do that soon, so that the caller does not wait for a write. One may be due at most.
+ */
+void evlog_collector_ask_for_output(struct collector *collector,
+                                    void (*use)(struct output *output, void *context),
+                                    void *context);
 
 /*
  * Adds a process. The trace of the collector's own process starts with the clock, and any other

@@ -123,6 +123,9 @@ struct collector {
     struct slab stream_records;
     struct slab source_records;
 
+    void (*due_use)(struct output *output, void *context); /* for the next free worker, or NULL */
+    void *due_context;
+
     bool is_stopping;
     bool is_tending_due;
     bool is_adding_worker;

@@ -83,13 +83,14 @@ STEP(block_all_signals)
     pthread_sigmask(SIG_BLOCK, &all, NULL);
 }
 
+/* With "sent", someone else has sent it. */
 STEP(send_and_await_bus_error)
 {
     sigset_t bus;
 
     sigemptyset(&bus);
     sigaddset(&bus, SIGBUS);
-    REQUIRE(kill(getpid(), SIGBUS) == 0);
+    REQUIRE(is(words[0], "sent") || kill(getpid(), SIGBUS) == 0);
     answer("%d", sigtimedwait(&bus, NULL, &(struct timespec){.tv_sec = 60}));
 }
 

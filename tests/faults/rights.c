@@ -51,6 +51,19 @@ STEP(workers)
     }
 }
 
+static void *run_worker(void *unused)
+{
+    pid_t worker = start_worker(0, "_exit");
+
+    REQUIRE(await_child(worker) == 0);
+    return unused;
+}
+
+STEP(fork_on_another_thread)
+{
+    pthread_detach(start_thread(run_worker, NULL));
+}
+
 static void fork_and_wait(int signal)
 {
     pid_t child = fork();

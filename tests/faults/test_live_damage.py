@@ -158,6 +158,28 @@ class OwnSignals(DamageTest):
         self.say(subject, "any")
         self.assertEqual(subject.send_and_await_bus_error(), signal.SIGBUS)
 
+    def test_also_in_a_trace_that_has_no_live_file(self):
+        subject = self.tracing(path=os.devnull)
+        subject.block_all_signals()
+        self.say(subject, "any")
+        self.assertEqual(subject.send_and_await_bus_error(), signal.SIGBUS)
+
+    @unittest.skipIf(SANITIZED, "a sanitizer has threads of its own")
+    def test_damage_after_such_a_signal_is_still_caught(self):
+        subject = self.tracing()
+        subject.block_all_signals()
+        self.say(subject, "early")
+        subject.process.send_signal(signal.SIGBUS)
+        self.wait_until(lambda: all(int(subject.status("SigBlk", task), 16) >> signal.SIGBUS - 1 & 1
+                                    for task in subject.tasks()))
+        self.assertEqual(subject.send_and_await_bus_error("sent"), signal.SIGBUS)
+        old = self.hold_live_file()
+        os.truncate(self.folder / LIVE, 0)
+        self.await_new_live_file(old)
+        self.say(subject, "late")
+        subject.finish()
+        self.assertEqual(self.names()[-1], "word late")
+
 
 @unittest.skipUnless(os.geteuid() == 0, "only root can mount a disk image")
 class Disks(DamageTest):

@@ -2,9 +2,11 @@
 import errno
 import os
 import re
+import resource
 import signal
 import stat
 import unittest
+from pathlib import Path
 
 from evlog_test import SANITIZED
 from subject import TRACE, Died, FaultTest
@@ -223,6 +225,40 @@ class Rights(FaultTest):
         self.assertRegex(subject.finish(), r"\Aevlog: cannot create .*: Permission denied\n\Z")
         self.assertIn(f"process {worker} is truncated: the process could open no file",
                       self.tool("dump", TRACE, status=3).stderr)
+
+    def test_a_daemon_that_closes_all_up_to_its_limit_and_drops_root(self):
+        subject = self.tracing()
+        resource.prlimit(subject.pid, resource.RLIMIT_NOFILE, (1024, 4096))
+        daemon = subject.daemon()
+        subject.close_each_descriptor()
+        subject.drop_root()
+        subject.emit(800)
+        subject.close()
+        self.assertRegex(Path(f"/proc/{daemon}/limits").read_text(), r"open files +1024 +4096 ")
+        self.assert_whole(beside(daemon))
+
+    def test_a_fork_that_waits_for_the_output_holds_up_no_event(self):
+        subject = self.tracing("buffer=8M,flush=1ms")
+        subject.drop_root()
+        subject.writes("stall")
+        subject.emit(8)
+        self.wait_until(self.ledger.stalled)
+        subject.fork_on_another_thread()
+        subject.emit(160000)
+        subject.writes("work")
+        subject.close()
+        self.assert_whole(lanes=[0])
+
+    def test_buffers_leave_a_program_its_share_of_locked_memory(self):
+        subject = self.tracing()
+        resource.prlimit(subject.pid, resource.RLIMIT_MEMLOCK, (4 << 20, 4 << 20))
+        subject.drop_root()
+        subject.lock_memory()
+        subject.emit(1000000)
+        subject.flush()
+        self.assertLess(int(subject.status("VmLck")), 1024)
+        subject.close()
+        self.assert_whole()
 
 
 @unittest.skipIf(SANITIZED, "a sanitizer turns vfork into fork")

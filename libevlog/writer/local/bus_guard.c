@@ -37,9 +37,12 @@ static uintptr_t address_in(uintptr_t entry)
 void evlog_bus_guard_watch(uint32_t area, void *address)
 {
     areas[area] = (uintptr_t)address;
-    if (area != GUARDED_PAGE && area >= evlog_process.guarded_segments)
+    /* A count above 0 has SIGBUS unblocked, which must not happen where there is no handler. */
+    if (!address || area == GUARDED_PAGE)
+        return;
+    if (area >= evlog_process.guarded_segments)
         evlog_process.guarded_segments = area + 1;
-    if (area != GUARDED_PAGE && area >= most_segments)
+    if (area >= most_segments)
         most_segments = area + 1;
 }
 

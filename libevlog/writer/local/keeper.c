@@ -122,18 +122,25 @@ bool evlog_session_call(struct guard *guard, void (*use)(struct output *output, 
                         void *context)
 {
     struct session *session = evlog_process.session;
-    struct output_call call = {use, context, false};
 
     if (evlog_process.state != STATE_OPEN || !session->keeper)
         return false;
+
+    struct output_call *call = &session->keeper->call;
+    uint64_t own_number = UINT64_MAX;
+
     session->users++;
-    while (!call.is_done && !session->is_finished && session_is_ours(session)) {
-        if (!session->keeper->call) {
-            session->keeper->call = &call;
+    while (call->done_count < own_number && !session->is_finished && session_is_ours(session)) {
+        if (!call->use) {
+            call->use = use;
+            call->context = context;
+            own_number = call->done_count + 1;
             evlog_bell_ring(&session->keeper->bell, EVERY_LISTENER);
         }
         evlog_wait(guard, &evlog_process.changed, FOREVER);
     }
+
+    bool is_done = call->done_count >= own_number;
     evlog_session_release(session);
-    return call.is_done;
+    return is_done;
 }

@@ -32,7 +32,7 @@ bool evlog_keeper_has_folder(const struct keeper *keeper);
 void evlog_keeper_note_main_left(struct keeper *keeper);
 
 /*
- * Runs a function on the keeper's thread, where it has the open trace's output to itself, and waits
+ * Runs a function on a worker's thread, where it has the open trace's output to itself, and waits
  * for it. It needs the lock, and lets go of it meanwhile. Returns false if there is no such trace.
  */
 bool evlog_session_call(struct guard *guard, void (*use)(struct output *output, void *context),

@@ -27,10 +27,12 @@ struct crew {
     struct condition watcher_called;
 };
 
+/* It is not on the caller's stack, which a signal handler may leave by a jump. */
 struct output_call {
-    void (*use)(struct output *output, void *context);
+    void (*use)(struct output *output, void *context); /* NULL while there is no call */
     void *context;
-    bool is_done;
+    bool is_with_worker;
+    uint64_t done_count;
 };
 
 struct keeper {
@@ -41,7 +43,7 @@ struct keeper {
     bool has_started; /* its thread has made the files, or has set `failure` */
     struct failure failure;
     bool trace_has_end;
-    struct output_call *call;
+    struct output_call call;
 
     /* These are the keeper's thread's, and the collector's. */
     struct collector *collector;

@@ -1,5 +1,6 @@
 /* The keeper's own thread: it makes the files, serves while the trace is open, and closes them. */
 #include "writer/emit/names.h"
+#include "writer/local/bus_guard.h"
 #include "writer/local/keeper_state.h"
 
 /* How often it looks for threads that have ended, and at the live file. */
@@ -45,6 +46,8 @@ static int start_collector(struct keeper *keeper, bool uses_counter, struct read
         .uses_counter = uses_counter,
         .start = start,
         .add_worker = evlog_crew_add_worker,
+        /* A thread blocks SIGBUS when it passes on one that was sent to the process. */
+        .on_waking = evlog_bus_guard_protect_thread,
         .context = keeper,
     });
     return keeper->collector && evlog_live_memory_start(&keeper->memory, keeper) ? 0 : -ENOMEM;
@@ -94,16 +97,23 @@ static int start_trace(struct keeper *keeper, struct failure *failure)
     return 0;
 }
 
-static void answer_call(struct keeper *keeper)
+static void answer_call(struct output *output, void *context)
 {
-    struct output_call *call = keeper->call;
+    struct output_call *call = context;
 
-    evlog_unlock(NULL);
-    evlog_collector_with_output(keeper->collector, call->use, call->context);
+    call->use(output, call->context);
     evlog_lock(NULL);
-    call->is_done = true;
-    keeper->call = NULL;
+    *call = (struct output_call){.done_count = call->done_count + 1};
     wake(&evlog_process.changed);
+    evlog_unlock(NULL);
+}
+
+static void pass_call_on(struct keeper *keeper)
+{
+    keeper->call.is_with_worker = true;
+    evlog_unlock(NULL);
+    evlog_collector_ask_for_output(keeper->collector, answer_call, &keeper->call);
+    evlog_lock(NULL);
 }
 
 static void look_around(struct keeper *keeper, uint64_t round)
@@ -123,8 +133,8 @@ static bool serve(struct keeper *keeper)
     struct session *session = keeper->session;
 
     evlog_streams_reclaim(session);
-    if (keeper->call)
-        answer_call(keeper);
+    if (keeper->call.use && !keeper->call.is_with_worker)
+        pass_call_on(keeper);
     else if (session->is_closing)
         return false;
     else if ((keeper->memory.is_damaged || keeper->memory.has_lost_its_name) &&
@@ -161,6 +171,7 @@ static void keep(struct keeper *keeper)
             tick_at = now + evlog_collector_tick(keeper->collector);
         }
         evlog_bell_sleep(&keeper->bell, ticket, EVERY_LISTENER, tick_at - now);
+        evlog_bus_guard_protect_thread();
         evlog_lock(NULL);
     }
 }
