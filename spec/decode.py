@@ -47,8 +47,8 @@ class Stream:
     stack: list[tuple[Name, int | None]] = field(default_factory=list)
     # The fields of each open phase whose begin was read, by its depth.
     fields: dict[int, Event] = field(default_factory=dict)
-    # Each open call's name, with None, and each held lock's, with its address.
-    held: list[tuple[bytes | None, bytes]] = field(default_factory=list)
+    # Each open call's name and fields, with None, and each held lock's name, with its address.
+    held: list[tuple[bytes | None, bytes, Event]] = field(default_factory=list)
 
     def show(self, kind: str, text: bytes, depth: int, details: Event) -> None:
         self.events.append({"time_ns": self.time, "pid": self.pid, "tid": self.tid,
@@ -139,11 +139,12 @@ class Stream:
         elif kind == "late-end":
             kind = "end"
         elif kind in ("lock-acquired", "call-begin"):
-            self.held.append((key, text))
+            self.held.append((key, text, details.get("fields", {})))
         elif kind in ("lock-released", "call-end"):
             found = [i for i, held in enumerate(self.held) if held[0] == key]
-            opener = self.held.pop(found[-1])[1] if found else b""
-            text = text or opener
+            _, opener, fields = self.held.pop(found[-1]) if found else (key, b"", {})
+            text, fields = text or opener, fields | details.get("fields", {})
+            details |= {"fields": fields} if fields else {}
         details |= {"file": shown(name.file), "line": name.line} if name.file else {}
         if mark & CLIPPED or not mark & IMPLIED:
             self.show(kind, text, depth, details | ({"clipped": True} if mark & CLIPPED else {}))

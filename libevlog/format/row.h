@@ -120,6 +120,12 @@ static inline size_t row_least_size(uint32_t kind)
     return kind_of(kind)->least_size;
 }
 
+/* Where in a payload the bytes start that its name's layout describes. */
+static inline size_t row_fields_start(uint32_t kind)
+{
+    return kind == ROW_CALL_BEGIN ? 8 : kind == ROW_CALL_END ? 16 : 0;
+}
+
 static inline bool row_is_event(uint32_t kind)
 {
     return kind < ROW_ADVANCE;

@@ -1,5 +1,7 @@
-/* The fields of an event: those of its payload, of its phase's begin, or a text's arguments. */
+/* The fields of an event: those of its payload, of its phase's or call's begin, or a text's
+ * arguments. */
 #include "format/conversion.h"
+#include "format/row.h"
 #include "reader/names.h"
 
 #include <strings.h>
@@ -10,12 +12,15 @@ __extension__ typedef unsigned __int128 bit_window;
 
 bool evlog_event_has_fields(const struct evlog_event *event)
 {
+    size_t start = row_fields_start(event->kind);
     /* A plain begin or end of a described name has no payload, and not an empty field. */
-    bool has_payload = event->kind == EVLOG_MESSAGE ||
-                       (event->size && (event->kind == EVLOG_BEGIN || event->kind == EVLOG_END));
+    bool has_payload =
+        event->kind == EVLOG_MESSAGE ||
+        (event->size > start && (start || event->kind == EVLOG_BEGIN || event->kind == EVLOG_END));
 
-    return event->name->field_count && has_payload && event->size >= event->name->least_size &&
-           event->size <= event->name->most_size;
+    return event->name->field_count && has_payload &&
+           event->size - start >= event->name->least_size &&
+           event->size - start <= event->name->most_size;
 }
 
 static double float_of(uint64_t bits, size_t size)
@@ -105,7 +110,7 @@ static inline void decode(const struct evlog_field *field, uint8_t level, const 
 void evlog_event_field(const struct evlog_event *event, size_t index, struct evlog_value *value)
 {
     const struct evlog_field *field = &event->name->fields[index];
-    size_t at = field->offset;
+    size_t at = row_fields_start(event->kind) + field->offset;
 
     for (size_t i = 1; i < field->string_number && at < event->size; i++) {
         at += strnlen((const char *)event->payload + at, event->size - at);
@@ -235,7 +240,8 @@ static size_t list_arguments(const struct evlog_event *event, struct evlog_value
 
 static const struct evlog_event *begin_with_fields(const struct evlog_event *event)
 {
-    return event->kind == EVLOG_END && event->opener && evlog_event_has_fields(event->opener)
+    return (event->kind == EVLOG_END || event->kind == EVLOG_CALL_END) && event->opener &&
+                   evlog_event_has_fields(event->opener)
                ? event->opener
                : NULL;
 }

@@ -23,6 +23,7 @@
     X(begin_slowly)            \
     X(end_slowly)              \
     X(end_scope_slowly)        \
+    X(record_call_slowly)      \
     X(record_fields_slowly)    \
     X(print_slowly)
 

@@ -8,6 +8,7 @@ writer_sources = files(
   'copies.c',
   'early_threads.c',
   'emit/arguments.c',
+  'emit/call_fields.c',
   'emit/event.c',
   'emit/events.c',
   'emit/fields.c',

@@ -4,6 +4,7 @@ foreach name, settings : {
   'unmodified': {},
   'processes': {},
   'launches': {},
+  'fields': {},
   'own_allocator': {'args': ['-fno-builtin']},
   'instrumented': {'deps': evlog_dep},
   'scribbler': {'deps': evlog_dep},
@@ -23,7 +24,7 @@ foreach name : ['first', 'second']
 endforeach
 
 foreach name : ['mutex', 'planted', 'reach', 'processes', 'usage', 'sandboxes', 'sanitizers',
-  'debian', 'servers', 'distrust']
+  'debian', 'servers', 'distrust', 'fields']
   test('record-' + name, python,
     args: files('test_' + name + '.py'),
     env: tool_test_env + {'EVLOG_CC': ' '.join(cc.cmd_array())},

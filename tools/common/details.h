@@ -50,7 +50,8 @@ static inline size_t field_count(const struct evlog_event *event)
 /* Whether the event is an end that has fields of its begin. */
 static inline bool inherits_fields(const struct evlog_event *event)
 {
-    return event->kind == EVLOG_END && event->opener && field_count(event->opener);
+    return (event->kind == EVLOG_END || event->kind == EVLOG_CALL_END) && event->opener &&
+           field_count(event->opener);
 }
 
 /* Fills in the rest of a detail that has its value. An enum becomes its name, if it has one. */

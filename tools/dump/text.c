@@ -171,8 +171,10 @@ static ALWAYS_INLINE char *put_rest(char *to, struct line line)
         return put_reading(put_text(to, "  "), event);
     case EVLOG_LOST:
         return put_loss(to, event);
+    case EVLOG_CALL_BEGIN:
+        return put_own_fields(put_details(to, event, event->name->length), event);
     case EVLOG_CALL_END:
-        return put_error(to, event->value);
+        return put_own_fields(put_error(to, event->value), event);
     default:
         return put_details(to, event, event->name->length);
     }

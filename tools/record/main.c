@@ -20,6 +20,7 @@ struct settings {
     uint32_t only;
     uint32_t without;
     struct buffer options;
+    bool with_arguments;
     bool is_quiet;
     bool leaves_others;
 };
@@ -64,7 +65,8 @@ static const char *add_groups(uint32_t *groups, const char *list)
 
 static uint32_t groups_of(const struct settings *settings)
 {
-    return (settings->only ? settings->only : ALL_GROUPS) & ~settings->without;
+    return ((settings->only ? settings->only : ALL_GROUPS) & ~settings->without) |
+           (settings->with_arguments ? WITH_ARGUMENTS : 0);
 }
 
 static const char *take_only(void *settings, const char *value)
@@ -82,6 +84,13 @@ static const char *take_options(void *settings, const char *value)
     struct buffer *options = &((struct settings *)settings)->options;
 
     evlog_buffer_printf(options, "%s%s", options->size ? "," : "", value);
+    return NULL;
+}
+
+static const char *take_arguments(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->with_arguments = true;
     return NULL;
 }
 
@@ -109,6 +118,9 @@ static const struct tool_option options[] = {
      .argument = "LIST",
      .help = "the writer's options, like on-full=drop,max-size=1G",
      .take = take_options},
+    {.name = "arguments",
+     .help = "record each program's arguments, which may be secret",
+     .take = take_arguments},
     {.name = "no-wait",
      .help = "finish when COMMAND ends, even if processes that it\nstarted still run",
      .take = take_no_wait},

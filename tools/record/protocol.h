@@ -15,7 +15,8 @@ enum group {
     GROUP_SLEEP = 1 << 5,
     GROUP_WAIT = 1 << 6,
     ALL_GROUPS = (1 << 7) - 1,
-    RECORDING = 1 << 7
+    RECORDING = 1 << 7,
+    WITH_ARGUMENTS = 1 << 16
 };
 
 static inline int64_t monotonic_ns(void)

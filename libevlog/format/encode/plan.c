@@ -209,6 +209,10 @@ void evlog_plan_make(struct plan *plan, const struct table *table, const struct 
         follow_format(plan, planner, shape->tag, name->text);
     } else if (shape_is_keyed(shape)) {
         /* An allocation's sizes go together, so they are left to be the rest, as one value. */
+    } else if (kind->group == GROUP_CALL && name->layout.size &&
+               evlog_layout_read(&planner->layout, name->layout)) {
+        add_numbers(plan, row_fields_start(head_kind(shape->tag)));
+        follow_layout(plan, &planner->layout);
     } else if (kind->least_size >= 8) {
         add_numbers(plan, shape->sizes_vary ? kind->least_size : shape->size);
     } else if (name->layout.size && evlog_layout_read(&planner->layout, name->layout)) {

@@ -427,7 +427,7 @@ size_t evlog_event_fields(const struct evlog_event *event, struct evlog_value *v
 bool evlog_value_element(const struct evlog_value *array, size_t index,
                          struct evlog_value *element);
 
-/* Whether the event is a message, a begin or an end whose payload fits the layout of its name. */
+/* Whether it is a message, or an edge of a phase or a call, whose payload fits its layout. */
 bool evlog_event_has_fields(const struct evlog_event *event);
 
 /* Decodes the field `event->name->fields[index]` of such a payload. */

@@ -87,6 +87,23 @@ const char *evlog_recording_address_(void);
  */
 size_t evlog_recording_libraries_(int fds[EVLOG_RECORDING_LIBRARIES]);
 
+/*
+ * These begin a call, as evlog_call_begin() does, with the field `fd`, or with `path` and for a
+ * second path `to`. A path may be a bad pointer. A site serves one name and one of these functions.
+ */
+void evlog_recording_call_on_fd_(uintptr_t site, const char *name, int wait, int fd);
+void evlog_recording_call_on_paths_(uintptr_t site, const char *name, const char *const *paths,
+                                    size_t count);
+
+enum evlog_recording_result {
+    EVLOG_RECORDING_BYTES,
+    EVLOG_RECORDING_FD
+};
+
+/* Ends a call, as evlog_call_end() does, with its result as the field `bytes` or `fd`. */
+void evlog_recording_call_end_(uintptr_t site, const char *name, int error,
+                               enum evlog_recording_result meaning, int64_t result);
+
 /* The RSS in bytes, as the recorder last read it, or 0 if it is not known. */
 size_t evlog_recording_resident_size_(void);
 

@@ -1,4 +1,5 @@
 preload = shared_library('evlog-record',
+  'arguments.c',
   'bypasses.c',
   'calls.c',
   'environment.c',

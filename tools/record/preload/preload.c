@@ -81,10 +81,12 @@ WRAPPER void evlog_recording_choose_copy_(void)
     evlog_error();
 }
 
-__attribute__((constructor)) static void load(void)
+/* glibc gives a constructor the arguments of main(). */
+__attribute__((constructor)) static void load(int count, char **arguments)
 {
     is_loaded = true;
     is_on(RECORDING);
+    record_arguments(count, arguments);
 }
 
 __attribute__((destructor)) static void unload(void)

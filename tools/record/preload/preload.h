@@ -113,6 +113,9 @@ void wrap_allocator(void);
 void wrap_streams(void);
 void watch_bypasses(void);
 
+/* Records the command line, if evlog-record was given --arguments. */
+void record_arguments(int count, char *const *arguments);
+
 /* Says once that the process does I/O which no wrapper sees. */
 void note_io_uring(void);
 

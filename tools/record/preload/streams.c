@@ -17,20 +17,24 @@ ssize_t _IO_file_write(FILE *stream, const void *from, ssize_t size);
 
 static ssize_t read_stream(FILE *stream, void *to, ssize_t size)
 {
-    CALL call = begin_call(is_on(GROUP_FILES), "stdio read", EVLOG_WAIT_IO);
+    CALL call = begin_call_on_fd(is_on(GROUP_FILES), "stdio read", EVLOG_WAIT_IO, OWN_SITE,
+                                 stream->_fileno);
     ssize_t result = REAL(_IO_file_read)(stream, to, size);
 
     call.error = result < 0 ? errno : 0;
+    set_result(&call, "stdio read", OWN_SITE, EVLOG_RECORDING_BYTES, result < 0 ? 0 : result);
     return result;
 }
 
 /* It goes on until all is written or a write fails. */
 static ssize_t write_stream(FILE *stream, const void *from, ssize_t size)
 {
-    CALL call = begin_call(is_on(GROUP_FILES), "stdio write", EVLOG_WAIT_IO);
+    CALL call = begin_call_on_fd(is_on(GROUP_FILES), "stdio write", EVLOG_WAIT_IO, OWN_SITE,
+                                 stream->_fileno);
     ssize_t result = REAL(_IO_file_write)(stream, from, size);
 
     call.error = result < size ? errno : 0;
+    set_result(&call, "stdio write", OWN_SITE, EVLOG_RECORDING_BYTES, result);
     return result;
 }
 

@@ -74,7 +74,8 @@ static void append_note(struct buffer *note, const struct span_source *source)
         evlog_buffer_printf(note, "error=%s\n", human_errno((int)closer->value).text);
     if (closer && closer->size && closer->kind == EVLOG_END)
         append_details(note, closer, &text);
-    if (opener && (opener->size || opener->kind != EVLOG_BEGIN))
+    if (opener && (opener->size || opener->kind != EVLOG_BEGIN) &&
+        !(closer && closer->kind == EVLOG_CALL_END && inherits_fields(closer)))
         append_details(note, opener, &text);
     if (closer && closer->size && closer->kind != EVLOG_END)
         append_details(note, closer, &text);

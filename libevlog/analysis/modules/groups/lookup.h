@@ -3,6 +3,7 @@
 #define EVLOG_ANALYSIS_MODULES_GROUPS_LOOKUP_H
 
 #include "analysis/module.h"
+#include "format/row.h"
 
 enum property {
     PROPERTY_THREAD,
@@ -62,7 +63,7 @@ static inline bool look_up_integer(struct lookup *lookup, const struct evlog_eve
     if (layout->name != source->name || layout->size != source->size ||
         layout->kind != source->kind)
         return false;
-    *bits = load_integer(layout->field, source->payload);
+    *bits = load_integer(layout->field, source->payload + row_fields_start(source->kind));
     *is_negative = layout->field->type == EVLOG_FIELD_SIGNED && (int64_t)*bits < 0;
     return true;
 }
