@@ -35,7 +35,7 @@ class Fields(RecordTest):
         self.assertEqual(self.groups("--name", "write", "--by", "fd", "--value", "bytes"),
                          [({"fd": 40}, 3, 300)])
         self.assertEqual([group[:2] for group in
-                          self.groups("--name", "open", "--where", "errno!=0", "--by", "path")],
+                          self.groups("--name", "open", "--where", "error!=0", "--by", "path")],
                          [({"path": "missing"}, 3)])
         self.assertEqual({event["name"] for event in
                           self.events("--where", "bytes=30", "trace.evl")}, {"pread"})

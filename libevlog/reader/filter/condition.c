@@ -225,7 +225,8 @@ static enum verdict test_one(struct condition *condition, const struct subject *
         return test_text(condition, scratch, evlog_event_text(event, scratch)) ? VERDICT_YES
                                                                                : VERDICT_NO;
     }
-    if (!is_field && !find_property(condition->property, event, &value))
+    if (!is_field && !find_property(condition->property,
+                                    condition->property == PROPERTY_ERROR ? holder : event, &value))
         return VERDICT_NO;
     condition->has_field = true;
     return test_value(condition, &value, scratch) ? VERDICT_YES : VERDICT_NO;

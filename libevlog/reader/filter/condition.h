@@ -24,7 +24,7 @@ struct duration_range {
 struct subject {
     const struct evlog_event *event;
     struct duration_range duration;
-    const struct evlog_event *end; /* of a phase, whose fields count too; or NULL */
+    const struct evlog_event *end; /* of a phase or a call, whose fields count too; or NULL */
     bool awaits_end;               /* it is a begin whose end may yet bring fields */
 };
 

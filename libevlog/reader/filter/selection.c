@@ -53,6 +53,18 @@ static bool closes(const struct evlog_event *event)
     return event->opener && event->kind != EVLOG_TASK_STEP;
 }
 
+static bool is_end(const struct evlog_event *event)
+{
+    return event->kind == EVLOG_END || event->kind == EVLOG_CALL_END;
+}
+
+/* Whether it begins a phase, or a call that has fields, so that its end may bring more. */
+static bool awaits_fields(const struct evlog_event *opener)
+{
+    return opener->kind == EVLOG_BEGIN ||
+           (opener->kind == EVLOG_CALL_BEGIN && evlog_event_has_fields(opener));
+}
+
 /* What has no duration is known only to have lasted until its closer. */
 static struct subject closed(const struct evlog_event *opener, const struct evlog_event *closer)
 {
@@ -61,12 +73,12 @@ static struct subject closed(const struct evlog_event *opener, const struct evlo
 
     if (ns == EVLOG_UNKNOWN)
         range = (struct duration_range){later(closer->time_ns - opener->time_ns, 0), NEVER};
-    return (struct subject){opener, range, closer->kind == EVLOG_END ? closer : NULL, false};
+    return (struct subject){opener, range, is_end(closer) ? closer : NULL, false};
 }
 
 static struct subject still_open(const struct evlog_event *opener, int64_t lasted_ns)
 {
-    return (struct subject){opener, {lasted_ns, NEVER}, NULL, opener->kind == EVLOG_BEGIN};
+    return (struct subject){opener, {lasted_ns, NEVER}, NULL, awaits_fields(opener)};
 }
 
 static enum verdict final(enum verdict verdict)
@@ -101,9 +113,12 @@ static void settle(struct selection *selection, struct decision *decision,
 /* Whether the filters judge what this event opens as a whole. */
 static bool is_judged_whole(const struct selection *selection, const struct evlog_event *opener)
 {
-    return opener->kind == EVLOG_BEGIN ||
-           (selection->timed && !selection->filter->inside.size && kind_of(opener->kind)->opens &&
-            opener->kind != EVLOG_LOCK_ACQUIRED);
+    if (opener->kind == EVLOG_BEGIN)
+        return true;
+    if (!selection->holds || selection->filter->inside.size)
+        return false;
+    return awaits_fields(opener) || (selection->timed && kind_of(opener->kind)->opens &&
+                                     opener->kind != EVLOG_LOCK_ACQUIRED);
 }
 
 static enum verdict judge(struct selection *selection, const struct evlog_event *event,
@@ -197,17 +212,21 @@ static bool pass_event(struct selection *selection, const struct evlog_event *ev
                        const struct evlog_event *closer, bool is_outside, struct evlog_event *kept)
 {
     struct decision *on_opener = event->opener ? decision_on(selection, event->opener) : NULL;
-    bool may_hold = selection->holds && !selection->filter->inside.size;
+    bool may_hold = selection->holds && !selection->filter->inside.size, passes_late = false;
 
     if (on_opener && on_opener->held && closes(event)) {
-        bool was_given_up = event->kind == EVLOG_END && on_opener->held->verdict == VERDICT_NO;
+        bool was_given_up = is_end(event) && on_opener->held->verdict == VERDICT_NO;
 
         settle(selection, on_opener, event);
-        if (was_given_up && test_closed(selection, event->opener, event) == VERDICT_YES)
+        passes_late = was_given_up && test_closed(selection, event->opener, event) == VERDICT_YES;
+        if (passes_late && event->kind == EVLOG_END)
             bring_back(selection, event);
     }
 
-    enum verdict verdict = judge(selection, event, on_opener, closer, is_outside);
+    /* Of a call that could not be waited for, only the end remains. */
+    enum verdict verdict = passes_late && event->kind == EVLOG_CALL_END
+                               ? VERDICT_YES
+                               : judge(selection, event, on_opener, closer, is_outside);
     bool mends = on_opener && selection->gives_unfinished && event->kind != EVLOG_END;
     struct held *held = NULL;
 

@@ -3,8 +3,8 @@
  * words that every call has, and the name's layout describes them.
  */
 #include "base/figures.h"
+#include "base/probe.h"
 #include "writer/emit/event.h"
-#include "writer/emit/probe.h"
 
 #include <evlog/recording.h>
 
