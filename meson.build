@@ -1,5 +1,5 @@
 project('evlog', 'c',
-  version: '1.0.0',
+  version: '2.0.0',
   meson_version: '>=1.0.0',
   # Without dpkg-dev, meson would choose lib64 on Debian, where nothing looks for libraries.
   default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'],

@@ -28,7 +28,7 @@ from rows import KINDS, Block, Name, Row
 SEALED_AS = {3: LIVE, 4: RECOVERED, 5: TRUNCATED, 6: DAMAGED}
 MISSING = b"missing from the file"
 FLIGHT_RECORDER = 4
-IMPLIED, UNCLOSED, RESUMED, CLIPPED, GAP, CROSSED = 1, 2, 8, 16, 64, 128
+IMPLIED, UNCLOSED, UNSEEN, RESUMED, CLIPPED, GAP, CROSSED = 1, 2, 4, 8, 16, 64, 128
 
 
 @dataclass
@@ -55,10 +55,10 @@ class Stream:
                             "thread": shown(self.thread), "kind": kind, "name": shown(text),
                             "depth": depth, **details})
 
-    def lose(self, why: bytes, count: int | None = None) -> None:
+    def lose(self, why: bytes, count: int | None = None, unseen: bool = False) -> None:
         self.stack, self.held = [(name, None) for name, _ in self.stack], []
         self.mark, self.fields = 0, {}
-        self.show("lost", why, 0, {"count": count})
+        self.show("lost", why, 0, {"count": count} | ({"unseen": True} if unseen else {}))
 
     def reach_total(self, reason: int, total: int) -> None:
         if reason < len(REASONS) and total > self.totals.get(reason, 0):
@@ -109,7 +109,7 @@ class Stream:
         elif kind == "thread-name":
             self.thread = before_nul(row.payload[:63])
         elif kind == "mark" and row.payload[0] & GAP:
-            self.lose(name.text)
+            self.lose(name.text, unseen=bool(row.payload[0] & UNSEEN))
         elif kind == "mark":
             self.mark = row.payload[0]
         elif kind and row.kind < 24:
@@ -249,9 +249,7 @@ def decode(paths: list[Path]) -> tuple[list[Event], list[int]]:
 
 
 def exit_status(events: list[Event], statuses: list[int]) -> int:
-    """A gap that a tool has marked again counts only by way of the status."""
-    losses = [event for event in events if event["kind"] == "lost"
-              and event["name"] not in (MISSING.decode(), "cut off")]
+    losses = any(event.get("count") or event.get("unseen") for event in events)
     return 3 if max(statuses) >= TRUNCATED or losses else 0
 
 

@@ -298,6 +298,8 @@ static int by_start(const void *first, const void *second)
         return !a->process - !b->process;
     if (a->start_ns != b->start_ns)
         return larger_first(b->start_ns, a->start_ns);
+    if (a->tid != b->tid)
+        return a->tid < b->tid ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
 }
 

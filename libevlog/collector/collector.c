@@ -174,6 +174,9 @@ static int write_end(struct source *source)
     evlog_mutex_lock(&collector->output_mutex);
 
     int error = evlog_source_ensure_begun(source);
+    /* A later run goes by the file's last record when it decides whether to keep the file. */
+    source->access.trace->info.flags |= collector->has_seen_crash ? TRACE_AFTER_CRASH : 0;
+    collector->has_seen_crash |= source->has_crashed;
     if (!error)
         error = evlog_output_end(collector->setup.output, source->access.trace, ending);
     evlog_mutex_unlock(&collector->output_mutex);

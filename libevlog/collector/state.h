@@ -126,6 +126,7 @@ struct collector {
     void (*due_use)(struct output *output, void *context); /* for the next free worker, or NULL */
     void *due_context;
 
+    bool has_seen_crash; /* the output's lock guards this */
     bool is_stopping;
     bool is_tending_due;
     bool is_adding_worker;

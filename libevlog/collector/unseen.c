@@ -10,8 +10,6 @@
 /* Above the numbers that a process gives its streams. */
 #define FIRST_UNSEEN_STREAM ((uint64_t)1 << 40)
 
-#define MARK_EVENTS_MISSING 64
-
 struct unseen_chunk {
     struct chunk_header header;
     uint64_t row[2];
@@ -36,7 +34,7 @@ bool evlog_unseen_add(struct source *source, const char *why)
     chunk->header.used = offsetof(struct unseen_chunk, why);
     chunk->header.type = CHUNK_ROWS;
     chunk->row[0] = row_head(row_tag(ROW_MARK, 1), sizeof chunk->row[1], 0);
-    chunk->row[1] = MARK_EVENTS_MISSING;
+    chunk->row[1] = MARK_MISSING | MARK_UNSEEN;
 
     struct collected_stream *stream = evlog_intake_stream(source, &notice, &chunk->header);
     if (!stream) {

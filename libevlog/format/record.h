@@ -39,11 +39,12 @@ enum trace_clock {
 };
 
 enum trace_flag {
-    TRACE_CPU_TIME = 1 << 0,  /* streams have CPU readings */
-    TRACE_LIVE_FILE = 1 << 1, /* the writer had a live file */
-    TRACE_PARTS = 1 << 2,     /* a flight recorder: earlier parts may have aged out */
-    TRACE_AFTER_CUT = 1 << 3, /* another program shortened or took away the part before */
-    TRACE_UNTRACED = 1 << 4   /* the process could open no trace, and a relative wrote this one */
+    TRACE_CPU_TIME = 1 << 0,   /* streams have CPU readings */
+    TRACE_LIVE_FILE = 1 << 1,  /* the writer had a live file */
+    TRACE_PARTS = 1 << 2,      /* a flight recorder: earlier parts may have aged out */
+    TRACE_AFTER_CUT = 1 << 3,  /* another program shortened or took away the part before */
+    TRACE_UNTRACED = 1 << 4,   /* the process could open no trace, and a relative wrote this one */
+    TRACE_AFTER_CRASH = 1 << 5 /* an earlier trace of the same recording has crashed */
 };
 
 enum trace_ending {

@@ -43,6 +43,8 @@ enum row_kind {
 enum row_mark {
     MARK_IMPLIED = 1,
     MARK_UNCLOSED = 2,
+    MARK_UNSEEN = 4, /* with MARK_MISSING: the events could not be recorded in the first place */
+    MARK_MISSING = 64,
     MARK_CROSSED = 128
 };
 

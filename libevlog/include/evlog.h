@@ -20,7 +20,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define EVLOG_VERSION "1.0.0"
+#define EVLOG_VERSION "2.0.0"
 
 /* The largest payload, in bytes. A larger one is counted as dropped, never cut. */
 #define EVLOG_MAX_PAYLOAD 65536

@@ -67,7 +67,8 @@ bool evlog_inspect_ends_closed(int fd, uint64_t size)
 
     return evlog_inspect_last(fd, size, &last) &&
            (last.record.type == RECORD_ALIAS ||
-            (last.record.type == RECORD_END && last.record.trace.ending == ENDING_CLOSED));
+            (last.record.type == RECORD_END && last.record.trace.ending == ENDING_CLOSED &&
+             !(last.record.trace.flags & TRACE_AFTER_CRASH)));
 }
 
 bool evlog_inspect_is_part(int fd, uint64_t size, uint64_t number)

@@ -141,16 +141,18 @@ class EarlierFiles(FaultTest):
         self.assert_whole("trace.evl.crash-1", "recovered")
 
     def test_a_writer_whose_trace_was_removed_leaves_its_successor_alone(self):
-        first = self.tracing("max-size=1M")
+        # The first goes on under a child's name, so both must fit in the path's max-size.
+        first = self.tracing("max-size=4M")
         first.emit(80000)
         first.flush()
         for name in self.files():
             (self.folder / name).unlink()
-        second = self.tracing("max-size=1M")
+        second = self.tracing("max-size=4M")
         second.emit(80000)
         first.emit(400000)
         first.attempt("close")
         second.kill()
+        self.assertIn(f"trace.{first.pid}.evl", self.files())
         self.assert_whole(status="recovered", lanes=[1])
 
     def test_a_trace_that_is_emptied_meanwhile(self):

@@ -233,7 +233,7 @@ class Process(FaultTest):
     def test_the_library_itself_is_unloaded(self):
         self.run_program(sys.executable, "-c", f"""if True:
             import ctypes, _ctypes
-            library = ctypes.CDLL("{BUILD}/libevlog/libevlog.so.1")
+            library = ctypes.CDLL("{BUILD}/libevlog/libevlog.so.2")
             assert library.evlog_open(b"{TRACE}", b"flush=1ms") == 0
             library.evlog_emit(b"before", None, 0)
             _ctypes.dlclose(library._handle)""")

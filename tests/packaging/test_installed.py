@@ -23,15 +23,20 @@ class InstalledTest(StagedTest):
     def test_libraries_export_their_header_and_nothing_else(self):
         for library, header in LIBRARIES.items():
             with self.subTest(library):
-                code = run("cc", "-E", "-P", self.include / header)
-                declared = set(re.findall(r"\b(evlog_\w+)\([^{;]*;", code))
+                headers = [header, "evlog/recording.h"] if library == "evlog" else [header]
+                code = run("cc", "-E", "-P", f"-I{self.include}",
+                           *(self.include / name for name in headers))
+                declared = set(re.findall(r"\b(evlog_\w+)\)?\([^{;]*;", code))
+                # Inline functions and the types of callbacks are no symbols.
+                declared -= set(re.findall(r"\b(evlog_\w+)\([^{;]*\{", code))
+                declared -= set(re.findall(r"typedef [^;(]*\b(evlog_\w+)\(", code))
                 declared |= set(re.findall(r"extern int (evlog_\w+);", code))
                 if library != "evlog":
-                    writer = run("cc", "-E", "-P", self.include / "evlog.h")
+                    writer = run("cc", "-E", "-P", f"-I{self.include}", self.include / "evlog.h")
                     declared -= set(re.findall(r"evlog_\w+", writer))
                 exported = run("nm", "-Dj", "--defined-only", self.lib / f"lib{library}.so")
-                self.assertEqual(set(exported.split()) - {"EVLOG_1.0"},
-                                 {f"{name}@@EVLOG_1.0" for name in declared})
+                self.assertEqual(set(exported.split()) - {"EVLOG_2.0"},
+                                 {f"{name}@@EVLOG_2.0" for name in declared})
 
     def test_archives_keep_to_their_prefix(self):
         for library in LIBRARIES:
@@ -42,7 +47,7 @@ class InstalledTest(StagedTest):
     def test_libraries_have_a_soname_and_need_only_libc_and_zstd(self):
         for library in LIBRARIES:
             dynamic = run("readelf", "-d", self.lib / f"lib{library}.so.{VERSION}", LC_ALL="C")
-            self.assertIn(f"soname: [lib{library}.so.1]", dynamic)
+            self.assertIn(f"soname: [lib{library}.so.2]", dynamic)
             self.assertNotRegex(dynamic, "RPATH|RUNPATH")
             needed = set(re.findall(r"Shared library: \[lib(\w+)\.so", dynamic))
             self.assertEqual(needed - {"c", "m", "pthread", "dl"}, {"zstd"})
@@ -87,7 +92,7 @@ class InstalledTest(StagedTest):
 
     def test_dlopen(self):
         run("cc", PROGRAMS / "loader.c", "-o", self.folder / "loader", "-ldl")
-        run(self.folder / "loader", self.lib / "libevlog.so.1", self.trace)
+        run(self.folder / "loader", self.lib / "libevlog.so.2", self.trace)
         self.assertEqual([(event["name"], event["value"]) for event in self.events(self.trace)],
                          [("loaded", 42)])
 

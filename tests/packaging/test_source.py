@@ -69,7 +69,7 @@ class SourceTest(UserTest):
         run("ninja", "-C", build, "traced", "traced-static", "slowest")
         self.assert_writes_and_reads(build / "traced", build / "slowest")
         self.assert_writes_and_reads(build / "traced-static", build / "slowest")
-        self.assertIn("libevlog.so.1", run("readelf", "-d", build / "traced"))
+        self.assertIn("libevlog.so.2", run("readelf", "-d", build / "traced"))
         self.assertNotIn("libevlog.so", run("readelf", "-d", build / "traced-static"))
 
 

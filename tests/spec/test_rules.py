@@ -173,6 +173,7 @@ class Blocks(RuleTest):
                           [(4, True)], [(None, True)]])
         self.check([START, block([mark(1, 1), mark(1, 64, "why"), message(2)]), END],
                    ["why", "m"], "complete")
+        self.assertEqual(self.values("unseen", block([mark(1, 64 | 4, "why")])), [True])
 
 
 class LiveFiles(RuleTest):

@@ -10,7 +10,7 @@ from exact_trace import words
 class Reading(ToolTest):
     def test_what_evlog_could_not_see_is_never_passed_over(self):
         trace = Exact()
-        trace.thread().emit(1, "m").row(2, "mark", "a child is static", words(64)).emit(3, "m")
+        trace.thread().emit(1, "m").row(2, "mark", "a child is static", words(64 | 4)).emit(3, "m")
         path = self.write(trace)
         self.tool("convert", "--name", "m", path, "-o", "cut.evl", status=3)
         for command in [("dump", path), ("dump", "--name", "m", "--thread", "main", path),

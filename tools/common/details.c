@@ -144,6 +144,8 @@ size_t event_details(const struct evlog_event *event, struct detail details[MAX_
 
     if (event->flags & EVLOG_CLIPPED)
         *to++ = flag_detail("clipped");
+    if (event->flags & EVLOG_UNSEEN)
+        *to++ = flag_detail("unseen");
     if (event->flags & EVLOG_CROSSED)
         *to++ = flag_detail("crossed");
     if (event->flags & EVLOG_UNMATCHED)

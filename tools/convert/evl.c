@@ -184,7 +184,7 @@ static void add_loss(struct evl *evl, const struct evlog_event *event)
                          (uint64_t)event->value);
     else
         add_word(evl, event, row_tag(ROW_MARK, name_id(evl, stream->trace, event->name)),
-                 EVLOG_MISSING);
+                 MARK_MISSING | (event->flags & EVLOG_UNSEEN ? MARK_UNSEEN : 0));
 }
 
 static void add_event(struct evl *evl, const struct evlog_event *event)

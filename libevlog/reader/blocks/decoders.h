@@ -62,6 +62,14 @@ struct decoders {
     struct unpacker unpacker;
 };
 
+/* Each job holds a decoded block, so there are only as many as keep the workers busy. */
+static inline bool decoders_want_job(const struct decoders *decoders)
+{
+    size_t jobs = decoders->end - decoders->oldest;
+
+    return jobs < DECODER_JOBS && jobs < 6 + 2 * decoders->worker_count;
+}
+
 void evlog_decoders_init(struct decoders *decoders);
 void evlog_decoders_free(struct decoders *decoders);
 

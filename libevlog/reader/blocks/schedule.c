@@ -287,8 +287,7 @@ void evlog_schedule_fill(struct schedule *schedule)
 {
     struct decoders *decoders = &schedule->decoders;
 
-    while (decoders->end - decoders->oldest < DECODER_JOBS &&
-           schedule->queued_bytes < MAX_QUEUED_BYTES) {
+    while (decoders_want_job(decoders) && schedule->queued_bytes < MAX_QUEUED_BYTES) {
         walk_until_known(schedule);
         if (heap_time(&schedule->found) > schedule->to_ns || schedule->context->failure)
             return;

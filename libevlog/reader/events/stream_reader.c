@@ -209,12 +209,9 @@ static void start_block(struct batch *batch, struct schedule *schedule,
     reader->stage = STAGE_ROWS;
 }
 
-/* A tool that copies a trace marks what its input lacked. Every other mark is evlog's own. */
 static void read_missing_mark(struct batch *batch, struct traced_thread *thread, int64_t time_ns,
-                              const struct evlog_name *why)
+                              const struct evlog_name *why, bool is_unseen)
 {
-    bool is_unseen = strcmp(why->text, LOSS_NAME_GAP) != 0 && strcmp(why->text, LOSS_NAME_CUT) != 0;
-
     evlog_traced_lose(batch, thread, time_ns, name_text(why), EVLOG_UNKNOWN,
                       EVLOG_MISSING | (is_unseen ? EVLOG_UNSEEN : 0));
     evlog_traced_resume(batch, thread, time_ns, thread->depth);
@@ -257,8 +254,8 @@ static void read_row(struct batch *batch, struct traced_thread *thread,
     } else if (shape->kind == ROW_LOSS && load64(payload.data) < LOSS_REASONS) {
         report_rise(batch, thread, time_ns, load64(payload.data), load64(payload.data + 8));
         evlog_traced_resume(batch, thread, time_ns, thread->depth);
-    } else if (shape->kind == ROW_MARK && payload.size >= 8 && payload.data[0] & EVLOG_MISSING) {
-        read_missing_mark(batch, thread, time_ns, shape->name);
+    } else if (shape->kind == ROW_MARK && payload.size >= 8 && payload.data[0] & MARK_MISSING) {
+        read_missing_mark(batch, thread, time_ns, shape->name, payload.data[0] & MARK_UNSEEN);
     } else if (shape->kind == ROW_MARK && payload.size >= 8) {
         thread->next_flags = payload.data[0] & MARK_FLAGS;
     } else if (shape->kind == ROW_LATE_END) {

@@ -1,9 +1,9 @@
 cmake_minimum_required(VERSION 3.16)
 project(user C)
 
-find_package(evlog 2.0 QUIET)
+find_package(evlog 3.0 QUIET)
 if(evlog_FOUND)
-  message(FATAL_ERROR "evlog ${evlog_VERSION} claims to be 2.0")
+  message(FATAL_ERROR "evlog ${evlog_VERSION} claims to be 3.0")
 endif()
 find_package(evlog 1.0 REQUIRED)
 

@@ -4,7 +4,7 @@ import ctypes
 import struct
 import sys
 
-evlog = ctypes.CDLL("libevlog.so.1")
+evlog = ctypes.CDLL("libevlog.so.2")
 evlog.evlog_error.restype = ctypes.c_char_p
 if evlog.evlog_open(sys.argv[1].encode(), None) < 0:
     sys.exit(evlog.evlog_error().decode())

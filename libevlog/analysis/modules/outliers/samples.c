@@ -17,7 +17,6 @@
 struct sampler {
     struct buffer names; /* of struct sampled_phases */
     size_t bytes;
-    uint64_t draws;
 };
 
 /* What has happened so far inside an open phase. A weighted majority vote finds its main part. */
@@ -35,12 +34,13 @@ struct sampled_thread {
     int64_t reading_ns;
 };
 
-/* From 0 to 1, and the same in every run. */
-static double draw(struct sampler *sampler)
+/*
+ * A sample is the phases with the highest lots. A lot depends on nothing but its phase, so the
+ * sample is the same in whatever order, and on however many cores, the threads are read.
+ */
+static inline uint64_t lot_of(const struct evlog_event *end)
 {
-    uint64_t bits = hash_pair(hash_pair(++sampler->draws, 1), 2);
-
-    return ((double)(bits >> 12) + 0.5) / 0x1p52;
+    return hash_pair(hash_pair((uint64_t)end->time_ns, (uint64_t)end->value), end->thread->tid);
 }
 
 static struct stratum *extend_strata(struct sampler *sampler, struct analysis_context *context,
@@ -80,24 +80,36 @@ static inline struct stratum *stratum_at(struct sampler *sampler, struct analysi
                : extend_strata(sampler, context, phases, number);
 }
 
-/* Reservoir sampling, which draws how many phases to pass over instead of a lot for each. */
+/* Returns a cleared place among the samples, which are in the order of their lots, or NULL. */
+static struct sample *make_place(struct sampler *sampler, struct analysis_context *context,
+                                 struct stratum *stratum, uint64_t lot)
+{
+    size_t size = BUFFER_COUNT(&stratum->samples, struct sample);
+    bool is_full = size >= SAMPLES_IN_STRATUM || sampler->bytes > MAX_SAMPLE_BYTES;
+
+    if (is_full ? !size : !item_at(context, &stratum->samples, size++, sizeof(struct sample)))
+        return NULL;
+
+    struct sample *samples = BUFFER_ITEMS(&stratum->samples, struct sample),
+                  *place = samples + size - 1;
+    if (is_full && lot <= place->lot)
+        return NULL;
+    sampler->bytes += is_full ? 0 : sizeof *place;
+    sampler->bytes -= place->phase.sizes[0] + place->phase.sizes[1];
+    free(place->phase.payloads);
+    for (; place > samples && place[-1].lot < lot; place--)
+        place[0] = place[-1];
+    *place = (struct sample){.lot = lot};
+    if (is_full)
+        stratum->least_lot = samples[size - 1].lot;
+    return place;
+}
+
 static void take_sample(struct sampler *sampler, const struct event_run *run,
                         struct stratum *stratum, const struct evlog_event *end,
                         const struct phase_contents *contents)
 {
-    size_t size = BUFFER_COUNT(&stratum->samples, struct sample), index = size;
-
-    if (size >= SAMPLES_IN_STRATUM || sampler->bytes > MAX_SAMPLE_BYTES) {
-        double skipped =
-            (double)stratum->count * (pow(draw(sampler), -1.0 / (double)(size + 1)) - 1);
-
-        stratum->next_sampled = stratum->count + 1 + (uint64_t)fmin(skipped, 1e18);
-        index = (size_t)(draw(sampler) * (double)size);
-        if (!size)
-            return;
-    }
-
-    struct sample *sample = item_at(run->context, &stratum->samples, index, sizeof *sample);
+    struct sample *sample = make_place(sampler, run->context, stratum, lot_of(end));
 
     if (!sample)
         return;
@@ -105,8 +117,16 @@ static void take_sample(struct sampler *sampler, const struct event_run *run,
     sample->main_part =
         contents->leader_ns > end->value / 2 ? contents->leader : (struct inner_part){0};
     sample->was_off_cpu = contents->off_cpu_ns > larger(end->value / 2, LEAST_OFF_CPU_NS);
-    if (index == size)
-        sampler->bytes += sizeof *sample + sample->phase.sizes[0] + sample->phase.sizes[1];
+    sampler->bytes += sample->phase.sizes[0] + sample->phase.sizes[1];
+}
+
+static inline void count_phase(struct sampler *sampler, const struct event_run *run,
+                               struct stratum *stratum, const struct evlog_event *end,
+                               const struct phase_contents *contents)
+{
+    stratum->count++;
+    if (UNLIKELY(lot_of(end) >= stratum->least_lot))
+        take_sample(sampler, run, stratum, end, contents);
 }
 
 static inline void vote(struct phase_contents *contents, struct inner_part part, int64_t ns)
@@ -158,8 +178,8 @@ static void end_phase(struct sampler *sampler, const struct event_run *run,
         struct stratum *stratum =
             stratum_at(sampler, run->context, phases, stratum_number(end->value));
 
-        if (stratum && ++stratum->count >= stratum->next_sampled)
-            take_sample(sampler, run, stratum, end, own);
+        if (stratum)
+            count_phase(sampler, run, stratum, end, own);
         pass_outward(own, end);
     } else if (own) {
         *own = (struct phase_contents){0};
@@ -258,8 +278,7 @@ static const struct evlog_event *add_ordinary(struct sampler *sampler, const str
     for (const struct ordinary_end *end = ends; end < ends + count; end++) {
         struct phase_contents *own = &by_depth[end->event->depth + 1];
 
-        if (UNLIKELY(++end->stratum->count >= end->stratum->next_sampled))
-            take_sample(sampler, run, end->stratum, end->event, own);
+        count_phase(sampler, run, end->stratum, end->event, own);
         pass_outward(own, end->event);
     }
     return next;
@@ -276,22 +295,22 @@ static void add(void *state, const struct event_run *run)
     }
 }
 
-/* Moves samples to a buffer, so many that each stands for `weight` phases, and frees the others. */
-static void thin(struct sampler *sampler, struct stratum *stratum, double weight,
-                 struct buffer *into)
+static void merge_stratum(struct sampler *sampler, struct analysis_context *context,
+                          struct stratum *into, struct stratum *from)
 {
-    size_t size = BUFFER_COUNT(&stratum->samples, struct sample);
+    into->count += from->count;
+    for (size_t i = 0; i < BUFFER_COUNT(&from->samples, struct sample); i++) {
+        struct sample *sample = &BUFFER_ITEMS(&from->samples, struct sample)[i];
+        struct sample *place = make_place(sampler, context, into, sample->lot);
 
-    for (size_t i = 0; i < size; i++) {
-        struct sample *sample = &BUFFER_ITEMS(&stratum->samples, struct sample)[i];
-
-        if (draw(sampler) * weight * (double)size < (double)stratum->count &&
-            buffer_reserve(into, sizeof *sample))
-            buffer_append(into, sample, sizeof *sample);
-        else
+        if (place) {
+            *place = *sample;
+            sampler->bytes += sample->phase.sizes[0] + sample->phase.sizes[1];
+        } else {
             free(sample->phase.payloads);
+        }
     }
-    evlog_buffer_free(&stratum->samples);
+    evlog_buffer_free(&from->samples);
 }
 
 static void merge(void *into, void *from, struct analysis_context *context)
@@ -304,18 +323,9 @@ static void merge(void *into, void *from, struct analysis_context *context)
         for (uint32_t i = 0; sum && i < BUFFER_COUNT(&part->strata, struct stratum); i++) {
             struct stratum *added = &BUFFER_ITEMS(&part->strata, struct stratum)[i];
             struct stratum *stratum = stratum_at(sampler, context, sum, part->first_stratum + i);
-            struct buffer samples = {0};
 
-            if (!stratum || !added->count)
-                continue;
-
-            double weight = (double)(stratum->count + added->count) / SAMPLES_IN_STRATUM;
-
-            thin(sampler, stratum, weight, &samples);
-            thin(sampler, added, weight, &samples);
-            require(context, !samples.failed);
-            stratum->samples = samples;
-            stratum->count += added->count;
+            if (stratum)
+                merge_stratum(sampler, context, stratum, added);
         }
     }
 }

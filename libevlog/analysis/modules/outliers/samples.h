@@ -16,6 +16,7 @@ struct inner_part {
 };
 
 struct sample {
+    uint64_t lot;
     struct phase_copy phase;
     struct inner_part main_part; /* the innermost that took half of its time */
     bool was_off_cpu;            /* for half of its time */
@@ -24,7 +25,7 @@ struct sample {
 /* The phases of one name whose durations lie within about a fifth of each other. */
 struct stratum {
     uint64_t count;
-    uint64_t next_sampled; /* the count at which a phase next enters the sample */
+    uint64_t least_lot; /* a phase that draws less does not enter the sample */
     struct buffer samples;
 };
 
