@@ -92,8 +92,8 @@ struct evlog_analysis *evlog_analysis_new(const struct evlog_reader *reader,
 
     summary->slice_ns = divide_up(span, larger(options->slices, 1));
     summary->slice_count = (uint32_t)divide_up(span, summary->slice_ns);
-    analysis->probe_kinds =
-        evlog_kinds_in(GROUP_LOCK) | evlog_kinds_in(GROUP_HEAP) | evlog_kinds_in(GROUP_CALL);
+    analysis->probe_kinds = evlog_kinds_in(GROUP_LOCK) | evlog_kinds_in(GROUP_HEAP) |
+                            evlog_kinds_in(GROUP_CALL) | evlog_kinds_in(GROUP_SAMPLE);
     analysis->own_kinds = ~(analysis->probe_kinds | evlog_kinds_in(GROUP_READER));
     for (size_t i = 0; i < MODULE_COUNT; i++)
         start_module(analysis, all_modules[i]);

@@ -3,6 +3,7 @@
 #define EVLOG_ANALYSIS_EVENTS_H
 
 #include "base/bytes.h"
+#include "base/figures.h"
 
 #include <evlog/summary.h>
 
@@ -38,6 +39,12 @@ static inline int64_t block_size(uint64_t bytes)
     const int64_t most = ((int64_t)1 << 46) - 1;
 
     return bytes < (uint64_t)most ? (int64_t)bytes : most;
+}
+
+/* The CPU time that a sample stands for, likewise cut. */
+static inline int64_t sample_time(const struct evlog_event *sample)
+{
+    return smaller(larger(sample->value, 0), INT64_C(1) << 42);
 }
 
 static inline enum evlog_wait wait_of_call(const struct evlog_event *begin)

@@ -11,9 +11,12 @@
 #include "analysis/context.h"
 #include "analysis/events.h"
 
+/* They finish in this order, so one may read the results of those before it. */
 /* clang-format off */
 #define ANALYSIS_MODULES(row) \
     row(time)                 \
+    row(profile)              \
+    row(stalls)               \
     row(slowest_phases)       \
     row(outliers)             \
     row(groups)               \

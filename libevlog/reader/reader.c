@@ -208,8 +208,8 @@ static void update_overview(struct evlog_reader *reader)
     overview->may_gain_processes =
         reader->flags & EVLOG_READ_FOLLOW && evlog_inputs_may_gain_traces(&reader->index->inputs);
     overview->is_window = overview->from_ns > start_ns || overview->to_ns < end_ns;
-    overview->picks_events =
-        evlog_filter_tests_events(&reader->filter) || reader->filter.threads.size;
+    overview->picks_within_threads = evlog_filter_tests_events(&reader->filter);
+    overview->picks_events = overview->picks_within_threads || reader->filter.threads.size;
     for (size_t i = 0; i < cursor_count(&reader->merge.schedule); i++)
         worsen(&overview->status, cursor_at(&reader->merge.schedule, i)->process.status);
 }

@@ -1,16 +1,22 @@
-/* Calls that may block: how many, how long, which errors, and in which phases. */
+/* Calls that may block: how many, how long, which errors on which paths, and who made them. */
 #include "analysis/figures/histogram.h"
-#include "analysis/figures/rows.h"
+#include "analysis/figures/sites.h"
 #include "analysis/module.h"
 
 /* Larger numbers are no errno. They count as errors, but get no row. */
 #define MAX_ERRNO 4095
+
+/* A call that fails on more paths than this has rows for the first ones. */
+#define MAX_FAILED_PATHS 100000
 
 struct call_tally {
     struct evlog_call_summary row;
     struct histogram durations;
     struct shares phases;
     struct buffer errors;
+    struct sites sites;
+    struct map paths_by_text; /* by the hash of a path, and the errno */
+    struct buffer paths;
 };
 
 struct calls {
@@ -48,6 +54,37 @@ static void count_errno(struct analysis_context *context, struct call_tally *tal
         *error = (struct evlog_call_error){number, count};
 }
 
+static void count_path(struct analysis_context *context, struct call_tally *tally, struct span path,
+                       int number, uint64_t count)
+{
+    uint64_t hash = hash_bytes(path.data, path.size), key = (uint64_t)number << 32 | path.size;
+
+    if (tally->paths_by_text.count >= MAX_FAILED_PATHS &&
+        !map_find(&tally->paths_by_text, hash, key))
+        return;
+
+    struct evlog_failed_path *row =
+        evlog_row_by_keys(context, &tally->paths_by_text, hash, key, &tally->paths, sizeof *row);
+
+    if (row && !row->path)
+        row->path = evlog_keep_text(context, path.data, path.size);
+    if (row)
+        *row = (struct evlog_failed_path){row->path ? row->path : "", number, row->count + count};
+}
+
+static void count_failure(struct analysis_context *context, struct call_tally *tally,
+                          const struct evlog_event *end)
+{
+    struct evlog_value path;
+
+    tally->row.errors++;
+    if (end->value < -MAX_ERRNO || end->value > MAX_ERRNO)
+        return;
+    count_errno(context, tally, abs((int)end->value), 1);
+    if (evlog_event_find(end, "path", &path) && path.type == EVLOG_FIELD_CHARS && path.size)
+        count_path(context, tally, (struct span){path.bytes, path.size}, abs((int)end->value), 1);
+}
+
 /* A call that never returned counts for as long as it was seen, in the total and in the spread. */
 static void end_call(struct calls *calls, struct analysis_context *context,
                      const struct evlog_event *event)
@@ -65,11 +102,17 @@ static void end_call(struct calls *calls, struct analysis_context *context,
         require(context, histogram_add(&tally->durations, ns));
     if (event->kind == EVLOG_UNFINISHED) {
         tally->row.unclosed++;
-    } else if (event->value) {
-        tally->row.errors++;
-        if (event->value >= -MAX_ERRNO && event->value <= MAX_ERRNO)
-            count_errno(context, tally, abs((int)event->value), 1);
+        return;
     }
+
+    const struct evlog_frame *stack = evlog_event_stack(event);
+
+    if (stack)
+        evlog_timed_sites_add(
+            context, &tally->sites,
+            &(struct evlog_timed_site){{.stack = stack}, 1, event->value != 0, ns});
+    if (event->value)
+        count_failure(context, tally, event);
 }
 
 static void add(void *state, const struct event_run *run)
@@ -95,6 +138,9 @@ static void merge_row(struct analysis_context *context, void *into, void *from)
     evlog_shares_merge(context, &sum->phases, &part->phases);
     for (EACH_ROW(struct evlog_call_error, error, &part->errors))
         count_errno(context, sum, error->number, error->count);
+    evlog_timed_sites_merge(context, &sum->sites, &part->sites);
+    for (EACH_ROW(struct evlog_failed_path, row, &part->paths))
+        count_path(context, sum, span_of(row->path), row->number, row->count);
 }
 
 static void merge(void *into, void *from, struct analysis_context *context)
@@ -110,6 +156,15 @@ static int by_count(const void *first, const void *second)
 
     return a->count != b->count ? larger_first((int64_t)a->count, (int64_t)b->count)
                                 : a->number - b->number;
+}
+
+static int by_failures(const void *first, const void *second)
+{
+    const struct evlog_failed_path *a = first, *b = second;
+    int order = larger_first((int64_t)a->count, (int64_t)b->count);
+
+    order = order ? order : strcmp(a->path, b->path);
+    return order ? order : a->number - b->number;
 }
 
 static int by_time(const void *first, const void *second)
@@ -128,6 +183,9 @@ static void finish(void *state, struct analysis_context *context)
         tally->row.durations = evlog_histogram_take(&tally->durations);
         tally->row.phases = evlog_shares_take(context, &tally->phases);
         TAKE_ROWS(context, tally->row.by_errno, &tally->errors, by_count);
+        tally->row.sites = evlog_timed_sites_take(context, &tally->sites);
+        TAKE_ROWS(context, tally->row.failed_paths, &tally->paths, by_failures);
+        evlog_map_free(&tally->paths_by_text);
     }
     TAKE_ROWS(context, context->summary.calls, &calls->tallies, by_time);
     evlog_buffer_free(&calls->made_in);

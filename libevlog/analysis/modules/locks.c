@@ -1,5 +1,5 @@
-/* Which lock hurts: tries, collisions, waits and holds, and the phases behind them. */
-#include "analysis/figures/rows.h"
+/* Which lock hurts: tries, collisions, waits and holds, and the phases and code behind them. */
+#include "analysis/figures/sites.h"
 #include "analysis/module.h"
 
 #include <sys/queue.h>
@@ -12,6 +12,8 @@ struct lock_tally {
     struct shares waiters;
     struct shares holders;
     struct shares blockers;
+    struct sites waiter_sites;
+    struct sites blocker_sites;
 };
 
 struct lock {
@@ -26,7 +28,8 @@ struct lock {
 struct lock_use {
     struct lock *lock; /* NULL while its slot stands for neither */
     const struct evlog_name *phase;
-    LIST_ENTRY(lock_use) link; /* of a hold */
+    LIST_ENTRY(lock_use) link; /* of a hold, as is the next */
+    int64_t caused_ns;         /* the waits that have been put down to it */
 };
 
 struct locks {
@@ -99,14 +102,17 @@ static struct lock_use *use_at(struct locks *locks, struct analysis_context *con
 /* Call it before the lock's waiters or holders change. */
 static void blame(struct analysis_context *context, struct lock *lock, int64_t now)
 {
-    const struct lock_use *hold = LIST_FIRST(&lock->holds);
+    struct lock_use *hold = LIST_FIRST(&lock->holds);
     int64_t ns;
 
     if (now <= lock->blamed_ns)
         return;
-    if (hold && lock->waiters && !__builtin_mul_overflow(now - lock->blamed_ns, lock->waiters, &ns))
+    if (hold && lock->waiters &&
+        !__builtin_mul_overflow(now - lock->blamed_ns, lock->waiters, &ns)) {
         evlog_shares_add(context, &lock->tally->blockers,
                          &(struct evlog_share){hold->phase, 0, ns});
+        add_figure(&hold->caused_ns, ns);
+    }
     lock->blamed_ns = now;
 }
 
@@ -131,10 +137,23 @@ static void try_lock(struct locks *locks, const struct event_run *run,
     blame(run->context, lock, event->time_ns);
     use->lock = lock;
     use->phase = enclosing_phase(run, event);
+    use->caused_ns = 0;
     if (event->kind == EVLOG_LOCK_WAIT)
         lock->waiters++;
     else
         LIST_INSERT_HEAD(&lock->holds, use, link);
+}
+
+/* The stack is that of the wait or the acquisition, or else that of the release. */
+static void add_site(struct analysis_context *context, struct sites *sites,
+                     const struct evlog_event *closer, int64_t ns)
+{
+    const struct evlog_frame *stack = evlog_event_stack(closer->opener);
+
+    if (!stack && closer->kind == EVLOG_LOCK_RELEASED)
+        stack = evlog_event_stack(closer);
+    evlog_timed_sites_add(context, sites,
+                          &(struct evlog_timed_site){.site.stack = stack, .count = 1, .ns = ns});
 }
 
 static void end_use(struct locks *locks, struct analysis_context *context,
@@ -155,11 +174,14 @@ static void end_use(struct locks *locks, struct analysis_context *context,
         add_figure(&tally->row.wait_ns, part.ns);
         tally->row.max_wait_ns = larger(tally->row.max_wait_ns, part.ns);
         evlog_shares_add(context, &tally->waiters, &part);
+        add_site(context, &tally->waiter_sites, event, part.ns);
         lock->waiters--;
     } else {
         add_figure(&tally->row.hold_ns, part.ns);
         tally->row.max_hold_ns = larger(tally->row.max_hold_ns, part.ns);
         evlog_shares_add(context, &tally->holders, &part);
+        if (use->caused_ns)
+            add_site(context, &tally->blocker_sites, event, use->caused_ns);
         LIST_REMOVE(use, link);
     }
     use->lock = NULL;
@@ -193,6 +215,8 @@ static void merge_tally(struct analysis_context *context, void *into, void *from
     evlog_shares_merge(context, &sum->waiters, &part->waiters);
     evlog_shares_merge(context, &sum->holders, &part->holders);
     evlog_shares_merge(context, &sum->blockers, &part->blockers);
+    evlog_timed_sites_merge(context, &sum->waiter_sites, &part->waiter_sites);
+    evlog_timed_sites_merge(context, &sum->blocker_sites, &part->blocker_sites);
 }
 
 static void merge(void *into, void *from, struct analysis_context *context)
@@ -210,21 +234,29 @@ static void merge(void *into, void *from, struct analysis_context *context)
     }
 }
 
+/* Cuts a part to what is left of the whole, and takes it from that. */
+static void fit_within(int64_t *part, int64_t *left)
+{
+    *part = smaller(*part, *left);
+    *left -= *part;
+}
+
 static void take_shares(struct analysis_context *context, struct lock_tally *tally)
 {
     tally->row.waiters = evlog_shares_take(context, &tally->waiters);
     tally->row.holders = evlog_shares_take(context, &tally->holders);
     tally->row.blockers = evlog_shares_take(context, &tally->blockers);
+    tally->row.waiter_sites = evlog_timed_sites_take(context, &tally->waiter_sites);
+    tally->row.blocker_sites = evlog_timed_sites_take(context, &tally->blocker_sites);
 
     /* A wait that ran into a loss was blamed as it went, but then did not count. */
     int64_t left = tally->row.wait_ns;
 
-    for (size_t i = 0; i < tally->row.blockers.count; i++) {
-        struct evlog_share *share = tally->row.blockers.at[i];
-
-        share->ns = smaller(share->ns, left);
-        left -= share->ns;
-    }
+    for (size_t i = 0; i < tally->row.blockers.count; i++)
+        fit_within(&tally->row.blockers.at[i]->ns, &left);
+    left = tally->row.wait_ns;
+    for (size_t i = 0; i < tally->row.blocker_sites.count; i++)
+        fit_within(&tally->row.blocker_sites.at[i]->ns, &left);
 }
 
 static int by_wait(const void *first, const void *second)

@@ -1,15 +1,7 @@
-/* Who uses the memory: allocations by allocator, live bytes over time, and what the peak was. */
+/* Who uses the memory: by allocator and by site, live bytes over time, and what the peak was. */
 #include "analysis/figures/live_blocks.h"
-#include "analysis/figures/rows.h"
+#include "analysis/figures/owners.h"
 #include "analysis/module.h"
-
-/* The live bytes that one phase allocated. */
-struct phase_bytes {
-    const struct evlog_name *phase;
-    int64_t live;
-    int64_t at_peak;      /* what `live` was before its first change since that peak */
-    uint64_t peak_serial; /* if this is not the latest peak's, `live` has not changed since */
-};
 
 struct allocator {
     struct evlog_allocator_summary row; /* `live_bytes` are those of running processes */
@@ -33,10 +25,17 @@ struct heap {
     int64_t rss_bytes;
 };
 
+/* A thread's latest allocation, while it has not allocated or freed since. */
+struct latest_block {
+    const struct arena *arena; /* or NULL */
+    uint64_t address;
+};
+
 struct memory {
     struct evlog_memory_summary result;
     struct buffer allocators; /* by name */
-    struct buffer phases;     /* struct phase_bytes, by the owner of a block */
+    struct owners owners;
+    struct sites sites; /* what the owners came to, once they are closed */
     struct buffer heaps;
     struct map arenas; /* by process and name */
     struct arena *recent_arena;
@@ -49,7 +48,6 @@ struct memory {
     int64_t rss_bytes;
 
     int64_t live_at_reading; /* the live bytes at the latest reading of a heap's size and RSS */
-    uint64_t peak_serial;
     bool peak_awaits_reading;
     uint32_t slice;
     int64_t slice_end_ns;
@@ -105,23 +103,21 @@ static void advance(struct memory *memory, const struct evlog_summary *summary, 
 static inline void count_block(struct arena *arena, struct live_block block, int64_t sign)
 {
     struct memory *memory = arena->memory;
-    struct phase_bytes *phase = &BUFFER_ITEMS(&memory->phases, struct phase_bytes)[block.owner];
 
-    if (phase->peak_serial != memory->peak_serial) {
-        phase->peak_serial = memory->peak_serial;
-        phase->at_peak = phase->live;
-    }
-    phase->live += sign * block.size;
+    owner_add_live(&memory->owners, block.owner, sign * block.size);
     arena->allocator->row.live_bytes += sign * block.size;
     arena->heap->live_bytes += sign * block.size;
     memory->live_bytes += sign * block.size;
     memory->slop_bytes += sign * (int64_t)block.slop;
 }
 
-static void leave_block(void *arena, struct live_block block)
+static void leave_block(void *context, struct live_block block)
 {
+    struct arena *arena = context;
+
     count_block(arena, block, -1);
-    add_figure(&((struct arena *)arena)->allocator->left_bytes, block.size);
+    add_figure(&arena->allocator->left_bytes, block.size);
+    add_figure(&owner_at(&arena->memory->owners, block.owner)->left_bytes, block.size);
 }
 
 /* A process that has ended gives back all its memory. `running` has an event now. */
@@ -222,7 +218,7 @@ static void note_peak(struct memory *memory, int64_t now)
     memory->result.peak_time_ns = now;
     memory->result.slop_bytes = memory->slop_bytes;
     memory->result.heap_bytes = memory->result.rss_bytes = EVLOG_UNKNOWN;
-    memory->peak_serial++;
+    memory->owners.peak_serial++;
     memory->peak_awaits_reading = true;
     apply_reading(memory);
 }
@@ -234,25 +230,14 @@ static void tell_live_bytes(const struct analysis_context *context, const struct
         context->options.on_live_bytes(context->options.context, event, heap->live_bytes);
 }
 
-/* The owner that stands for a phase, which is 1 for no phase. Returns 0 if there is no memory. */
-static inline uint32_t owner_of(struct memory *memory, struct analysis_context *context,
-                                const struct evlog_name *phase)
-{
-    uint32_t owner = phase && phase->index < (1 << BLOCK_OWNER_BITS) - 2 ? phase->index + 2 : 1;
-    struct phase_bytes *bytes = item_at(context, &memory->phases, owner, sizeof *bytes);
-
-    if (bytes && owner > 1)
-        bytes->phase = phase;
-    return bytes ? owner : 0;
-}
-
 static void allocate(struct memory *memory, const struct event_run *run,
                      const struct evlog_event *event)
 {
     struct arena *arena = find_arena(memory, event);
     struct live_block block = {
         .size = block_size(payload_word(event, 1)),
-        .owner = owner_of(memory, run->context, enclosing_phase(run, event)),
+        .owner = owner_of(&memory->owners, run->context, enclosing_phase(run, event),
+                          evlog_event_stack(event)),
     };
 
     block.slop = (uint64_t)larger(block_size(payload_word(event, 2)) - block.size, 0);
@@ -265,12 +250,17 @@ static void allocate(struct memory *memory, const struct event_run *run,
     struct live_block replaced =
         evlog_live_blocks_put(&arena->blocks, (uint64_t)event->value, block);
     struct evlog_allocator_summary *allocator = &arena->allocator->row;
+    struct owner *owner = owner_at(&memory->owners, block.owner);
 
     require(run->context, !arena->blocks.failed);
     /* An address that is live already was freed unseen. */
     if (UNLIKELY(replaced.owner))
         count_block(arena, replaced, -1);
     count_block(arena, block, 1);
+    *(struct latest_block *)run->thread_state =
+        (struct latest_block){arena, (uint64_t)event->value};
+    owner->allocations++;
+    add_figure(&owner->allocated_bytes, block.size);
     allocator->allocations++;
     allocator->allocated_bytes += (uint64_t)block.size;
     allocator->peak_live_bytes = larger(allocator->peak_live_bytes, allocator->live_bytes);
@@ -281,37 +271,40 @@ static void allocate(struct memory *memory, const struct event_run *run,
 }
 
 /* Returns false if the arena has no such block, as for one from before the time window. */
-static inline bool free_in(struct arena *arena, const struct analysis_context *context,
+static inline bool free_in(struct arena *arena, const struct event_run *run,
                            const struct evlog_event *event)
 {
     struct live_block block = evlog_live_blocks_take(&arena->blocks, (uint64_t)event->value);
+    const struct latest_block *latest = run->thread_state;
 
     if (!block.owner)
         return false;
+    owner_at(&arena->memory->owners, block.owner)->temporary +=
+        latest->arena == arena && latest->address == (uint64_t)event->value;
     arena->allocator->row.frees++;
     count_block(arena, block, -1);
-    tell_live_bytes(context, arena->heap, event);
+    tell_live_bytes(run->context, arena->heap, event);
     return true;
 }
 
 /* A free under a name that never allocates may be of any of this many first allocators. */
 #define MAX_SEARCHED 8
 
-static void deallocate(struct memory *memory, struct analysis_context *context,
+static void deallocate(struct memory *memory, const struct event_run *run,
                        const struct evlog_event *event)
 {
     struct arena *arena = find_arena(memory, event);
 
     memory->result.frees++;
     if (arena) {
-        free_in(arena, context, event);
+        free_in(arena, run, event);
         return;
     }
 
-    const struct heap *heap = heap_of(memory, context, event->thread->process);
+    const struct heap *heap = heap_of(memory, run->context, event->thread->process);
 
     for (size_t i = 0; heap && i < BUFFER_COUNT(&heap->arenas, void *) && i < MAX_SEARCHED; i++)
-        if (free_in(BUFFER_ITEMS(&heap->arenas, void *)[i], context, event))
+        if (free_in(BUFFER_ITEMS(&heap->arenas, void *)[i], run, event))
             return;
 }
 
@@ -367,12 +360,14 @@ static void add(void *state, const struct event_run *run)
             retire_heaps(memory, &context->summary, event->time_ns, event->thread->process);
         if (UNLIKELY(event->time_ns >= memory->slice_end_ns))
             advance(memory, &context->summary, event->time_ns);
-        if (event->kind == EVLOG_ALLOC)
+        if (event->kind == EVLOG_ALLOC) {
             allocate(memory, run, event);
-        else if (event->kind == EVLOG_FREE)
-            deallocate(memory, context, event);
-        else
+        } else if (event->kind == EVLOG_FREE) {
+            deallocate(memory, run, event);
+            ((struct latest_block *)run->thread_state)->arena = NULL;
+        } else {
             add_reading(memory, context, event);
+        }
     }
 }
 
@@ -389,18 +384,9 @@ static void merge_allocator(struct analysis_context *context, void *into, void *
     add_figure(&sum->left_bytes, part->row.live_bytes);
 }
 
-static int by_live_bytes(const void *first, const void *second)
-{
-    const struct evlog_peak_share *a = first, *b = second;
-
-    return a->live_bytes != b->live_bytes ? larger_first(a->live_bytes, b->live_bytes)
-                                          : evlog_name_order(a->phase, b->phase);
-}
-
-/* Completes the timeline and the peak's phases, and lets go of the blocks. It may be repeated. */
+/* Completes the timeline and the owners' figures, and lets go of the blocks. It may be repeated. */
 static void close_heaps(struct memory *memory, struct analysis_context *context)
 {
-    struct buffer shares = {0};
     int64_t last_end_ns = 0;
 
     for (EACH_ROW(struct heap, heap, &memory->heaps))
@@ -413,19 +399,8 @@ static void close_heaps(struct memory *memory, struct analysis_context *context)
             evlog_live_blocks_clear(&arena->blocks, NULL, NULL);
         evlog_buffer_free(&heap->arenas);
     }
-    for (size_t i = 0; i < BUFFER_COUNT(&memory->phases, struct phase_bytes); i++) {
-        const struct phase_bytes *phase = &BUFFER_ITEMS(&memory->phases, struct phase_bytes)[i];
-        int64_t bytes = phase->peak_serial == memory->peak_serial ? phase->at_peak : phase->live;
-        struct evlog_peak_share *row =
-            bytes ? evlog_row_append(context, &shares, sizeof *row) : NULL;
-
-        if (row)
-            *row = (struct evlog_peak_share){phase->phase, bytes};
-    }
-    if (shares.size)
-        TAKE_ROWS(context, memory->result.peak_phases, &shares, by_live_bytes);
+    evlog_owners_close(&memory->owners, context, &memory->sites, &memory->result);
     evlog_buffer_free(&memory->heaps);
-    evlog_buffer_free(&memory->phases);
     evlog_map_free(&memory->arenas);
     memory->recent_arena = NULL;
 }
@@ -446,6 +421,7 @@ static void merge(void *into, void *from, struct analysis_context *context)
     const struct evlog_memory_summary lower = is_higher ? sum->result : part->result;
     struct evlog_memory_summary *result = &sum->result;
 
+    evlog_memory_sites_merge(context, &sum->sites, &part->sites, is_higher);
     if (is_higher)
         *result = part->result;
     result->frees += lower.frees;
@@ -479,6 +455,7 @@ static void finish(void *state, struct analysis_context *context)
         result->allocations += allocator->row.allocations;
         result->allocated_bytes += allocator->row.allocated_bytes;
     }
+    evlog_memory_sites_take(context, &memory->sites, result);
     TAKE_ROWS(context, result->allocators, &memory->allocators, by_bytes);
     if (result->heap_bytes != EVLOG_UNKNOWN &&
         result->heap_bytes >= result->peak_live_bytes + result->slop_bytes)
@@ -489,6 +466,7 @@ static void finish(void *state, struct analysis_context *context)
 const struct analysis_module evlog_memory_module = {
     .kinds = MEMORY_KINDS,
     .state_size = sizeof(struct memory),
+    .thread_state_size = sizeof(struct latest_block),
     .start = start,
     .add = add,
     .merge = merge,

@@ -268,7 +268,8 @@ struct evlog_overview {
     uint64_t unseen;   /* the places, in what has been read, where evlog could not see events */
     bool is_window;    /* "from" or "to" cuts off some of the span */
     bool picks_events; /* a filter leaves out threads, or some events of a thread */
-    bool may_gain_processes; /* it is following a recording */
+    bool may_gain_processes;   /* it is following a recording */
+    bool picks_within_threads; /* a filter leaves out some events of a thread */
 };
 
 enum evlog_read_flag {

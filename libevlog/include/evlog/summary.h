@@ -23,21 +23,13 @@
 
 #include <evlog.h>
 #include <evlog/reader.h>
+#include <evlog/sites.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
 #pragma GCC visibility push(default)
-
-/* A table, with the row that matters most first unless stated otherwise. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type */
-#define EVLOG_ROWS(type) \
-    struct {             \
-        type **at;       \
-        size_t count;    \
-    }
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 #define EVLOG_WAIT_KINDS (EVLOG_WAIT_LOCK + 1)
 
@@ -74,8 +66,6 @@ struct evlog_label {
     const char *text;
     enum evlog_label_type type;
 };
-
-struct evlog_thread_summary;
 
 /* All phases of one name, or in a tree, those of one name under one path. */
 struct evlog_phase_summary {
@@ -238,6 +228,8 @@ struct evlog_lock_summary {
     evlog_share_rows waiters;  /* wait_ns, by the phase that waited */
     evlog_share_rows holders;  /* hold_ns, by the phase that took the lock */
     evlog_share_rows blockers; /* wait_ns, by the phase that had taken the lock meanwhile */
+    evlog_timed_site_rows waiter_sites; /* as `waiters` and `blockers`, by code */
+    evlog_timed_site_rows blocker_sites;
 };
 
 typedef EVLOG_ROWS(struct evlog_lock_summary) evlog_lock_rows;
@@ -257,6 +249,8 @@ struct evlog_call_summary {
     struct evlog_spread durations;
     EVLOG_ROWS(struct evlog_call_error) by_errno;
     evlog_share_rows phases;
+    evlog_timed_site_rows sites; /* of the calls that have a stack: the slow and the failed ones */
+    EVLOG_ROWS(struct evlog_failed_path) failed_paths;
 };
 
 struct evlog_step {
@@ -323,6 +317,7 @@ struct evlog_memory_summary {
     int64_t peak_rss_bytes;
     EVLOG_ROWS(struct evlog_allocator_summary) allocators;
     struct evlog_memory_slice *slices; /* the summary's slice_count, or NULL with no memory event */
+    EVLOG_ROWS(struct evlog_memory_site) sites; /* empty unless some allocation has a stack */
 };
 
 /* The losses of one thread for one reason. */
@@ -417,7 +412,7 @@ struct evlog_summary {
     enum evlog_status status;
     unsigned part;         /* enum evlog_part */
     uint64_t events;       /* the program's messages, begins, ends, counters, texts and tasks */
-    uint64_t probe_events; /* its lock, memory and call events */
+    uint64_t probe_events; /* its lock, memory and call events, and its samples */
     uint64_t dropped;
     uint64_t unseen; /* how often evlog met something that it could not record; see `losses` */
     int64_t from_ns;
@@ -450,6 +445,8 @@ struct evlog_summary {
     const struct evlog_gc_summary *gc; /* NULL unless a GHC runtime logged its heap */
     EVLOG_ROWS(struct evlog_cost_centre) cost_centres;
     uint64_t time_samples; /* what the cost centres' samples are out of */
+    struct evlog_profile profile;
+    EVLOG_ROWS(struct evlog_stall) stalls;
 };
 
 /* All zeros are the defaults. What it points to must outlive the analysis. */

@@ -9,6 +9,7 @@
 #ifndef EVLOG_ANALYSIS_MODULES_TIME_THREAD_TIME_H
 #define EVLOG_ANALYSIS_MODULES_TIME_THREAD_TIME_H
 
+#include "analysis/figures/divider.h"
 #include "analysis/module.h"
 #include "analysis/modules/time/tree.h"
 
@@ -144,25 +145,6 @@ static inline struct node **recent_place(struct time_totals *totals, const struc
     uint64_t start = (uintptr_t)parent * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_NODE_BITS);
 
     return &totals->recent_nodes[(start + name_index) % (1 << RECENT_NODE_BITS)];
-}
-
-/* Hands out an amount in proportion to weights, so that the parts come to exactly the amount. */
-struct divider {
-    int64_t amount;
-    int64_t weight;
-};
-
-static inline int64_t divider_take(struct divider *left, int64_t weight)
-{
-    int64_t part = left->amount;
-
-    if (weight < left->weight && left->amount == left->weight)
-        part = weight;
-    else if (weight < left->weight)
-        part = (int64_t)((uint128)left->amount * (uint64_t)weight / (uint64_t)left->weight);
-    left->amount -= part;
-    left->weight -= weight;
-    return part;
 }
 
 #endif
