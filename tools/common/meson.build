@@ -1,5 +1,6 @@
 common_sources = files(
   'background_writer.c',
+  'call_tree.c',
   'command.c',
   'details.c',
   'escape.c',

@@ -1,21 +1,10 @@
 /* The few things that matter, as sentences. Each rule writes at most one, or nothing. */
-#include "summary/sections.h"
+#include "summary/findings.h"
 
 #include "base/figures.h"
 #include "summary/words.h"
 
 #include <math.h>
-
-struct draft {
-    struct buffer sentence;
-    struct link link; /* where a click on it leads in the page */
-};
-
-#define SAY(...) evlog_buffer_printf(&draft->sentence, __VA_ARGS__)
-#define LEAD_TO(...) (draft->link = (struct link){.kind = __VA_ARGS__})
-
-/* Names are cut, so that a sentence stays a sentence. */
-#define NAME "%.80s"
 
 static const struct evlog_thread_summary *blocker_of(const struct evlog_thread_summary *thread,
                                                      const struct evlog_open_item **wait)
@@ -213,6 +202,7 @@ static void find_lock(struct draft *draft, const struct report *report)
         SAY(", %s while held in " NAME,
             human_share(share_of(lock->blockers.at[0]->ns, lock->wait_ns)).text,
             lock->blockers.at[0]->phase->text);
+    say_who_held(draft, lock);
 }
 
 static void find_overhead(struct draft *draft, const struct report *report)
@@ -410,6 +400,7 @@ static void find_memory(struct draft *draft, const struct report *report)
     if (most && most->phase && most->live_bytes >= memory->peak_live_bytes / 4)
         SAY("; " NAME " allocated %s of that peak", most->phase->text,
             human_share(share_of(most->live_bytes, memory->peak_live_bytes)).text);
+    say_who_allocated(draft, memory);
 }
 
 static void say_longest_leg(struct draft *draft, const struct evlog_slow_task *task)
@@ -465,6 +456,7 @@ static void find_errors(struct draft *draft, const struct report *report)
             human_count(worst->errors).text, human_count(worst->calls).text,
             worst->by_errno.count > 1 ? "most often" : "all",
             human_errno(worst->by_errno.at[0]->number).text);
+        say_what_failed(draft, worst);
     }
 }
 
@@ -536,6 +528,8 @@ static const struct {
     {"lock", find_lock, false},
     {"outlier", find_outlier, false},
     {"cpu", find_hot_phase, false},
+    {"function", find_hot_functions, false},
+    {"stall", find_loop_stall, false},
     {"task", find_slow_task, false},
     {"wait", find_wait, false},
     {"idle", find_idle_phase, false},

@@ -10,11 +10,16 @@ sections = [
   'slowest_phases',
   'outliers',
   'overhead',
+  'functions',
+  'flames',
+  'stalls',
   'gc',
   'cost_centres',
   'tasks',
   'locks',
+  'lock_sites',
   'calls',
+  'call_sites',
   'threads',
   'memory',
   'messages',
@@ -23,7 +28,10 @@ sections = [
 ]
 
 summary_sources = files(
+  'code.c',
+  'code_findings.c',
   'findings.c',
+  'memory_sites.c',
   'in_shares.c',
   'sections.c',
   'settings.c',

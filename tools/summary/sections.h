@@ -74,6 +74,10 @@ void table_of_shares(struct document *document, const char *key, evlog_share_row
 void write_phases_of_thread(struct document *document, const struct report *report,
                             const struct evlog_thread_summary *thread);
 
+/* The part of the section on memory that says which code allocated it. */
+void write_memory_sites(struct document *document, const struct report *report);
+
+void link_to_peak(struct document *document, const struct evlog_memory_summary *memory);
 struct link link_to_loss(const struct evlog_loss *loss);
 struct link link_to_change(const struct evlog_change *change);
 void link_to_name(struct document *document, enum link_kind kind, const struct evlog_name *name);

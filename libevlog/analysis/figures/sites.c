@@ -28,11 +28,11 @@ void *evlog_site_row(struct analysis_context *context, struct sites *sites,
 
     const struct evlog_frame *frame = evlog_own_frame(stack);
     uint64_t place = frame ? (uint64_t)(stack->depth + 1) << 32 | frame->line : 0;
-    struct evlog_site *site = evlog_row_by_keys(context, &sites->by_functions,
-                                                hash_functions(stack), place, &sites->rows, size);
+    struct evlog_code_site *site = evlog_row_by_keys(
+        context, &sites->by_functions, hash_functions(stack), place, &sites->rows, size);
 
     if (site && !site->stack)
-        *site = (struct evlog_site){stack, frame};
+        *site = (struct evlog_code_site){stack, frame};
     return seen->pointer = site;
 }
 
@@ -46,7 +46,7 @@ void evlog_sites_free(struct sites *sites)
 void *evlog_sites_take(struct analysis_context *context, struct sites *sites, row_order *order,
                        size_t *count)
 {
-    struct evlog_site **rows = evlog_rows_take(context, &sites->rows, order, count);
+    struct evlog_code_site **rows = evlog_rows_take(context, &sites->rows, order, count);
 
     if (*count == 1 && !rows[0]->stack)
         *count = 0;
@@ -54,7 +54,7 @@ void *evlog_sites_take(struct analysis_context *context, struct sites *sites, ro
     return rows;
 }
 
-int evlog_site_order(const struct evlog_site *first, const struct evlog_site *second)
+int evlog_site_order(const struct evlog_code_site *first, const struct evlog_code_site *second)
 {
     const struct evlog_frame *a = first->frame, *b = second->frame;
 

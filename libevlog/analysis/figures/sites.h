@@ -1,10 +1,10 @@
-/* Figures that are split by site. evlog/sites.h says which stacks make one site. */
+/* Figures that are split by site. evlog/code.h says which stacks make one site. */
 #ifndef EVLOG_ANALYSIS_FIGURES_SITES_H
 #define EVLOG_ANALYSIS_FIGURES_SITES_H
 
 #include "analysis/figures/rows.h"
 
-/* Starts zeroed. Each row starts with a struct evlog_site. */
+/* Starts zeroed. Each row starts with a struct evlog_code_site. */
 struct sites {
     struct map by_stack;     /* the stacks that have been seen */
     struct map by_functions; /* by the hash of a stack's functions, and the line */
@@ -25,7 +25,7 @@ void *evlog_sites_take(struct analysis_context *context, struct sites *sites, ro
 void evlog_sites_free(struct sites *sites);
 
 /* An order that is the same in every run, for rows whose figures are equal. */
-int evlog_site_order(const struct evlog_site *first, const struct evlog_site *second);
+int evlog_site_order(const struct evlog_code_site *first, const struct evlog_code_site *second);
 
 /* These three are for rows of struct evlog_timed_site. `part` needs only the site's stack. */
 void evlog_timed_sites_add(struct analysis_context *context, struct sites *sites,

@@ -22,8 +22,8 @@
 #define EVLOG_SUMMARY_H
 
 #include <evlog.h>
+#include <evlog/code.h>
 #include <evlog/reader.h>
-#include <evlog/sites.h>
 
 #ifdef __cplusplus
 extern "C" {

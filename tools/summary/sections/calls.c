@@ -1,4 +1,5 @@
 /* The recorded calls. */
+#include "summary/code.h"
 #include "summary/sections.h"
 
 #define NAMED_ERRORS 3
@@ -26,7 +27,22 @@ static void add_errors(struct document *document, const struct evlog_call_summar
     table_end(document);
 }
 
-static void add_call(struct document *document, const struct evlog_call_summary *call)
+static void add_failed_paths(struct document *document, const struct evlog_call_summary *call)
+{
+    size_t shown =
+        table_begin(document, &(struct table){.key = "failed_paths"}, call->failed_paths.count);
+
+    for (size_t i = 0; i < shown; i++) {
+        table_row(document);
+        cell_text(document, JSON_ONLY("path"), call->failed_paths.at[i]->path);
+        cell_id(document, JSON_ONLY("errno"), call->failed_paths.at[i]->number);
+        cell_count(document, JSON_ONLY("count"), (int64_t)call->failed_paths.at[i]->count);
+    }
+    table_end(document);
+}
+
+static void add_call(struct document *document, const struct report *report,
+                     const struct evlog_call_summary *call)
 {
     static const char *const waits[] = {"other", "io", "sleep", "lock"};
     bool is_in_phase = call->phases.count && call->phases.at[0]->phase;
@@ -49,6 +65,9 @@ static void add_call(struct document *document, const struct evlog_call_summary 
     cell_leading_phases(document, COLUMN(NULL, "MOSTLY IN", "In phases", .spare = 3), call->phases,
                         call->total_ns, document->terminal ? is_in_phase : 2);
     table_of_shares(document, "phases", call->phases, "count", "total_ns");
+    table_of_sites(document, report, "sites", call->sites, "total_ns", true);
+    if (writes_stacks(document, report))
+        add_failed_paths(document, call);
 }
 
 /* After its usual rows, the text goes on with the calls that had errors. */
@@ -59,7 +78,7 @@ void calls_section(struct document *document, const struct report *report)
 
     for (size_t i = 0; i < count && left; i++) {
         if (i < document_rows(document, count, FEW_ROWS) || report->summary->calls.at[i]->errors) {
-            add_call(document, report->summary->calls.at[i]);
+            add_call(document, report, report->summary->calls.at[i]);
             left--;
         }
     }

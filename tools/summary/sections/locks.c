@@ -1,4 +1,5 @@
 /* The locks by name and by instance, and the phases that waited for them and held them. */
+#include "summary/code.h"
 #include "summary/sections.h"
 
 /* The text names this many phases, for this many of the locks with the longest waits. */
@@ -50,6 +51,8 @@ static void add_lock(struct document *document, const struct report *report,
     table_of_shares(document, "waiters", lock->waiters, "count", "wait_ns");
     table_of_shares(document, "holders", lock->holders, "count", "hold_ns");
     table_of_shares(document, "blockers", lock->blockers, NULL, "wait_ns");
+    table_of_sites(document, report, "waiter_sites", lock->waiter_sites, "wait_ns", false);
+    table_of_sites(document, report, "blocker_sites", lock->blocker_sites, "wait_ns", false);
 }
 
 static void write_locks(struct document *document, const struct report *report,

@@ -1,7 +1,7 @@
 /* The allocators, the peak, and memory over time. */
 #include "summary/sections.h"
 
-static void link_to_peak(struct document *document, const struct evlog_memory_summary *memory)
+void link_to_peak(struct document *document, const struct evlog_memory_summary *memory)
 {
     if (memory->peak_time_ns != EVLOG_UNKNOWN)
         table_link(document, &(struct link){LINK_MEMORY, .start_ns = memory->peak_time_ns,
@@ -93,6 +93,7 @@ void memory_section(struct document *document, const struct report *report)
     write_allocators(document, memory);
     write_peak(document, memory);
     write_peak_phases(document, memory);
+    write_memory_sites(document, report);
     table_begin(document, &(struct table){.key = "timeline", .skips_text = true}, 0);
     for (uint32_t i = 0; memory->slices && i < summary->slice_count; i++) {
         table_row(document);

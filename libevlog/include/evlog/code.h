@@ -2,8 +2,8 @@
  * The figures of a summary that say which code spent the time or the memory. They come from the
  * stacks of events. <evlog/summary.h> includes this, and its rules hold here.
  */
-#ifndef EVLOG_SITES_H
-#define EVLOG_SITES_H
+#ifndef EVLOG_CODE_H
+#define EVLOG_CODE_H
 
 #include <evlog/reader.h>
 
@@ -46,13 +46,13 @@ struct evlog_profile {
 };
 
 /* The stacks that have the same functions, and the same line in `frame`. */
-struct evlog_site {
+struct evlog_code_site {
     const struct evlog_frame *stack; /* one of them; NULL for the events that have no stack */
     const struct evlog_frame *frame; /* the innermost of the program's own code, if any is */
 };
 
 struct evlog_memory_site {
-    struct evlog_site site;
+    struct evlog_code_site site;
     uint64_t allocations;
     uint64_t temporary; /* freed before their thread allocated or freed anything else */
     int64_t allocated_bytes;
@@ -62,7 +62,7 @@ struct evlog_memory_site {
 
 /* A site's part in the time of a lock, a call or a stall. */
 struct evlog_timed_site {
-    struct evlog_site site;
+    struct evlog_code_site site;
     uint64_t count;  /* of waits, holds, calls or samples */
     uint64_t errors; /* of calls */
     int64_t ns;
