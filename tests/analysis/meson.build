@@ -1,5 +1,5 @@
 test('analysis', executable('analysis',
-  files('cpu.c', 'histogram.c', 'phases.c', 'plant.c', 'resources.c'),
+  files('code.c', 'cpu.c', 'histogram.c', 'phases.c', 'plant.c', 'resources.c'),
   dependencies: [reading_dep, check],
 ), timeout: 300)
 

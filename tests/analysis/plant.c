@@ -15,6 +15,7 @@ static struct evlog_thread threads[MAX_PROCESSES][MAX_THREADS];
 static unsigned process_now, thread_now;
 static uint64_t thread_count;
 static struct map names;
+static struct map frames; /* by caller, and by function and line */
 
 /* Events go in batches, as from the reader, since neighbours are taken together. */
 #define BATCH_SIZE 61
@@ -72,6 +73,9 @@ static void free_all(void)
     for (struct map_entry *entry = NULL; (entry = evlog_map_next(&names, entry));)
         free(entry->pointer);
     evlog_map_free(&names);
+    for (struct map_entry *entry = NULL; (entry = evlog_map_next(&frames, entry));)
+        free(entry->pointer);
+    evlog_map_free(&frames);
 }
 
 void on_thread(unsigned thread)
@@ -233,6 +237,61 @@ void plant_words(int64_t time, enum evlog_kind kind, const char *name, int64_t v
         name);
 }
 
+struct evlog_overview *plant_overview(void)
+{
+    return &overview;
+}
+
+static const struct evlog_frame *intern_frame(const struct evlog_frame *caller, char *word,
+                                              bool is_cut)
+{
+    const char *text = strsep(&word, ":");
+    const struct evlog_name *name = intern(text);
+    uint32_t line = word ? (uint32_t)strtoul(word, NULL, 10) : 0;
+    struct map_entry *entry =
+        evlog_map_put(&frames, (uintptr_t)caller + is_cut, (uint64_t)name->index << 32 | line);
+
+    if (!entry->pointer) {
+        entry->pointer = malloc(sizeof(struct evlog_frame));
+        *(struct evlog_frame *)entry->pointer = (struct evlog_frame){
+            .caller = caller,
+            .function = name->text,
+            .line = line,
+            .index = (uint32_t)frames.count - 1,
+            .function_index = name->index,
+            .depth = caller ? caller->depth + 1 : 0,
+            .is_named = *text != '?',
+            .is_own = *text != '_',
+            .is_cut = is_cut,
+        };
+    }
+    return entry->pointer;
+}
+
+void plant_stack(int64_t time, enum evlog_kind kind, const char *name, int64_t value, uint64_t size,
+                 const char *stack)
+{
+    /* An opener's payload must last until it is closed. */
+    static uint64_t payloads[64][4];
+    static size_t count;
+    uint64_t *words = payloads[count++ % 64];
+    const struct evlog_frame *frame = NULL;
+    char *copy = strdup(stack + (*stack == '!' ? 2 : 0));
+
+    for (char *rest = copy; rest;)
+        frame = intern_frame(frame, strsep(&rest, " "), *stack == '!');
+    free(copy);
+    words[0] = (uint64_t)value;
+    words[1] = words[2] = size;
+    words[kind_of(kind)->stack_at / 8] = (uintptr_t)frame;
+    feed((struct evlog_event){.time_ns = time,
+                              .kind = kind,
+                              .value = value,
+                              .payload = (const uint8_t *)words,
+                              .size = kind_of(kind)->stack_at + 8U},
+         name);
+}
+
 void begin(int64_t time, const char *name)
 {
     plant(time, EVLOG_BEGIN, name, 0);
@@ -295,6 +354,7 @@ int main(void)
     add_phase_tests(suite);
     add_cpu_tests(suite);
     add_resource_tests(suite);
+    add_code_tests(suite);
     srunner_run_all(runner, CK_ENV);
 
     int failed = srunner_ntests_failed(runner);

@@ -26,6 +26,17 @@ void plant_flagged(int64_t time, enum evlog_kind kind, const char *name, int64_t
 void plant_words(int64_t time, enum evlog_kind kind, const char *name, int64_t value,
                  uint64_t first, uint64_t second);
 
+/*
+ * With a stack, which is written from the outermost frame, as in "main parse:12 _strdup". A frame
+ * may have a line. One that starts with _ is of a library, and one with ? has no name. If the first
+ * is !, the stack is cut. `size` is that of an allocation.
+ */
+void plant_stack(int64_t time, enum evlog_kind kind, const char *name, int64_t value, uint64_t size,
+                 const char *stack);
+
+/* Change it before the analysis starts. */
+struct evlog_overview *plant_overview(void);
+
 void begin(int64_t time, const char *name);
 void end(int64_t time, const char *name);
 void phase(int64_t from, int64_t to, const char *name);
@@ -44,6 +55,7 @@ TCase *new_case(Suite *suite, const char *name);
 void add_histogram_tests(Suite *suite);
 void add_phase_tests(Suite *suite);
 void add_cpu_tests(Suite *suite);
+void add_code_tests(Suite *suite);
 void add_resource_tests(Suite *suite);
 
 #endif

@@ -58,8 +58,8 @@ class Usage(ToolTest):
             (r"'\x1b[2J'", "dump", "--format", "\x1b[2J", trace),
             ("give -o OUT", "convert", trace),
             ("'out.txt' does not tell the format", "convert", trace, "-o", "out.txt"),
-            ("cpu, elapsed or bytes", "convert", trace, "--weight", "joy"),
-            ("for the format folded", "convert", trace, "--weight", "cpu", "-o", "out.json"),
+            ("cpu, elapsed, bytes, peak, leaked or wait", "convert", trace, "--weight", "joy"),
+            ("for the formats folded and pprof", "convert", trace, "--weight", "cpu", "-o", "out.json"),
             ("a number of spans", "convert", trace, "--batch", "0", "-o", "out.otlp"),
         ]:
             result = self.tool(*arguments, status=2)

@@ -94,6 +94,16 @@ void call_tree_add(struct call_tree *tree, uint32_t under, const struct evlog_fr
         add_figure(&node_at(tree, node)->self, weight);
 }
 
+void call_tree_add_lock_waits(struct call_tree *tree, const struct evlog_summary *summary)
+{
+    for (size_t i = 0; i < summary->locks.count; i++) {
+        evlog_timed_site_rows rows = summary->locks.at[i]->waiter_sites;
+
+        for (size_t row = 0; row < rows.count; row++)
+            call_tree_add(tree, 0, rows.at[row]->site.stack, NO_STACK, rows.at[row]->ns);
+    }
+}
+
 /* No node weighs more than its parent, so in this order each comes after that. */
 static int heaviest_first(const void *first, const void *second)
 {

@@ -4,13 +4,9 @@
 
 #include "base/buffer.h"
 #include "base/map.h"
+#include "common/stacks.h"
 
-#include <evlog/reader.h>
-
-/* What stands in the place of a function. */
-#define NOT_SAMPLED "(not sampled)"
-#define NO_STACK "(no stack)"
-#define CALLERS_UNKNOWN "(callers unknown)"
+#include <evlog/summary.h>
 
 /* Nodes are known by number. Number 0 is the root, which stands for nothing. */
 struct call_node {
@@ -40,6 +36,9 @@ uint32_t call_tree_label(struct call_tree *tree, uint32_t parent, const char *te
 /* Adds a stack under a node. If `stack` is NULL, the weight goes to the label `missing`. */
 void call_tree_add(struct call_tree *tree, uint32_t under, const struct evlog_frame *stack,
                    const char *missing, int64_t weight);
+
+/* Adds the stacks that waited for any lock, weighted by how long. */
+void call_tree_add_lock_waits(struct call_tree *tree, const struct evlog_summary *summary);
 
 /* How many nodes there are besides the root. */
 size_t call_tree_size(const struct call_tree *tree);

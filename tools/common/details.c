@@ -129,6 +129,9 @@ static struct detail *add_own_details(struct detail *to, const struct evlog_even
         to = add_figure(to, "heap_bytes", value, !value);
         to = add_figure(to, "rss_bytes", evlog_event_word(event, 1), !evlog_event_word(event, 1));
         break;
+    case EVLOG_SAMPLE:
+        to = add_number(to, "cpu_ns", EVLOG_FIELD_SIGNED, value);
+        break;
     case EVLOG_LOST:
         to = add_figure(to, "count", value, event->value == EVLOG_UNKNOWN);
         break;

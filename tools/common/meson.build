@@ -12,4 +12,5 @@ common_sources = files(
   'overwrite.c',
   'per_thread.c',
   'report.c',
+  'stacks.c',
 )

@@ -97,7 +97,7 @@ static void write_mark(void *state, const struct mark *mark)
 
 static void start(void *state, const struct job *job)
 {
-    static const struct track_format format = {declare, write_mark};
+    static const struct track_format format = {declare, write_mark, NULL};
     struct chrome *chrome = state;
 
     tracks_start(&chrome->tracks, job, &format);

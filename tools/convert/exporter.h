@@ -11,12 +11,16 @@ enum weight {
     WEIGHT_DEFAULT,
     WEIGHT_CPU,
     WEIGHT_ELAPSED,
-    WEIGHT_BYTES
+    WEIGHT_BYTES,
+    WEIGHT_PEAK, /* this and the rest are known only by function, and not by thread */
+    WEIGHT_LEAKED,
+    WEIGHT_WAIT
 };
 
 struct settings {
     enum weight weight;
     bool per_thread;
+    bool of_phases; /* even if there are stacks of functions */
     uint64_t batch; /* spans a line, or 0 for all */
 };
 
@@ -46,6 +50,7 @@ extern const struct exporter evl_exporter;
 extern const struct exporter perfetto_exporter;
 extern const struct exporter chrome_exporter;
 extern const struct exporter folded_exporter;
+extern const struct exporter pprof_exporter;
 extern const struct exporter otlp_exporter;
 
 #endif

@@ -1,4 +1,5 @@
 /* Folded stacks, as flame graph tools read them: "request;parse 4600". */
+#include "common/call_tree.h"
 #include "common/escape.h"
 #include "common/number.h"
 #include "convert/exporter.h"
@@ -63,12 +64,17 @@ static int64_t weight_of(const struct evlog_phase_summary *phase, enum weight we
     return weight == WEIGHT_CPU ? phase->self_cpu_ns : phase->self_ns;
 }
 
-static void write_stack(struct folded *folded, const struct evlog_phase_summary *phase)
+/* Writes the line of a frame that lies `depth` frames under the base of `ends`. */
+static void write_stack(struct folded *folded, const char *name, size_t depth, int64_t weight)
 {
     struct output *output = folded->job.output;
-    int64_t weight = weight_of(phase, folded->weight);
 
-    push_frame(&folded->stack, phase->name ? phase->name->text : "(no phase)");
+    if (folded->ends.failed)
+        return;
+    folded->stack.size = BUFFER_ITEMS(&folded->ends, size_t)[depth];
+    push_frame(&folded->stack, name);
+    folded->ends.size = (depth + 1) * sizeof(size_t);
+    buffer_append(&folded->ends, &folded->stack.size, sizeof(size_t));
     if (folded->stack.failed || weight <= 0)
         return;
     buffer_append(&output->buffer, folded->stack.data, folded->stack.size - 1);
@@ -79,31 +85,90 @@ static void write_stack(struct folded *folded, const struct evlog_phase_summary 
     folded->wrote = true;
 }
 
-/* Writes a tree under the frames that are on the stack. */
+/* Later stacks go under the frames that are on the stack now. */
+static void set_base(struct folded *folded)
+{
+    folded->ends.size = 0;
+    buffer_append(&folded->ends, &folded->stack.size, sizeof(size_t));
+}
+
 static void write_tree(struct folded *folded, const evlog_phase_rows *tree,
                        const struct evlog_phase_summary *no_phase)
 {
-    size_t base = folded->stack.size;
+    set_base(folded);
+    for (size_t i = 0; i < tree->count; i++)
+        write_stack(folded, tree->at[i]->name->text, tree->at[i]->depth,
+                    weight_of(tree->at[i], folded->weight));
+    write_stack(folded, "(no phase)", 0, weight_of(no_phase, folded->weight));
+}
 
-    folded->ends.size = 0;
-    buffer_append(&folded->ends, &base, sizeof base);
-    for (size_t i = 0; i < tree->count && !folded->ends.failed; i++) {
-        size_t depth = tree->at[i]->depth;
+static void write_phases(struct folded *folded, const struct evlog_summary *summary)
+{
+    if (!folded->job.settings->per_thread)
+        write_tree(folded, &summary->tree, &summary->no_phase);
+    for (size_t i = 0; folded->job.settings->per_thread && i < summary->threads.count; i++) {
+        const struct evlog_thread_summary *thread = summary->threads.at[i];
 
-        folded->stack.size = BUFFER_ITEMS(&folded->ends, size_t)[depth];
-        write_stack(folded, tree->at[i]);
-        folded->ends.size = (depth + 1) * sizeof(size_t);
-        buffer_append(&folded->ends, &folded->stack.size, sizeof(size_t));
+        folded->stack.size = 0;
+        push_frame(&folded->stack, thread->name);
+        write_tree(folded, &thread->tree, &thread->no_phase);
     }
-    folded->stack.size = base;
-    write_stack(folded, no_phase);
+}
+
+static void add_functions(struct call_tree *tree, const struct folded *folded,
+                          const struct evlog_summary *summary)
+{
+    enum weight weight = folded->weight;
+
+    if (weight == WEIGHT_CPU) {
+        for (size_t i = 0; i < summary->profile.stacks.count; i++) {
+            const struct evlog_sampled_stack *row = summary->profile.stacks.at[i];
+            bool per_thread = folded->job.settings->per_thread;
+
+            call_tree_add(tree, per_thread ? call_tree_label(tree, 0, row->thread->name) : 0,
+                          row->stack, NOT_SAMPLED, row->cpu_ns);
+        }
+    } else if (weight == WEIGHT_WAIT) {
+        call_tree_add_lock_waits(tree, summary);
+    } else {
+        for (size_t i = 0; i < summary->memory.sites.count; i++) {
+            const struct evlog_memory_site *row = summary->memory.sites.at[i];
+
+            call_tree_add(tree, 0, row->site.stack, NO_STACK,
+                          weight == WEIGHT_BYTES  ? row->allocated_bytes
+                          : weight == WEIGHT_PEAK ? row->peak_bytes
+                                                  : row->leaked_bytes);
+        }
+    }
+}
+
+static void write_functions(struct folded *folded, const struct evlog_summary *summary)
+{
+    struct call_tree tree = {0};
+
+    add_functions(&tree, folded, summary);
+    call_tree_finish(&tree, SIZE_MAX);
+    set_base(folded);
+    for (const struct call_node *node = NULL; (node = call_tree_next(&tree, node));)
+        write_stack(folded, node->name, node->depth, node->self);
+    folded->stack.failed |= tree.failed;
+    call_tree_free(&tree);
+}
+
+static bool is_of_functions(const struct folded *folded, const struct evlog_summary *summary)
+{
+    if (folded->job.settings->of_phases || folded->weight == WEIGHT_ELAPSED)
+        return false;
+    if (folded->weight == WEIGHT_BYTES)
+        return summary->memory.sites.count && !folded->job.settings->per_thread;
+    return folded->weight != WEIGHT_CPU || summary->profile.samples;
 }
 
 static enum weight choose_weight(enum weight asked, const struct evlog_summary *summary)
 {
     if (asked != WEIGHT_DEFAULT)
         return asked;
-    if (summary->cpu_ns != EVLOG_UNKNOWN)
+    if (summary->cpu_ns != EVLOG_UNKNOWN || summary->profile.samples)
         return WEIGHT_CPU;
     report("the input has no CPU times, so the stacks are by elapsed time");
     return WEIGHT_ELAPSED;
@@ -115,6 +180,9 @@ static void finish(void *state)
         [WEIGHT_CPU] = "CPU time",
         [WEIGHT_ELAPSED] = "elapsed time",
         [WEIGHT_BYTES] = "allocations",
+        [WEIGHT_PEAK] = "allocations with stacks",
+        [WEIGHT_LEAKED] = "allocations with stacks that were not freed",
+        [WEIGHT_WAIT] = "lock waits with stacks",
     };
     struct folded *folded = state;
     const struct evlog_summary *summary = evlog_analysis_finish(folded->analysis);
@@ -124,15 +192,10 @@ static void finish(void *state)
         return;
     }
     folded->weight = choose_weight(folded->job.settings->weight, summary);
-    if (!folded->job.settings->per_thread)
-        write_tree(folded, &summary->tree, &summary->no_phase);
-    for (size_t i = 0; folded->job.settings->per_thread && i < summary->threads.count; i++) {
-        const struct evlog_thread_summary *thread = summary->threads.at[i];
-
-        folded->stack.size = 0;
-        push_frame(&folded->stack, thread->name);
-        write_tree(folded, &thread->tree, &thread->no_phase);
-    }
+    if (is_of_functions(folded, summary))
+        write_functions(folded, summary);
+    else
+        write_phases(folded, summary);
     if (folded->stack.failed || folded->ends.failed)
         output_fail(folded->job.output, ENOMEM);
     else if (!folded->wrote)

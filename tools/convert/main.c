@@ -7,23 +7,32 @@
 #include <stdlib.h>
 
 static const struct exporter *const exporters[] = {
-    &evl_exporter, &perfetto_exporter, &chrome_exporter, &folded_exporter, &otlp_exporter,
+    &evl_exporter,    &perfetto_exporter, &chrome_exporter,
+    &folded_exporter, &pprof_exporter,    &otlp_exporter,
 };
 
 #define EXPORTER_COUNT (sizeof exporters / sizeof(struct exporter *))
 
 static const char *take_weight(void *context, const char *value)
 {
-    struct settings *settings = context;
+    static const char *const words[] = {
+        [WEIGHT_CPU] = "cpu",   [WEIGHT_ELAPSED] = "elapsed", [WEIGHT_BYTES] = "bytes",
+        [WEIGHT_PEAK] = "peak", [WEIGHT_LEAKED] = "leaked",   [WEIGHT_WAIT] = "wait",
+    };
 
-    if (is_word(value, "cpu"))
-        settings->weight = WEIGHT_CPU;
-    else if (is_word(value, "elapsed"))
-        settings->weight = WEIGHT_ELAPSED;
-    else if (is_word(value, "bytes"))
-        settings->weight = WEIGHT_BYTES;
-    else
-        return "cpu, elapsed or bytes";
+    for (enum weight weight = WEIGHT_CPU; weight <= WEIGHT_WAIT; weight++) {
+        if (is_word(value, words[weight])) {
+            ((struct settings *)context)->weight = weight;
+            return NULL;
+        }
+    }
+    return "cpu, elapsed, bytes, peak, leaked or wait";
+}
+
+static const char *take_phases(void *context, const char *value)
+{
+    (void)value;
+    ((struct settings *)context)->of_phases = true;
     return NULL;
 }
 
@@ -47,13 +56,18 @@ static const struct tool_option options[] = {
     {
         .name = "weight",
         .argument = "WHAT",
-        .help = "folded: cpu (the default), elapsed or bytes",
+        .help = "folded and pprof: cpu (the default), elapsed,\nbytes, peak, leaked or wait",
         .take = take_weight,
     },
     {
         .name = "per-thread",
         .help = "folded: start each stack with its thread's name",
         .take = take_per_thread,
+    },
+    {
+        .name = "phases",
+        .help = "folded: stacks of phases, not of functions",
+        .take = take_phases,
     },
     {
         .name = "batch",
@@ -76,6 +90,7 @@ static const struct tool tool = {
                 "  evlog-convert trace.evl -o sealed.evl              one file after a crash\n"
                 "  evlog-convert --from 2s --to 3s trace.evl -o cut.evl\n"
                 "  evlog-convert trace.evl trace.*.evl -o all.evl     merge processes\n"
+                "  evlog-convert trace.evl -o trace.pprof             open it in pprof\n"
                 "  evlog-convert --format folded trace.evl | flamegraph.pl > flames.svg\n",
     .formats = formats,
     .options = options,
@@ -91,8 +106,15 @@ static const struct exporter *choose_exporter(const struct command *command,
         report_usage("the name '%s' does not tell the format; give --format", command->output);
     else if (!exporter)
         report_usage("give -o OUT, or --format to write to standard output");
-    else if ((settings->weight || settings->per_thread) && exporter != &folded_exporter)
-        report_usage("--weight and --per-thread are for the format folded, not %s", exporter->name);
+    else if ((settings->per_thread || settings->of_phases || settings->weight == WEIGHT_ELAPSED) &&
+             exporter != &folded_exporter)
+        report_usage(
+            "--per-thread, --phases and --weight elapsed are for the format folded, not %s",
+            exporter->name);
+    else if (settings->weight && exporter != &folded_exporter && exporter != &pprof_exporter)
+        report_usage("--weight is for the formats folded and pprof, not %s", exporter->name);
+    else if (settings->weight >= WEIGHT_PEAK && (settings->per_thread || settings->of_phases))
+        report_usage("the weights peak, leaked and wait go with neither --per-thread nor --phases");
     else if (settings->batch && exporter != &otlp_exporter)
         report_usage("--batch is for the format otlp, not %s", exporter->name);
     else

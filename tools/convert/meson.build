@@ -9,6 +9,7 @@ convert_sources = builder_sources + files(
   'otlp.c',
   'otlp_json.c',
   'perfetto.c',
+  'pprof.c',
   'protobuf.c',
   'tracks.c',
 )

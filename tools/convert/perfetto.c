@@ -14,6 +14,7 @@ enum {
     PACKET_INTERNED_DATA = 12,
     PACKET_SEQUENCE_FLAGS = 13,
     PACKET_TRACK_DESCRIPTOR = 60,
+    PACKET_PERF_SAMPLE = 66,
 
     DESCRIPTOR_UUID = 1,
     DESCRIPTOR_NAME = 2,
@@ -32,9 +33,31 @@ enum {
     INTERNED_CATEGORY = 1,
     INTERNED_EVENT_NAME = 2,
     INTERNED_SOURCE_LOCATION = 4,
+    INTERNED_FUNCTION_NAME = 5,
+    INTERNED_FRAME = 6,
+    INTERNED_CALLSTACK = 7,
+    INTERNED_BUILD_ID = 16,
+    INTERNED_MAPPING_PATH = 17,
+    INTERNED_MAPPING = 19,
     INTERNED_ID = 1,
     INTERNED_TEXT = 2,
     INTERNED_LINE = 4,
+
+    MAPPING_BUILD_ID = 2,
+    MAPPING_PATH_ID = 7,
+
+    FRAME_FUNCTION_NAME_ID = 2,
+    FRAME_MAPPING_ID = 3,
+    FRAME_ADDRESS = 4,
+
+    CALLSTACK_FRAME_ID = 2,
+
+    SAMPLE_CPU = 1,
+    SAMPLE_PID = 2,
+    SAMPLE_TID = 3,
+    SAMPLE_CALLSTACK_ID = 4,
+    SAMPLE_CPU_MODE = 5,
+    CPU_MODE_USER = 2,
 
     EVENT_CATEGORY_ID = 3,
     EVENT_ANNOTATION = 4,
@@ -72,7 +95,9 @@ static const unsigned event_types[] = {
 
 struct perfetto {
     struct tracks tracks;
-    struct map interned; /* from a field of InternedData and a key, to an id */
+    struct map interned;  /* from a field of InternedData and a key, to an id */
+    struct buffer item;   /* the fields of the one in the making */
+    struct buffer frames; /* the ids of a stack's, innermost first */
 };
 
 static size_t begin_packet(struct buffer *buffer)
@@ -123,32 +148,131 @@ static void declare(void *state, const struct track *track, const char *name)
     protobuf_end(buffer, packet);
 }
 
-/* Returns the id of a text, for which it writes a packet the first time. A file has a line. */
-static uint64_t intern(struct perfetto *perfetto, unsigned field, uint64_t key, const char *text,
-                       uint32_t line)
+/* The id of what has been interned under that key, or else 0. */
+static uint64_t known_id(const struct perfetto *perfetto, unsigned field, uint64_t key)
+{
+    const struct map_entry *entry = map_find(&perfetto->interned, field, key);
+
+    return entry ? entry->number : 0;
+}
+
+/* Writes a packet that interns the item in the making, and returns the item's id. */
+static uint64_t intern_item(struct perfetto *perfetto, unsigned field, uint64_t key)
 {
     struct output *output = perfetto->tracks.output;
     struct map_entry *entry = evlog_map_put(&perfetto->interned, field, key);
 
-    if (!entry) {
+    if (!entry || perfetto->item.failed) {
         output_fail(output, ENOMEM);
         return 0;
     }
-    if (!entry->number) {
-        size_t packet = begin_packet(&output->buffer);
-        size_t data = protobuf_begin(&output->buffer, PACKET_INTERNED_DATA);
-        size_t item = protobuf_begin(&output->buffer, field);
 
-        entry->number = perfetto->interned.count;
-        protobuf_number(&output->buffer, INTERNED_ID, entry->number);
-        write_text(&output->buffer, INTERNED_TEXT, text);
-        if (line)
-            protobuf_number(&output->buffer, INTERNED_LINE, line);
-        protobuf_end(&output->buffer, item);
-        protobuf_end(&output->buffer, data);
-        protobuf_end(&output->buffer, packet);
-    }
+    size_t packet = begin_packet(&output->buffer);
+    size_t data = protobuf_begin(&output->buffer, PACKET_INTERNED_DATA);
+    size_t item = protobuf_begin(&output->buffer, field);
+
+    entry->number = perfetto->interned.count;
+    protobuf_number(&output->buffer, INTERNED_ID, entry->number);
+    buffer_append(&output->buffer, perfetto->item.data, perfetto->item.size);
+    protobuf_end(&output->buffer, item);
+    protobuf_end(&output->buffer, data);
+    protobuf_end(&output->buffer, packet);
+    perfetto->item.size = 0;
     return entry->number;
+}
+
+/* Returns the id of a text, which it interns the first time. A file has a line. */
+static uint64_t intern(struct perfetto *perfetto, unsigned field, uint64_t key, const char *text,
+                       uint32_t line)
+{
+    uint64_t id = known_id(perfetto, field, key);
+
+    if (id)
+        return id;
+    write_text(&perfetto->item, INTERNED_TEXT, text);
+    if (line)
+        protobuf_number(&perfetto->item, INTERNED_LINE, line);
+    return intern_item(perfetto, field, key);
+}
+
+static uint64_t intern_module(struct perfetto *perfetto, const struct evlog_module *module)
+{
+    uint64_t key = (uintptr_t)module, id = known_id(perfetto, INTERNED_MAPPING, key);
+
+    if (id)
+        return id;
+
+    /* Perfetto puts a slash before each part of a path. */
+    const char *path = module->path + (*module->path == '/');
+    uint64_t path_id = intern(perfetto, INTERNED_MAPPING_PATH, key, path, 0);
+    uint64_t build_id = intern(perfetto, INTERNED_BUILD_ID, key, module->build_id, 0);
+
+    protobuf_number(&perfetto->item, MAPPING_BUILD_ID, build_id);
+    protobuf_number(&perfetto->item, MAPPING_PATH_ID, path_id);
+    return intern_item(perfetto, INTERNED_MAPPING, key);
+}
+
+static uint64_t intern_frame(struct perfetto *perfetto, const struct evlog_frame *frame)
+{
+    uint64_t key = (uint64_t)frame->function_index << 32 | (uint32_t)frame->address;
+    uint64_t id = known_id(perfetto, INTERNED_FRAME, key);
+
+    if (id)
+        return id;
+
+    uint64_t mapping = intern_module(perfetto, frame->module);
+    uint64_t name =
+        intern(perfetto, INTERNED_FUNCTION_NAME, frame->function_index, frame->function, 0);
+
+    protobuf_number(&perfetto->item, FRAME_FUNCTION_NAME_ID, name);
+    protobuf_number(&perfetto->item, FRAME_MAPPING_ID, mapping);
+    protobuf_number(&perfetto->item, FRAME_ADDRESS, frame->address);
+    return intern_item(perfetto, INTERNED_FRAME, key);
+}
+
+static uint64_t intern_stack(struct perfetto *perfetto, const struct evlog_frame *stack)
+{
+    uint64_t id = known_id(perfetto, INTERNED_CALLSTACK, stack->index);
+
+    if (id)
+        return id;
+    perfetto->frames.size = 0;
+    for (const struct evlog_frame *frame = stack; frame; frame = frame->caller) {
+        id = intern_frame(perfetto, frame);
+        buffer_append(&perfetto->frames, &id, sizeof id);
+    }
+    for (size_t i = BUFFER_COUNT(&perfetto->frames, uint64_t); i-- > 0;)
+        protobuf_number(&perfetto->item, CALLSTACK_FRAME_ID,
+                        BUFFER_ITEMS(&perfetto->frames, uint64_t)[i]);
+    perfetto->item.failed |= perfetto->frames.failed;
+    return intern_item(perfetto, INTERNED_CALLSTACK, stack->index);
+}
+
+/* Perfetto counts samples and has no weights. The trace does not say on which CPU one was taken. */
+static void write_sample(void *state, const struct track *track, const struct evlog_event *event)
+{
+    struct perfetto *perfetto = state;
+    struct buffer *buffer = &perfetto->tracks.output->buffer;
+    const struct evlog_frame *stack = evlog_event_stack(event);
+
+    if (!stack)
+        return;
+
+    uint64_t callstack = intern_stack(perfetto, stack);
+    size_t packet = begin_packet(buffer);
+
+    protobuf_number(buffer, PACKET_TIMESTAMP, (uint64_t)event->time_ns);
+    protobuf_number(buffer, PACKET_SEQUENCE_FLAGS, SEQUENCE_NEEDS_STATE);
+
+    size_t sample = protobuf_begin(buffer, PACKET_PERF_SAMPLE);
+
+    protobuf_number(buffer, SAMPLE_CPU, 0);
+    protobuf_number(buffer, SAMPLE_PID, track->pid);
+    protobuf_number(buffer, SAMPLE_TID, track->tid);
+    protobuf_number(buffer, SAMPLE_CALLSTACK_ID, callstack);
+    protobuf_number(buffer, SAMPLE_CPU_MODE, CPU_MODE_USER);
+    protobuf_end(buffer, sample);
+    protobuf_end(buffer, packet);
 }
 
 static void write_annotation(struct buffer *buffer, const struct detail *detail, bool is_element)
@@ -228,7 +352,7 @@ static void write_mark(void *state, const struct mark *mark)
 
 static void start(void *state, const struct job *job)
 {
-    static const struct track_format format = {declare, write_mark};
+    static const struct track_format format = {declare, write_mark, write_sample};
     struct buffer *buffer = &job->output->buffer;
     size_t packet = begin_packet(buffer);
 
@@ -239,7 +363,11 @@ static void start(void *state, const struct job *job)
 
 static void release(void *state)
 {
-    evlog_map_free(&((struct perfetto *)state)->interned);
+    struct perfetto *perfetto = state;
+
+    evlog_map_free(&perfetto->interned);
+    evlog_buffer_free(&perfetto->item);
+    evlog_buffer_free(&perfetto->frames);
     tracks_release(state);
 }
 

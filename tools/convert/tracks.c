@@ -1,5 +1,7 @@
 #include "convert/tracks.h"
 
+#include "common/stacks.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -20,6 +22,7 @@ struct thread_tracks {
         text, sizeof(text) - 1, UINT32_MAX - (number), .fields = NULL \
     }
 static const struct evlog_name lost_name = OWN_NAME("lost events", 1);
+static const struct evlog_name sample_name = OWN_NAME("sample", 4);
 static const struct evlog_name memory_names[] = {
     OWN_NAME("heap bytes", 2),
     OWN_NAME("RSS bytes", 3),
@@ -125,6 +128,20 @@ static void add_flag(struct mark *mark, const char *key)
 static void add_details(struct mark *mark, const struct evlog_event *event)
 {
     mark->detail_count = shown_details(event, mark->details);
+}
+
+static void add_stack(struct tracks *tracks, struct mark *mark, const struct evlog_event *event)
+{
+    const struct evlog_frame *stack = evlog_event_stack(event);
+
+    if (!stack)
+        return;
+    tracks->stack.size = 0;
+    append_stack(&tracks->stack, stack, SIZE_MAX);
+    if (tracks->stack.failed)
+        output_fail(tracks->output, ENOMEM);
+    else
+        mark->details[mark->detail_count++] = text_detail("stack", tracks->stack.data);
 }
 
 static const struct track *beside(struct tracks *tracks, const struct thread_tracks *thread,
@@ -264,6 +281,22 @@ static void write_instant(struct tracks *tracks, const struct thread_tracks *thr
     tracks->format->write(tracks, mark);
 }
 
+static void write_sample(struct tracks *tracks, const struct thread_tracks *thread,
+                         const struct evlog_event *event)
+{
+    if (tracks->format->write_sample) {
+        tracks->format->write_sample(tracks, &thread->own, event);
+        return;
+    }
+
+    struct mark *mark = start_mark(tracks, MARK_INSTANT, &thread->own, event);
+
+    mark->name = &sample_name;
+    add_details(mark, event);
+    add_stack(tracks, mark, event);
+    tracks->format->write(tracks, mark);
+}
+
 /* Writes the begin or the end of a call or of a wait for a lock. */
 static void write_wait(struct tracks *tracks, struct thread_tracks *thread,
                        const struct evlog_event *event, const struct evlog_event *opener)
@@ -279,6 +312,8 @@ static void write_wait(struct tracks *tracks, struct thread_tracks *thread,
         add_flag(mark, event->flags & EVLOG_CLIPPED ? "clipped" : "unclosed");
     else if (event == opener || is_call)
         add_details(mark, event);
+    if (event == opener || is_call)
+        add_stack(tracks, mark, event);
     tracks->format->write(tracks, mark);
 }
 
@@ -307,6 +342,8 @@ static void add_event(struct tracks *tracks, struct thread_tracks *thread,
         write_instant(tracks, thread, event);
     else if (group == GROUP_COUNTER)
         write_counter(tracks, thread, event);
+    else if (group == GROUP_SAMPLE)
+        write_sample(tracks, thread, event);
     else if (event->kind == EVLOG_MEMORY)
         write_memory(tracks, thread, event);
     else if (event->kind == EVLOG_THREAD_END)
@@ -340,4 +377,5 @@ void tracks_release(void *state)
     evlog_map_free(&tracks->counters);
     evlog_map_free(&tracks->ids_in_use);
     evlog_buffer_free(&tracks->flows);
+    evlog_buffer_free(&tracks->stack);
 }

@@ -44,7 +44,7 @@ struct mark {
     bool flow_starts;
     bool flow_ends;
 
-    struct detail details[MAX_SHOWN_DETAILS + 2];
+    struct detail details[MAX_SHOWN_DETAILS + 3];
     size_t detail_count;
 };
 
@@ -58,6 +58,9 @@ struct track_format {
     /* Comes before the track's marks, and again if a thread's name changes. */
     void (*declare)(void *state, const struct track *track, const char *name);
     void (*write)(void *state, const struct mark *mark);
+
+    /* May be NULL, and then a sample is an instant with its stack as text. */
+    void (*write_sample)(void *state, const struct track *track, const struct evlog_event *sample);
 };
 
 /* The first member of a format's state, so that the calls below serve as the exporter's. */
@@ -72,6 +75,7 @@ struct tracks {
     uint64_t last_id;
     uint32_t spare_ids; /* taken so far */
     struct mark mark;
+    struct buffer stack; /* the text of the mark's */
 };
 
 #define TRACKS_READ_FLAGS EVLOG_READ_UNFINISHED

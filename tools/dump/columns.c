@@ -106,6 +106,7 @@ static void set_cells(struct table *table, const struct evlog_event *event)
     struct detail *fields = table->dump->fields, details[MAX_DETAILS];
     size_t field_count = field_details(event, fields);
     int64_t duration_ns = evlog_event_duration(event);
+    const struct evlog_frame *stack = evlog_event_stack(event);
 
     if (duration_ns != EVLOG_UNKNOWN)
         set_detail(table, number_detail("duration_ns", EVLOG_FIELD_SIGNED, (uint64_t)duration_ns));
@@ -126,6 +127,8 @@ static void set_cells(struct table *table, const struct evlog_event *event)
         set_detail(table, text_detail("file", first->name->file));
         set_detail(table, number_detail("line", EVLOG_FIELD_UNSIGNED, first->name->line));
     }
+    if (stack)
+        set_detail(table, text_detail("function", event_frame(event, stack)->function));
     for (size_t i = 0; i < field_count; i++)
         set_field(table, fields[i].key, &fields[i]);
 }

@@ -16,7 +16,8 @@ static void write_header(struct dump *dump)
     append_text(row, "pid,tid,thread,kind,name,depth,");
     for (size_t i = 0; i < DETAIL_COLUMNS; i++)
         evlog_buffer_printf(row, "%s,", detail_columns[i]);
-    append_text(row, dump->with_source ? "fields,file,line\n" : "fields\n");
+    append_text(row, dump->with_source ? "fields,file,line" : "fields");
+    append_text(row, dump->with_stacks ? ",stack\n" : "\n");
 }
 
 static char *put_text_cell(char *to, const void *text, size_t size)
@@ -117,6 +118,22 @@ static char *put_details(char *to, const struct evlog_event *event)
     return rest_count ? make_csv_cell(cell, put_text(to, "}")) : to;
 }
 
+static void write_stack(struct buffer *text, const struct dump *dump,
+                        const struct evlog_event *event, const struct evlog_frame *stack)
+{
+    struct buffer names = {0};
+
+    (void)event;
+    if (!dump->with_stacks)
+        return;
+    append_stack(&names, stack, SIZE_MAX);
+    text->failed |= names.failed;
+    if (!names.failed)
+        append_text_cell(text, names.data);
+    text->size -= text->size > 0; /* the comma after the cell */
+    evlog_buffer_free(&names);
+}
+
 static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line line)
 {
     const struct evlog_event *event = line.event;
@@ -131,12 +148,14 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
         to = put_text(put_fields(to, line, put_key, put_field), "}\"");
     if (dump->with_source)
         to = put_label(to, line.name->source);
+    if (dump->with_stacks)
+        to = put_stack(put_text(to, ","), dump);
     return put_text(to, "\n");
 }
 
 static void write_events(struct dump *dump, const struct evlog_event *events, size_t count)
 {
-    write_lines(dump, events, count, is_shown, put_line);
+    write_lines(dump, events, count, is_shown, put_line, write_stack);
 }
 
 const struct dump_format csv_format = {

@@ -4,6 +4,7 @@
 
 #include "common/details.h"
 #include "common/output.h"
+#include "common/stacks.h"
 #include "dump/clock.h"
 #include "dump/labels.h"
 
@@ -18,6 +19,8 @@ struct dump {
     struct output output;
     bool with_date;
     bool with_source;
+    bool with_stacks;
+    struct buffer stack; /* the text of the line's stack, as the format spells it */
     struct clock_text clock;
     struct labels labels;
     struct detail fields[EVLOG_MAX_FIELDS];
@@ -36,6 +39,17 @@ extern const struct dump_format csv_format;
 /* A value as one cell of CSV. detail_room() is enough for it. */
 char *put_csv_cell(char *to, const struct detail *detail);
 
+/* Appends what a format shows of an event's stack. */
+typedef void stack_writer(struct buffer *text, const struct dump *dump,
+                          const struct evlog_event *event, const struct evlog_frame *stack);
+
+/* The frame that stands for the stack: where a sample was taken, or else the program's own. */
+static inline const struct evlog_frame *event_frame(const struct evlog_event *event,
+                                                    const struct evlog_frame *stack)
+{
+    return event->kind == EVLOG_SAMPLE ? stack : evlog_own_frame(stack);
+}
+
 struct line {
     const struct evlog_event *event;
     const struct thread_label *thread;
@@ -46,13 +60,21 @@ struct line {
 };
 
 /* Returns the room for the line. A payload may be there twice: in its fields, and as hex. */
-static inline size_t prepare_line(struct dump *dump, struct line *line)
+static inline size_t prepare_line(struct dump *dump, struct line *line, stack_writer *write_stack)
 {
     const struct evlog_event *event = line->event;
     size_t size = event->kind == EVLOG_TEXT ? EVLOG_MAX_TEXT : event->size;
     size_t room =
         LINE_ROOM + line->thread->text.size + line->name->room + ESCAPED_SIZE(size) + 2 * size;
+    const struct evlog_frame *stack =
+        kind_of(event->kind)->stack_at ? evlog_event_stack(event) : NULL;
 
+    dump->stack.size = 0;
+    if (stack) {
+        write_stack(&dump->stack, dump, event, stack);
+        dump->output.buffer.failed |= dump->stack.failed;
+        room += dump->stack.size;
+    }
     if (inherits_fields(event) || (!line->name->is_simple && field_count(event))) {
         line->fields = dump->fields;
         line->field_count = field_details(event, dump->fields);
@@ -64,7 +86,8 @@ static inline size_t prepare_line(struct dump *dump, struct line *line)
 
 static ALWAYS_INLINE void write_lines(struct dump *dump, const struct evlog_event *events,
                                       size_t count, bool (*has_line)(const struct evlog_event *),
-                                      char *(*put_line)(char *, struct dump *, struct line))
+                                      char *(*put_line)(char *, struct dump *, struct line),
+                                      stack_writer *write_stack)
 {
     struct buffer *buffer = &dump->output.buffer;
 
@@ -79,8 +102,9 @@ static ALWAYS_INLINE void write_lines(struct dump *dump, const struct evlog_even
 
         struct line line = {event, thread_label(&dump->labels, event->thread),
                             name_label(&dump->labels, event->name), NULL, 0};
-        char *to =
-            line.thread && line.name ? buffer_reserve(buffer, prepare_line(dump, &line)) : NULL;
+        char *to = line.thread && line.name
+                       ? buffer_reserve(buffer, prepare_line(dump, &line, write_stack))
+                       : NULL;
         if (!to) {
             output_fail(&dump->output, ENOMEM);
             return;
@@ -89,6 +113,11 @@ static ALWAYS_INLINE void write_lines(struct dump *dump, const struct evlog_even
         if (buffer->size >= OUTPUT_BATCH && !output_drain(&dump->output))
             return;
     }
+}
+
+static inline char *put_stack(char *to, const struct dump *dump)
+{
+    return dump->stack.size ? mempcpy(to, dump->stack.data, dump->stack.size) : to;
 }
 
 static inline bool has_fields(struct line line)

@@ -43,6 +43,16 @@ static char *put_date_member(char *to, struct dump *dump, const struct evlog_eve
     return end > to ? put_text(end, "\"") : put_text(to - 1, "null");
 }
 
+static void write_stack(struct buffer *text, const struct dump *dump,
+                        const struct evlog_event *event, const struct evlog_frame *stack)
+{
+    struct json json = {.buffer = text, .after_value = true};
+
+    json_string(&json, "function", event_frame(event, stack)->function);
+    if (dump->with_stacks || event->kind == EVLOG_SAMPLE)
+        json_stack(&json, "stack", stack);
+}
+
 static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line line)
 {
     const struct evlog_event *event = line.event;
@@ -58,12 +68,12 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
         to = put_json_member(put_text(to, ","), &details[i]);
     if (has_fields(line))
         to = put_text(put_fields(to, line, put_key, put_json_detail), "}");
-    return put_text(put_label(to, line.name->source), "}\n");
+    return put_text(put_label(put_stack(to, dump), line.name->source), "}\n");
 }
 
 static void write_events(struct dump *dump, const struct evlog_event *events, size_t count)
 {
-    write_lines(dump, events, count, is_shown, put_line);
+    write_lines(dump, events, count, is_shown, put_line, write_stack);
 }
 
 const struct dump_format jsonl_format = {

@@ -7,6 +7,7 @@ struct settings {
     bool follow;
     bool date;
     bool source;
+    bool stacks;
     bool columns;
 };
 
@@ -28,6 +29,13 @@ static const char *take_source(void *settings, const char *value)
 {
     (void)value;
     ((struct settings *)settings)->source = true;
+    return NULL;
+}
+
+static const char *take_stacks(void *settings, const char *value)
+{
+    (void)value;
+    ((struct settings *)settings)->stacks = true;
     return NULL;
 }
 
@@ -64,6 +72,11 @@ static const struct tool_option options[] = {
         .name = "source",
         .help = "show each event's file and line, as jsonl does",
         .take = take_source,
+    },
+    {
+        .name = "stacks",
+        .help = "show the whole stack of each event that has one",
+        .take = take_stacks,
     },
     {
         .name = "columns",
@@ -110,15 +123,21 @@ static void dump_input(struct dump *dump, const struct dump_format *format, stru
     }
     output_flush(&dump->output);
     labels_free(&dump->labels);
+    evlog_buffer_free(&dump->stack);
 }
 
 static enum status run(const struct command *command, const struct settings *settings)
 {
-    struct dump dump = {.with_date = settings->date, .with_source = settings->source};
+    struct dump dump = {.with_date = settings->date,
+                        .with_source = settings->source,
+                        .with_stacks = settings->stacks};
     struct input input;
 
     if (settings->columns && command->format_given && writers[command->format] != &csv_format)
         return report_usage("--columns makes CSV, so it goes with no other format");
+    if (settings->columns && settings->stacks)
+        return report_usage(
+            "--columns has only each event's function; use --format csv for --stacks");
     if (settings->columns && settings->follow)
         return report_usage("--columns needs all events before its header, so it cannot --follow");
 

@@ -9,6 +9,8 @@
 /* Deeper events show their depth as a number. */
 #define MAX_INDENT 16
 
+#define FRAME_INDENT "\n        "
+
 /* By kind, padded with spaces to KIND_WIDTH. */
 static char kind_labels[KIND_COUNT][16];
 
@@ -169,6 +171,8 @@ static ALWAYS_INLINE char *put_rest(char *to, struct line line)
         return put_own_fields(put_ending(to, event), event);
     case EVLOG_COUNTER:
         return put_reading(put_text(to, "  "), event);
+    case EVLOG_SAMPLE:
+        return put_duration(to, event->value);
     case EVLOG_LOST:
         return put_loss(to, event);
     case EVLOG_CALL_BEGIN:
@@ -189,6 +193,29 @@ static char *put_formatted(char *to, const struct evlog_event *event)
     if (is_plain_for_terminal(to, size))
         return to + size;
     return put_escaped(to, ESCAPE_TERMINAL, event_text(event).data, size);
+}
+
+static void append_name(struct buffer *text, const char *before, const char *name)
+{
+    append_text(text, before);
+    append_escaped(text, ESCAPE_TERMINAL, name, strlen(name));
+}
+
+static void write_stack(struct buffer *text, const struct dump *dump,
+                        const struct evlog_event *event, const struct evlog_frame *stack)
+{
+    if (!dump->with_stacks) {
+        append_name(text, "  in ", event_frame(event, stack)->function);
+        return;
+    }
+    for (const struct evlog_frame *frame = stack; frame; frame = frame->caller) {
+        append_name(text, FRAME_INDENT, frame->function);
+        append_name(text, "  ", frame->line ? frame->file : frame->module->name);
+        if (frame->line)
+            evlog_buffer_printf(text, ":%" PRIu32, frame->line);
+    }
+    if (stack->is_cut)
+        append_name(text, FRAME_INDENT, CALLERS_UNKNOWN);
 }
 
 /* A phase that several gaps interrupt is called unclosed at the first. */
@@ -212,12 +239,12 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
         to = put_text(to, "  (clipped)");
     if (dump->with_source)
         to = put_label(to, line.name->source);
-    return put_text(to, "\n");
+    return put_text(put_stack(to, dump), "\n");
 }
 
 static void write_events(struct dump *dump, const struct evlog_event *events, size_t count)
 {
-    write_lines(dump, events, count, has_line, put_line);
+    write_lines(dump, events, count, has_line, put_line, write_stack);
 }
 
 const struct dump_format text_format = {

@@ -1,18 +1,8 @@
 #include "summary/code.h"
 
 #include "base/figures.h"
-#include "common/json.h"
 
 #include <inttypes.h>
-
-void append_callers(struct buffer *text, const struct evlog_frame *frame, size_t most)
-{
-    if (!frame)
-        evlog_buffer_printf(text, NO_STACK);
-    for (size_t said = 0; frame && said < most; frame = frame->caller)
-        if (!said || (frame->is_own && frame->is_named && frame->caller))
-            evlog_buffer_printf(text, "%s%.80s", said++ ? " < " : "", frame->function);
-}
 
 void cell_callers(struct document *document, const struct column *column,
                   const struct evlog_frame *frame, size_t most)
@@ -49,12 +39,7 @@ void cells_of_site(struct document *document, const struct evlog_code_site *site
 
     cell_text(document, JSON_ONLY("function"), site->frame ? site->frame->function : NO_STACK);
     cells_of_place(document, site->frame);
-    json_begin_array(&json, NULL);
-    for (const struct evlog_frame *frame = site->stack; frame; frame = frame->caller)
-        json_string(&json, NULL, frame->function);
-    if (site->stack && site->stack->is_cut)
-        json_string(&json, NULL, CALLERS_UNKNOWN);
-    json_end_array(&json);
+    json_stack(&json, NULL, site->stack);
     append_char(&names, '\0');
     document->output->failed |= names.failed;
     cell_literal(document, JSON_ONLY("stack"), names.failed ? NULL : names.data);

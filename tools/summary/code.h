@@ -11,10 +11,7 @@ static inline bool writes_stacks(const struct document *document, const struct r
     return document->format == DOCUMENT_JSON && !report->is_for_page;
 }
 
-/* Appends up to `most` functions from `frame` outwards, as in "parse < serve < main". */
-void append_callers(struct buffer *text, const struct evlog_frame *frame, size_t most);
-
-/* The same as a cell. The frame may be NULL, as for the next two. */
+/* A cell with what append_callers() gives. The frame may be NULL, as for the next two. */
 void cell_callers(struct document *document, const struct column *column,
                   const struct evlog_frame *frame, size_t most);
 

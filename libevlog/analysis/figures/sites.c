@@ -1,13 +1,5 @@
 #include "analysis/figures/sites.h"
 
-const struct evlog_frame *evlog_own_frame(const struct evlog_frame *stack)
-{
-    for (const struct evlog_frame *frame = stack; frame; frame = frame->caller)
-        if (frame->is_own)
-            return frame;
-    return stack;
-}
-
 static uint64_t hash_functions(const struct evlog_frame *stack)
 {
     uint64_t hash = stack && stack->is_cut;

@@ -11,9 +11,6 @@ struct sites {
     struct buffer rows;
 };
 
-/* The innermost frame of the program's own code, or else the innermost of all. */
-const struct evlog_frame *evlog_own_frame(const struct evlog_frame *stack);
-
 /* The row of a stack, which may be NULL. A missing row is added, zeroed but for its site. */
 void *evlog_site_row(struct analysis_context *context, struct sites *sites,
                      const struct evlog_frame *stack, size_t size);

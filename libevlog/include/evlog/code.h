@@ -45,10 +45,19 @@ struct evlog_profile {
     EVLOG_ROWS(struct evlog_sampled_stack) stacks; /* in no order */
 };
 
+/* The innermost frame of the program's own code, or else the innermost of all. */
+static inline const struct evlog_frame *evlog_own_frame(const struct evlog_frame *stack)
+{
+    for (const struct evlog_frame *frame = stack; frame; frame = frame->caller)
+        if (frame->is_own)
+            return frame;
+    return stack;
+}
+
 /* The stacks that have the same functions, and the same line in `frame`. */
 struct evlog_code_site {
     const struct evlog_frame *stack; /* one of them; NULL for the events that have no stack */
-    const struct evlog_frame *frame; /* the innermost of the program's own code, if any is */
+    const struct evlog_frame *frame; /* as evlog_own_frame() gives it */
 };
 
 struct evlog_memory_site {

@@ -1,9 +1,12 @@
 #include "summary/html/note.h"
 
 #include "common/details.h"
+#include "common/stacks.h"
 #include "report/human.h"
 
 #include <inttypes.h>
+
+#define MAX_FRAMES 12
 
 /* The page shows these by other means, or has no use for them. */
 static bool is_shown_elsewhere(const char *key)
@@ -55,6 +58,22 @@ static void append_details(struct buffer *note, const struct evlog_event *event,
     }
 }
 
+/* A lock wait has its stack at its start, a call at its end, and a hold at either. */
+static void append_frames(struct buffer *note, const struct span_source *source)
+{
+    const struct evlog_frame *stack = source->opener ? evlog_event_stack(source->opener) : NULL;
+    struct buffer names = {0};
+
+    if (!stack && !(source->closer && (stack = evlog_event_stack(source->closer))))
+        return;
+    append_stack(&names, stack, MAX_FRAMES);
+    append_text(note, "call stack=");
+    append_escaped(note, ESCAPE_TERMINAL, names.data, names.size);
+    append_char(note, '\n');
+    note->failed |= names.failed;
+    evlog_buffer_free(&names);
+}
+
 static void append_note(struct buffer *note, const struct span_source *source)
 {
     const struct evlog_event *opener = source->opener, *closer = source->closer;
@@ -84,6 +103,7 @@ static void append_note(struct buffer *note, const struct span_source *source)
         append_escaped(note, ESCAPE_TERMINAL, source->holder, strlen(source->holder));
         evlog_buffer_printf(note, " (%" PRIu32 ")\n", source->holder_tid);
     }
+    append_frames(note, source);
     if (!text.size) {
         note->size -= note->size > 0;
         return;

@@ -68,12 +68,7 @@ void flames_section(struct document *document, const struct report *report)
                       summary->profile.stacks.at[i]->cpu_ns);
     add_flame(document, &cpu, "CPU", false);
     add_memory_flames(document, &summary->memory);
-    for (size_t i = 0; i < summary->locks.count; i++) {
-        evlog_timed_site_rows rows = summary->locks.at[i]->waiter_sites;
-
-        for (size_t row = 0; row < rows.count; row++)
-            call_tree_add(&waits, 0, rows.at[row]->site.stack, NO_STACK, rows.at[row]->ns);
-    }
+    call_tree_add_lock_waits(&waits, summary);
     add_flame(document, &waits, "Lock waits", false);
     table_end(document);
 }

@@ -56,7 +56,7 @@ static void write_functions(struct document *document, const struct evlog_profil
 
     write_note(&note, profile);
 
-    const struct table table = {"functions", "Functions", note.data, USUAL_FUNCTIONS};
+    const struct table table = {"functions", "Functions", note.data, .usual_rows = USUAL_FUNCTIONS};
     size_t shown = table_begin(document, &table, profile->functions.count);
 
     for (size_t i = 0; i < shown; i++) {

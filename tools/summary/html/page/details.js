@@ -126,7 +126,10 @@ function describeItem(item, first = [], last = []) {
         return describeMany(lane, track, [span]);
     }
     for (const [key, value] of track === Track.THREADS ? [] : fieldsOf(span)) {
-        if (track !== Track.LOCKS || key !== 'holder') {
+        if (key === 'call stack') {
+            last = [...last, ['Stack', element('ul', '',
+                ...value.split(' < ').map((name) => element('li', '', name)))]];
+        } else if (track !== Track.LOCKS || key !== 'holder') {
             facts.push([key ? element('code', '', key) : 'Text', value]);
         } else if (!knowsHolder) {
             facts.push(['Held by', value]);

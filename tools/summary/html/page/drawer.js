@@ -22,9 +22,10 @@ function allSections() {
     const sections = titles.map(
         (title) => [title, () => tableSection(tables.filter((table) => table.tab === title))]);
 
-    if (report?.summary.tree.some((row) => row.total_ns)) {
-        sections.splice(Math.max(titles.indexOf('Phases'), titles.indexOf('Paths')) + 1, 0,
-            ['Flame graph', () => flameSection(report)]);
+    if (report && flamesOf(report).length) {
+        const before = ['Phases', 'Paths', 'Functions'].map((title) => titles.indexOf(title));
+
+        sections.splice(Math.max(...before) + 1, 0, ['Flame graph', () => flameSection(report)]);
     }
     if (view.searching) {
         sections.push(['Matches', matchSection]);

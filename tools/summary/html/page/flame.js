@@ -1,4 +1,4 @@
-// The summary's tree of phases as a flame graph, outermost phases on top.
+// The summary's trees of phases and of functions as flame graphs, the outermost on top.
 'use strict';
 
 const FRAME_HEIGHT = 22;
@@ -13,17 +13,16 @@ const METRICS = [
 
 /**
  * Lays the paths side by side. The first frame stands for them all.
- * @param {PhaseRow[]} tree
- * @param {Metric} metric
+ * @param {FlameRow[]} tree
  * @returns {Frame[]}
  */
-function framesOf(tree, metric) {
+function framesOf(tree) {
     /** @type {Frame} */
     const root = { row: null, depth: 0, start: 0, size: 0, filled: 0 };
     const path = [root];
     const frames = tree.map((row) => {
         const parent = path[row.depth];
-        const size = Math.max(metric.value(row) || 0, 0);
+        const size = Math.max(row.size, 0);
         const frame =
             { row, depth: row.depth + 1, start: parent.start + parent.filled, size, filled: 0 };
 
@@ -39,39 +38,34 @@ function framesOf(tree, metric) {
 /**
  * @param {Frame} frame
  * @param {Frame} root
- * @param {Metric} metric
+ * @param {Flame} flame
  */
-function describeFrame({ row, size }, root, metric) {
+function describeFrame({ row, size }, root, flame) {
     /** @type {Fact} */
-    const share = [metric.title, `${metric.format(size)} (${formatShare(size / root.size)})`];
+    const share = [flame.title, `${flame.format(size)} (${formatShare(size / root.size)})`];
 
-    return row ? card(nameOf(row.name).colour, row.name, 'double-click for the slowest', [
-        share,
-        ['Count', formatCount(row.count)],
-        ['Median', formatDuration(row.p50_ns)],
-        ['Slowest', formatDuration(row.max_ns)],
-    ]) : card('call', '', 'all phases', [share]);
+    return row ? card(nameOf(row.name).colour, row.name, row.hint, [share, ...row.facts()])
+        : card('call', '', `all ${flame.subject}`, [share]);
 }
 
 /**
  * Each frame is made once, so that a double-click stays on it while the first click zooms.
  * @param {HTMLElement} graph
- * @param {PhaseRow[]} tree
- * @param {Metric} metric
+ * @param {Flame} flame
  */
-function showFlame(graph, tree, metric) {
-    const frames = framesOf(tree, metric).filter((frame) => frame.size > 0);
+function showFlame(graph, flame) {
+    const frames = framesOf(flame.rows()).filter((frame) => frame.size > 0);
     const boxes = frames.map((frame) => {
         const { row } = frame;
         const box = button('frame', () => focus(frame),
-            `${row ? nameOf(row.name).label : 'all phases'} `,
-            element('small', '', metric.format(frame.size)));
+            `${row ? nameOf(row.name).label : `all ${flame.subject}`} `,
+            element('small', '', flame.format(frame.size)));
 
         box.style.top = `${frame.depth * FRAME_HEIGHT}px`;
         box.style.setProperty('--swatch', `var(--${row ? nameOf(row.name).colour : 'call'})`);
-        box.addEventListener('dblclick', () => row && goToSlowestOnPath(row));
+        box.addEventListener('dblclick', () => row?.open?.());
         box.addEventListener('pointermove',
-            (event) => showTooltip(describeFrame(frame, frames[0], metric), event));
+            (event) => showTooltip(describeFrame(frame, frames[0], flame), event));
         return box;
     });
 
@@ -98,31 +92,86 @@ function showFlame(graph, tree, metric) {
     focus(frames[0]);
 }
 
-/** @param {Report} report */
-function flameSection({ summary: { tree }, tables, isEstimated }) {
-    const paths = tables.find(({ tab }) => tab === 'Paths')?.total || 0;
-    const warning = isEstimated ? 'This is an estimate, since the range has aggregated phases.'
-        : paths > tree.length ? `These are the ${formatCount(tree.length)} heaviest of ` +
-            `${formatCount(paths)} paths.` : '';
-    const graph = element('div', 'flame');
-    const metrics = METRICS.filter((metric) => tree.some(metric.value));
-    const choices = metrics.map((metric) => button('', () => choose(metric), metric.title));
+/**
+ * @param {number} shown
+ * @param {number} paths
+ */
+function pathsLeftOut(shown, paths) {
+    return paths > shown
+        ? `These are the ${formatCount(shown)} heaviest of ${formatCount(paths)} paths.` : '';
+}
 
-    /** @param {Metric} chosen */
+/**
+ * @param {Report} report
+ * @returns {Flame[]}
+ */
+function phaseFlames({ summary: { tree }, tables, isEstimated }) {
+    const paths = tables.find(({ tab }) => tab === 'Paths')?.total || 0;
+
+    return METRICS.filter((metric) => tree.some(metric.value)).map((metric) => ({
+        title: metric.title,
+        subject: 'phases',
+        format: metric.format,
+        warning: isEstimated ? 'This is an estimate, since the range has aggregated phases.'
+            : pathsLeftOut(tree.length, paths),
+        rows: () => tree.map((row) => ({
+            name: row.name,
+            depth: row.depth,
+            size: metric.value(row) || 0,
+            hint: 'double-click for the slowest',
+            facts: () => [
+                ['Count', formatCount(row.count)],
+                ['Median', formatDuration(row.p50_ns)],
+                ['Slowest', formatDuration(row.max_ns)],
+            ],
+            open: () => goToSlowestOnPath(row),
+        })),
+    }));
+}
+
+/**
+ * @param {FunctionFlame} flame
+ * @returns {Flame}
+ */
+function functionFlame(flame) {
+    const format = flame.in_bytes ? formatSize : formatDuration;
+
+    return {
+        title: `${flame.title} by function`,
+        subject: 'functions',
+        format,
+        warning: pathsLeftOut(flame.rows.length, flame.paths),
+        rows: () => flame.rows.map((row) => ({
+            name: row.name,
+            depth: row.depth,
+            size: row.total,
+            hint: row.module,
+            facts: () => [['Itself', format(row.self)]],
+        })),
+    };
+}
+
+/** @param {Report} report */
+function flamesOf(report) {
+    return [...phaseFlames(report), ...report.summary.flames.map(functionFlame)];
+}
+
+/** @param {Report} report */
+function flameSection(report) {
+    const flames = flamesOf(report);
+    const notice = element('div', '');
+    const graph = element('div', 'flame');
+    const choices = flames.map((flame) => button('', () => choose(flame), flame.title));
+
+    /** @param {Flame} chosen */
     function choose(chosen) {
         choices.forEach((choice, index) =>
-            choice.setAttribute('aria-pressed', String(metrics[index] === chosen)));
-        showFlame(graph, tree, chosen);
+            choice.setAttribute('aria-pressed', String(flames[index] === chosen)));
+        fill(notice, ...chosen.warning ? [element('p', 'warning', chosen.warning)] : []);
+        showFlame(graph, chosen);
     }
 
-    if (!metrics.length) {
-        return [];
-    }
     graph.addEventListener('pointerleave', () => showTooltip(undefined));
-    choose(metrics[0]);
-    return [
-        ...warning ? [element('p', 'warning', warning)] : [],
-        element('div', 'joined', ...choices),
-        graph,
-    ];
+    choose(flames[0]);
+    return [notice, element('div', 'joined', ...choices), graph];
 }

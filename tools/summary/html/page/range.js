@@ -231,6 +231,7 @@ function reportFromSpans(whole, range) {
         isEstimated: tree.some((total) => total.grouped),
         summary: {
             ...whole.summary,
+            flames: [],
             tree: tree.map((total) => ({
                 name: total.name,
                 depth: total.path.length - 1,

@@ -71,6 +71,9 @@
  * @typedef {{name: string, depth: number, count: number, total_ns: number, cpu_ns: Figure,
  *     alloc_bytes: Figure, p50_ns: Figure, max_ns: Figure, item?: Item | null,
  *     slowest: ThreadIds & {start_ns: number} | null}} PhaseRow
+ * @typedef {{name: string, module: string, depth: number, total: number,
+ *     self: number}} FunctionRow
+ * @typedef {{title: string, in_bytes: boolean, paths: number, rows: FunctionRow[]}} FunctionFlame
  * @typedef {ThreadIds & {start_ns: number, phases: PhaseRow[]}} ThreadRow
  * @typedef {{id: string, duration_ns: number, steps_omitted: number, steps: (ThreadIds &
  *     {time_ns: number, thread: string, phase: string | null, omitted_before: number})[]
@@ -81,7 +84,8 @@
  * @typedef {{status: string, events: number, probe_events: number, dropped: number,
  *     unseen: number, part: {window: boolean, wrapped: boolean}, elapsed_ns: number,
  *     cpu_ns: Figure, process_count: number, processes: ProcessRow[], threads: ThreadRow[],
- *     phases: PhaseRow[], tree: PhaseRow[], tasks: {name: string, slowest: TaskInstance[]}[],
+ *     phases: PhaseRow[], tree: PhaseRow[], flames: FunctionFlame[],
+ *     tasks: {name: string, slowest: TaskInstance[]}[],
  *     memory: {peak_time_ns: Figure, peak_live_bytes: Figure, heap_bytes: Figure,
  *         rss_bytes: Figure},
  *     overhead: {elapsed_productivity: Figure, cpu_productivity: Figure} | null}} Summary
@@ -182,7 +186,11 @@
  * @typedef {[Content, Content]} Fact
  * @typedef {{title: string, value: (row: PhaseRow) => Figure,
  *     format: (value: Figure) => string}} Metric
- * @typedef {{row: PhaseRow | null, depth: number, start: number, size: number,
+ * @typedef {{name: string, depth: number, size: number, hint: string, facts: () => Fact[],
+ *     open?: () => void}} FlameRow
+ * @typedef {{title: string, subject: string, format: (value: Figure) => string, warning: string,
+ *     rows: () => FlameRow[]}} Flame
+ * @typedef {{row: FlameRow | null, depth: number, start: number, size: number,
  *     filled: number}} Frame
  */
 
