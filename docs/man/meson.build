@@ -15,6 +15,7 @@ pages = {
   'evlog-files.7': ['docs/files.md', 'the files that a traced program makes'],
   'evlog-guarantees.7': ['docs/guarantees.md', 'what a trace keeps when things go wrong'],
   'evlog-filters.7': ['docs/filters.md', 'choose the events that a tool reads'],
+  'evlog-code.7': ['docs/code.md', 'find the functions that use the time and the memory'],
   'evlog-html.7': ['docs/html.md', 'the interactive timeline'],
   'evlog-ghc.7': ['docs/ghc.md', 'read the eventlogs of Haskell programs'],
   'evlog-recipes.7': ['docs/recipes.md', 'answer common questions with a trace'],

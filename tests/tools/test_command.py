@@ -59,7 +59,8 @@ class Usage(ToolTest):
             ("give -o OUT", "convert", trace),
             ("'out.txt' does not tell the format", "convert", trace, "-o", "out.txt"),
             ("cpu, elapsed, bytes, peak, leaked or wait", "convert", trace, "--weight", "joy"),
-            ("for the formats folded and pprof", "convert", trace, "--weight", "cpu", "-o", "out.json"),
+            ("for the formats folded and pprof", "convert", trace, "--weight", "cpu",
+             "-o", "out.json"),
             ("a number of spans", "convert", trace, "--batch", "0", "-o", "out.otlp"),
         ]:
             result = self.tool(*arguments, status=2)
