@@ -195,7 +195,8 @@ class Numbers(ToolTest):
         inputs = [self.write(trace, f"{i}.evl")
                   for i, trace in enumerate([every_kind(), deadlock(), lossy])]
         summary = self.summary(*inputs, "--overhead", "gc", "--baseline", inputs[0], status=3)
-        manual = " ".join(re.findall("`(.*?)`", (ROOT / "docs" / "summary.md").read_text()))
+        pages = "".join((ROOT / "docs" / page).read_text() for page in ("summary.md", "code.md"))
+        manual = " ".join(re.findall("`(.*?)`", pages))
         self.assertEqual(keys(summary) - set(re.findall(r"\w+", manual)) - {"cost_centres"}, set())
 
 
