@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-/* A name may be saved twice, without its layout and with it. */
-#define MOST_BYTES (2 * (size_t)MAX_NAME_BYTES + 2 * sizeof(struct copied_name) * MAX_NAME_ID)
+/* As much as a process may have, and each may be saved twice: without its layout and with it. */
+#define MOST_BYTES ((size_t)2 << 30)
 
 void process_names_add_chunk(struct process_names *names, const struct chunk_header *chunk)
 {
