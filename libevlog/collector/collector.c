@@ -8,6 +8,11 @@
 /* How often the CPU clocks of running threads are read. */
 #define SAMPLE_NS (25 * MILLISECOND)
 
+/* Each wake costs some tens of microseconds, so they come less often once nothing has run a while.
+ */
+#define IDLE_SAMPLE_NS (125 * MILLISECOND)
+#define IDLE_AFTER_NS (250 * MILLISECOND)
+
 /* A little early, to leave time for the write. */
 static int64_t flush_period(const struct collector *collector)
 {
@@ -25,6 +30,7 @@ struct collector *evlog_collector_new(const struct collector_setup *setup)
     collector->stream_records.object_size = sizeof(struct collected_stream);
     collector->source_records.object_size = sizeof(struct source);
     collector->flush_at_ns = setup->start.ns + flush_period(collector);
+    collector->busy_at_ns = setup->start.ns;
     collector->look_at_ns = setup->start.ns + LOOK_NS;
     evlog_clock_start(&collector->clock, &setup->bulletin->clock, setup->uses_counter,
                       setup->start);
@@ -347,7 +353,6 @@ int64_t evlog_collector_tick(struct collector *collector)
     bool samples = looks || now >= collector->sample_at_ns, is_in_use = false;
 
     collector->ticks += samples;
-    collector->sample_at_ns = samples ? now + SAMPLE_NS : collector->sample_at_ns;
     collector->flush_at_ns = flushes ? now + flush_period(collector) : collector->flush_at_ns;
     collector->look_at_ns = looks ? now + LOOK_NS : collector->look_at_ns;
     collector->is_tending_due |= looks;
@@ -359,8 +364,13 @@ int64_t evlog_collector_tick(struct collector *collector)
         is_in_use = is_in_use || source->was_busy || (looks && has_unwritten_rows(source));
     }
     /* After a crash, the times of the rows in the live file rest on the latest anchors. */
-    if (is_in_use)
+    if (is_in_use) {
         evlog_clock_update(&collector->clock, true);
+        collector->busy_at_ns = now;
+    }
+    if (samples)
+        collector->sample_at_ns =
+            now + (now - collector->busy_at_ns > IDLE_AFTER_NS ? IDLE_SAMPLE_NS : SAMPLE_NS);
 
     bool has_work = collector->queue || collector->is_tending_due || take_in_all(collector);
     int64_t due_ns = collector->flush_at_ns < collector->sample_at_ns ? collector->flush_at_ns

@@ -1,4 +1,5 @@
 /* What the collector finds out about threads from outside: CPU time, waits for a core, names. */
+#include "base/figures.h"
 #include "base/hash.h"
 #include "collector/state.h"
 
@@ -119,6 +120,20 @@ static void add_to_curve(struct collected_stream *stream, struct cpu_sample samp
     evlog_stream_enqueue(stream);
 }
 
+/* The process was idle at the tick before. A thread that has run since is taken to be running
+ * still.
+ */
+static struct cpu_sample infer_waking(const struct collected_stream *stream, struct cpu_sample now,
+                                      uint64_t quiet_until, int64_t risen_ns)
+{
+    int64_t own_ns = larger(smaller(now.cpu_ns - stream->cpu.latest.cpu_ns, risen_ns), 0);
+    uint64_t ticks =
+        (uint64_t)((double)own_ns * stream->source->collector->clock.view.ticks_per_ns);
+
+    return (struct cpu_sample){ticks < now.tick - quiet_until ? now.tick - ticks - 1 : quiet_until,
+                               now.cpu_ns - own_ns};
+}
+
 /* `quiet_until` is the last tick at which the process was idle, and `risen_ns` its CPU since. */
 static void follow_cpu(struct collected_stream *stream, uint64_t quiet_until, int64_t risen_ns)
 {
@@ -134,10 +149,7 @@ static void follow_cpu(struct collected_stream *stream, uint64_t quiet_until, in
     if (position != stream->sampled_position)
         evlog_cpu_curve_restart(&stream->cpu);
     if (quiet_until) {
-        int64_t then_ns = sample.cpu_ns - risen_ns;
-
-        add_to_curve(stream,
-                     (struct cpu_sample){quiet_until, then_ns > earlier_ns ? then_ns : earlier_ns});
+        add_to_curve(stream, infer_waking(stream, sample, quiet_until, risen_ns));
         if (position != stream->sampled_position)
             evlog_cpu_curve_restart(&stream->cpu);
     }

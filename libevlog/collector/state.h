@@ -131,6 +131,7 @@ struct collector {
     bool is_tending_due;
     bool is_adding_worker;
     uint64_t ticks;
+    int64_t busy_at_ns; /* when a process last had work */
     int64_t sample_at_ns;
     int64_t flush_at_ns;
     int64_t look_at_ns;

@@ -41,7 +41,8 @@ class Footprint(FaultTest):
         subject.open(TRACE)
 
         def ours():
-            return [task for task in subject.tasks() if subject.status("Name", task)[:6] == "evlog-"]
+            return [task for task in subject.tasks()
+                    if subject.status("Name", task).startswith("evlog-")]
 
         self.wait_until(lambda: len(ours()) >= 3)
         self.wait_until(lambda: all((os.sched_getaffinity(task), os.sched_getscheduler(task)) ==

@@ -31,6 +31,8 @@ class InstalledTest(StagedTest):
                 declared -= set(re.findall(r"\b(evlog_\w+)\([^{;]*\{", code))
                 declared -= set(re.findall(r"typedef [^;(]*\b(evlog_\w+)\(", code))
                 declared |= set(re.findall(r"extern int (evlog_\w+);", code))
+                # The first only makes a compiler's error, and the second is the preload library's.
+                declared -= {"evlog_refuse_", "evlog_recording_choose_copy_"}
                 if library != "evlog":
                     writer = run("cc", "-E", "-P", f"-I{self.include}", self.include / "evlog.h")
                     declared -= set(re.findall(r"evlog_\w+", writer))
