@@ -8,7 +8,7 @@ SHARED = {"base", "format", "tracefile"}
 
 # The folders whose private headers each folder may include, beside its own. The public headers are
 # open to all. A tool that is not listed has TOOL.
-TOOL = SHARED | {"common", "report", "zoom"}
+TOOL = SHARED | {"common", "report", "symbols", "zoom"}
 ALLOWED: dict[str, set[str]] = {
     "libevlog/include": set(),
     "libevlog/base": set(),

@@ -3,10 +3,11 @@ tools_include = include_directories('.')
 
 subdir('common')
 subdir('report')
+subdir('symbols')
 tool_dep = declare_dependency(
-  link_with: static_library('common', common_sources, report_sources,
+  link_with: static_library('common', common_sources, report_sources, symbols_sources,
     include_directories: tools_include,
-    dependencies: reading_dep,
+    dependencies: [reading_dep, elfutils],
   ),
   include_directories: tools_include,
   dependencies: reading_dep,

@@ -36,11 +36,15 @@ struct source_access {
 
     /* Any number of workers call these at once. */
     bool (*find_name)(void *context, uint32_t id, struct block_name *name);
+    bool (*find_frame)(void *context, uint32_t id, struct block_frame *frame);
     bool (*is_intact)(void *context, uint32_t chunk); /* may be NULL */
     void (*on_damage)(void *context, uint32_t chunk); /* may be NULL */
 
     /* Has the output to itself, and comes before each write of blocks. It may be NULL. */
     void (*before_write)(void *context, struct output *output);
+
+    /* The same, after each write that succeeded. It may be NULL. */
+    void (*after_write)(void *context, const struct record_references *references);
 
     /* The source is no more. `has_end` is whether its trace got an end record. */
     void (*on_finish)(void *context, bool has_end);

@@ -27,7 +27,7 @@ void evlog_source_note_failure(struct source *source, int error)
     exchange->failed_writes++;
 }
 
-static int write_record(const struct job *job, struct span record)
+static int write_record(const struct job *job, const struct block_output *blocks)
 {
     struct source *source = job->source;
     struct collector *collector = source->collector;
@@ -38,7 +38,9 @@ static int write_record(const struct job *job, struct span record)
     if (!error && source->access.before_write)
         source->access.before_write(source->access.context, collector->setup.output);
     if (!error)
-        error = evlog_output_append(collector->setup.output, record, job->reserve);
+        error = evlog_output_append(collector->setup.output, blocks->record, job->reserve);
+    if (!error && source->access.after_write)
+        source->access.after_write(source->access.context, &blocks->references);
     evlog_mutex_unlock(&collector->output_mutex);
     return error;
 }
@@ -89,7 +91,7 @@ static void write_shared(struct job *job)
 {
     for (size_t first = 0, end; first < job->count; first = end) {
         int taken = encode(job, first, job->count - first);
-        int error = taken < 0 ? taken : write_record(job, job->outputs[first].record);
+        int error = taken < 0 ? taken : write_record(job, &job->outputs[first]);
 
         end = first + (taken < 0 ? 1 : (size_t)taken);
         for (size_t i = first; i < end; i++)
@@ -115,7 +117,7 @@ static void write_in_turn(struct job *job)
     int64_t turn_ns = clock_ns(CLOCK_MONOTONIC);
     if (is_outdated)
         taken = encode(job, 0, 1);
-    piece->error = taken < 0 ? taken : write_record(job, job->outputs[0].record);
+    piece->error = taken < 0 ? taken : write_record(job, job->outputs);
     job->encoding_ns = encoded_ns - began_ns;
     job->writing_ns = clock_ns(CLOCK_MONOTONIC) - turn_ns;
 }

@@ -114,6 +114,7 @@ void evlog_piece_describe(struct job *job, size_t index)
         .after_tick = chunk->header->loss_tick,
         .seen_cpu_ns = -1,
         .find_name = chunk->unseen ? find_unseen_name : source->access.find_name,
+        .find_frame = chunk->unseen ? NULL : source->access.find_frame,
         .context = chunk->unseen ? (void *)chunk->unseen : source->access.context,
     };
     piece->to = published_end(chunk);

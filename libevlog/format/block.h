@@ -5,6 +5,7 @@
 #include "format/anchor.h"
 #include "format/record.h"
 #include "format/row.h"
+#include "format/stack_table.h"
 
 #define BLOCK_MAX_ROW_BYTES (256 << 10)
 #define BLOCK_MAX_ROWS (BLOCK_MAX_ROW_BYTES / ROW_HEAD_SIZE)
@@ -70,13 +71,24 @@ struct block_input {
     /* Gives the name of an id, or returns false if there is none. */
     bool (*find_name)(void *context, uint32_t id, struct block_name *name);
     void *context;
+
+    /* The same for a frame. If it is NULL, the record has no stacks. */
+    bool (*find_frame)(void *context, uint32_t id, struct block_frame *frame);
+};
+
+/* What a record refers to, so that the code among it can be named. */
+struct record_references {
+    struct span stack_table;
+    const struct block_name *names;
+    size_t name_count;
 };
 
 struct block_output {
     struct span record;     /* header and body; valid until the encoder's next use */
     struct block_info info; /* as in the header */
     uint32_t events;
-    uint64_t loss_totals[LOSS_REASONS]; /* the highest that the block states */
+    uint64_t loss_totals[LOSS_REASONS];  /* the highest that the block states */
+    struct record_references references; /* valid where, and for as long as, `record` is */
 };
 
 /*
@@ -137,6 +149,7 @@ struct block {
     const struct block_phase *open_phases;
     uint32_t open_count;
 
+    struct span stack_table; /* for evlog_stack_table_take() */
     struct span thread_name;
     int64_t start_date_ns;
     struct loss_totals losses[LOSS_REASONS];

@@ -22,7 +22,7 @@ const struct kind evlog_kinds[KIND_COUNT] = {
     [ROW_TASK_END] = {"task-end", 8, VALUE_TASK_ID, GROUP_TASK, ROW_TASK_BEGIN, SHARED},
     [ROW_LOCK_WAIT] = {"lock-wait", 8, VALUE_ADDRESS, GROUP_LOCK, OPENS, SHARED, .stack_at = 8},
     [ROW_LOCK_ACQUIRED] = {"lock-acquired", 8, VALUE_ADDRESS, GROUP_LOCK, ROW_LOCK_WAIT, OPENS,
-                           SHARED},
+                           SHARED, .stack_at = 8},
     [ROW_LOCK_FAILED] = {"lock-failed", 8, VALUE_ADDRESS, GROUP_LOCK, ROW_LOCK_WAIT, SHARED},
     [ROW_LOCK_RELEASED] = {"lock-released", 8, VALUE_ADDRESS, GROUP_LOCK, ROW_LOCK_ACQUIRED, SHARED,
                            .stack_at = 8},

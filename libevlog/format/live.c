@@ -42,6 +42,39 @@ bool evlog_name_entry_take(struct cursor *cursor, unsigned version, uint32_t *id
     return !cursor->failed && *id && *id <= MAX_NAME_ID && level <= MAX_LOG_LEVEL;
 }
 
+uint8_t *evlog_frame_entry_put(uint8_t *to, uint32_t id, const struct frame_entry *frame)
+{
+    to = put_fixed(to, id | FRAME_ENTRY_BIT, 4);
+    to = put_fixed(to, frame->caller, 4);
+    to = put_fixed(to, frame->module, 4);
+    return put_fixed(to, frame->address, 8);
+}
+
+bool evlog_frame_entry_take(struct cursor *cursor, uint32_t *id, struct frame_entry *frame)
+{
+    struct cursor after = *cursor;
+
+    *id = (uint32_t)take_fixed(&after, 4) ^ FRAME_ENTRY_BIT;
+    frame->caller = (uint32_t)take_fixed(&after, 4);
+    frame->module = (uint32_t)take_fixed(&after, 4);
+    frame->address = take_fixed(&after, 8);
+    if (after.failed || *id < FIRST_FRAME || *id > MAX_PROCESS_FRAME_ID || frame->caller >= *id)
+        return false;
+    *cursor = after;
+    return true;
+}
+
+bool evlog_frame_entry_resolve(struct frame_entry entry,
+                               bool (*find_name)(void *, uint32_t, struct block_name *),
+                               void *context, struct block_frame *frame)
+{
+    struct block_name module = {0};
+    bool is_found = !entry.module || find_name(context, entry.module, &module);
+
+    *frame = (struct block_frame){entry.caller, entry.address, module.text};
+    return is_found;
+}
+
 static void describe_losses(struct span chunk, bool newest, struct block_input *input)
 {
     for (size_t reason = 0; reason < LOSS_REASONS; reason++) {

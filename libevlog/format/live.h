@@ -70,6 +70,30 @@ uint8_t *evlog_name_entry_put(uint8_t *to, uint32_t id, const struct block_name 
 bool evlog_name_entry_take(struct cursor *cursor, unsigned version, uint32_t *id,
                            struct block_name *name);
 
+/*
+ * An entry whose id has this bit is a frame of a stack. The id is followed by the caller's id and
+ * the id of the name whose text spells the module, or 0, each as a u32; and then by a u64 address.
+ */
+#define FRAME_ENTRY_BIT (1U << 31)
+#define FRAME_ENTRY_SIZE 20
+#define MAX_PROCESS_FRAME_ID ((1 << 20) - 1)
+
+struct frame_entry {
+    uint64_t address;
+    uint32_t caller;
+    uint32_t module;
+};
+
+uint8_t *evlog_frame_entry_put(uint8_t *to, uint32_t id, const struct frame_entry *frame);
+
+/* Returns false, and takes nothing, unless a sound entry of a frame comes next. */
+bool evlog_frame_entry_take(struct cursor *cursor, uint32_t *id, struct frame_entry *frame);
+
+/* Looks the module up. Returns false if `find_name` does. */
+bool evlog_frame_entry_resolve(struct frame_entry entry,
+                               bool (*find_name)(void *, uint32_t, struct block_name *),
+                               void *context, struct block_frame *frame);
+
 struct chunk_losses {
     _Atomic uint64_t total;
     uint64_t reported; /* by blocks in the trace */

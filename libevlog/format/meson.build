@@ -6,6 +6,7 @@ format_sources = files(
   'decode/decode.c',
   'decode/preamble.c',
   'decode/shared.c',
+  'decode/stack_table.c',
   'decode/times.c',
   'decode/values.c',
   'decode/version_1.c',
@@ -19,6 +20,7 @@ format_sources = files(
   'encode/plan.c',
   'encode/preamble.c',
   'encode/sections.c',
+  'encode/stacks.c',
   'encode/strings.c',
   'encode/table.c',
   'kinds.c',
@@ -27,4 +29,5 @@ format_sources = files(
   'live.c',
   'plane.c',
   'record.c',
+  'symbols.c',
 )

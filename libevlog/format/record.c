@@ -150,6 +150,9 @@ static int take_fields(struct cursor *cursor, struct record *record)
     } else if (record->type == RECORD_ALIAS) {
         record->alias.from = take_string(cursor, MAX_NAME_SIZE);
         record->alias.to = take_string(cursor, MAX_NAME_SIZE);
+    } else if (record_is_symbols(record)) {
+        record->symbols.unpacked_size = (uint32_t)take_at_most(cursor, MAX_SYMBOLS_UNPACKED);
+        record->symbols.build_id = take_string(cursor, 2 * (size_t)MAX_BUILD_ID_SIZE);
     } else if (record->flags & RECORD_REQUIRED) {
         return -EPROTONOSUPPORT;
     }
@@ -198,6 +201,8 @@ size_t evlog_record_put(uint8_t *to, const struct record *record)
         at = put_shared(at, &record->shared);
     else if (record->type == RECORD_ALIAS)
         at = put_string(put_string(at, record->alias.from), record->alias.to);
+    else if (record->type == RECORD_SYMBOLS)
+        at = put_string(put_varint(at, record->symbols.unpacked_size), record->symbols.build_id);
 
     size_t size = (size_t)(at - to);
     put_fixed(put_bytes(to, SKIPPABLE_MAGIC, 4), size - SKIPPABLE_HEAD_SIZE, 4);

@@ -26,7 +26,8 @@ enum record_type {
     RECORD_BLOCK,     /* rows of one stream */
     RECORD_END,       /* closes a trace or a part, and repeats what its start said */
     RECORD_ALIAS,     /* another text to show for a name, throughout its trace */
-    RECORD_SHARED     /* several small blocks with one body */
+    RECORD_SHARED,    /* several small blocks with one body */
+    RECORD_SYMBOLS    /* the names of code in one module; it belongs to no trace */
 };
 
 /* A reader that does not know the record's type must refuse the trace. */
@@ -116,6 +117,13 @@ struct alias_info {
     struct span to;
 };
 
+#define MAX_SYMBOLS_UNPACKED (2 << 20)
+
+struct symbols_info {
+    uint32_t unpacked_size;
+    struct span build_id; /* in hex */
+};
+
 struct record {
     uint8_t version;
     uint8_t type;
@@ -129,12 +137,18 @@ struct record {
         struct block_info block;
         struct shared_info shared;
         struct alias_info alias;
+        struct symbols_info symbols;
     };
 };
 
 static inline uint64_t record_size(const struct record *record)
 {
     return (uint64_t)record->header_size + record->body_size;
+}
+
+static inline bool record_is_symbols(const struct record *record)
+{
+    return record->type == RECORD_SYMBOLS && !record->trace_id;
 }
 
 /* The series of the file that starts with this record. In version 1 a trace is its own series. */

@@ -19,7 +19,7 @@ enum row_kind {
     ROW_TASK_STEP,     /* id */
     ROW_TASK_END,      /* id */
     ROW_LOCK_WAIT,     /* address, perhaps a stack */
-    ROW_LOCK_ACQUIRED, /* address */
+    ROW_LOCK_ACQUIRED, /* address, perhaps a stack */
     ROW_LOCK_FAILED,   /* address */
     ROW_LOCK_RELEASED, /* address, perhaps a stack; no name */
     ROW_ALLOC,         /* address, requested size, usable size, perhaps a stack */

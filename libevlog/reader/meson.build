@@ -10,6 +10,7 @@ reader_sources = files(
 )
 subdir('index')
 subdir('blocks')
+subdir('stacks')
 subdir('events')
 subdir('filter')
 subdir('ghc')

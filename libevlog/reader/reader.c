@@ -64,6 +64,8 @@ static struct evlog_reader *new_reader(const struct evlog_reader *first)
         index->catalog.names = &reader->names;
         index->inputs.catalog = &index->catalog;
         evlog_names_init(&reader->names, &reader->context);
+        if (!(index->catalog.code = evlog_code_new()))
+            evlog_fail_memory(&reader->context);
     }
     if (evlog_merge_init(&reader->merge, &index->catalog, &reader->names, &reader->filter))
         evlog_schedule_add_cursors(&reader->merge.schedule);
@@ -158,6 +160,25 @@ int evlog_reader_filter(struct evlog_reader *reader, const char *key, const char
     return require_new(reader) < 0
                ? reader->context.failure
                : evlog_filter_add(&reader->context, &reader->filter, key, value);
+}
+
+void evlog_reader_name_code(struct evlog_reader *reader, evlog_namer *namer, void *context)
+{
+    if (require_open_index(reader) == 0) {
+        reader->index->catalog.code->namer = namer;
+        reader->index->catalog.code->namer_context = context;
+    }
+}
+
+int evlog_reader_symbols(struct evlog_reader *reader, const uint8_t **records, size_t *size)
+{
+    struct code *code = reader->index->catalog.code;
+
+    if (!reader->context.failure && !evlog_code_symbols(code))
+        evlog_fail_memory(&reader->context);
+    *records = (const uint8_t *)code->records.data;
+    *size = reader->context.failure ? 0 : code->records.size;
+    return reader->context.failure;
 }
 
 int evlog_reader_share(struct evlog_reader *cursor, unsigned index, unsigned count)
@@ -391,5 +412,10 @@ int evlog_reader_seal(struct evlog_reader *reader, int fd)
     if (evlog_seal_records(&reader->index->catalog, fd) == 0)
         while (evlog_reader_next(reader, &events) > 0)
             continue;
+
+    const uint8_t *symbols;
+    size_t size;
+    if (evlog_reader_symbols(reader, &symbols, &size) == 0 && !evlog_write_all(fd, symbols, size))
+        evlog_fail(context, -errno, "cannot write the output: %s", strerror(errno));
     return evlog_seal_ends(&reader->index->catalog, reader, fd);
 }

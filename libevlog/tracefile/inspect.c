@@ -66,7 +66,7 @@ bool evlog_inspect_ends_closed(int fd, uint64_t size)
     struct header last;
 
     return evlog_inspect_last(fd, size, &last) &&
-           (last.record.type == RECORD_ALIAS ||
+           (last.record.type == RECORD_ALIAS || last.record.type == RECORD_SYMBOLS ||
             (last.record.type == RECORD_END && last.record.trace.ending == ENDING_CLOSED &&
              !(last.record.trace.flags & TRACE_AFTER_CRASH)));
 }

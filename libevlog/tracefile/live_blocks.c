@@ -21,9 +21,15 @@ struct name_chunk {
     uint64_t read; /* how much of it; such a chunk only grows */
 };
 
+struct live_frame {
+    struct frame_entry entry;
+    bool is_known;
+};
+
 struct live_scratch {
     struct block_encoder *encoder;
     bool lacks_name;
+    bool lacks_frame; /* which costs a row only its stack */
     struct anchor anchors[MAX_ANCHORS];
     uint8_t chunk[CHUNK_LARGE];
     uint8_t names[CHUNK_LARGE];
@@ -134,6 +140,17 @@ static bool keep_name(struct live_blocks *live, uint32_t id, struct span entry)
     return true;
 }
 
+static bool keep_frame(struct live_blocks *live, uint32_t id, struct frame_entry entry)
+{
+    size_t needed = (id + 1) * sizeof(struct live_frame);
+
+    if (needed > live->frames.size &&
+        !evlog_page_array_add(&live->frames, needed - live->frames.size))
+        return false;
+    ((struct live_frame *)live->frames.data)[id] = (struct live_frame){entry, true};
+    return true;
+}
+
 static bool add_names(struct live_blocks *live, struct span entries)
 {
     struct cursor cursor = cursor_over(entries);
@@ -142,7 +159,13 @@ static bool add_names(struct live_blocks *live, struct span entries)
 
     while (cursor_left(&cursor)) {
         const uint8_t *start = cursor.at;
+        struct frame_entry frame;
 
+        if (live->version > 1 && evlog_frame_entry_take(&cursor, &id, &frame)) {
+            if (!keep_frame(live, id, frame))
+                return false;
+            continue;
+        }
         if (!evlog_name_entry_take(&cursor, live->version, &id, &name) ||
             live->name_bytes.size > MAX_KEPT_NAME_BYTES) {
             note_damage(live);
@@ -215,6 +238,17 @@ static bool find_name(void *context, uint32_t id, struct block_name *name)
     return evlog_name_entry_take(&cursor, live->version, &id, name);
 }
 
+static bool find_frame(void *context, uint32_t id, struct block_frame *frame)
+{
+    struct live_blocks *live = context;
+    const struct live_frame *frames = live->frames.data;
+    bool is_known = id < live->frames.size / sizeof *frames && frames[id].is_known &&
+                    (!frames[id].entry.module || name_place(live, frames[id].entry.module));
+
+    live->scratch->lacks_frame |= !is_known;
+    return is_known && evlog_frame_entry_resolve(frames[id].entry, find_name, live, frame);
+}
+
 /* The count is read on both sides of the ring, to leave out what the writer overwrote meanwhile. */
 static bool read_anchors(struct live_blocks *live, struct block_input *input)
 {
@@ -266,15 +300,16 @@ static int encode(struct live_blocks *live, struct block_input *input, struct bl
     input->trace_id = live->trace_id;
     input->info.pid = live->pid;
     input->find_name = find_name;
+    input->find_frame = find_frame;
     input->context = live;
-    scratch->lacks_name = false;
+    scratch->lacks_name = scratch->lacks_frame = false;
     if (!scratch->encoder && !(scratch->encoder = evlog_encoder_new(LIVE_LEVEL)))
         return -ENOMEM;
     if (!read_anchors(live, input))
         return -EBADMSG;
 
     int result = evlog_block_encode(scratch->encoder, input, output);
-    if (scratch->lacks_name && live->in_use) {
+    if ((scratch->lacks_name || scratch->lacks_frame) && live->in_use) {
         scratch->lacks_name = false;
         result = read_names(live) ? evlog_block_encode(scratch->encoder, input, output) : -ENOMEM;
     }
@@ -326,6 +361,7 @@ static void forget_names(struct live_blocks *live)
     evlog_page_array_free(&live->name_chunks);
     evlog_page_array_free(&live->name_bytes);
     evlog_page_array_free(&live->name_places);
+    evlog_page_array_free(&live->frames);
 }
 
 void evlog_live_blocks_rest(struct live_blocks *live)

@@ -35,6 +35,7 @@ struct live_blocks {
     struct page_array name_chunks;
     struct page_array name_bytes;
     struct page_array name_places; /* for each id, 1 more than its entry's offset in those bytes */
+    struct page_array frames;      /* of struct live_frame, by id */
     struct live_scratch *scratch;
 };
 

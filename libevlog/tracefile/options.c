@@ -25,12 +25,20 @@ static bool set_on_full(struct options *options, struct span value)
     return choose(&options->drop, value, "wait", "drop");
 }
 
+static bool choose_on_or_off(bool *choice, struct span value)
+{
+    return choose(choice, value, "off", "on") || choose(choice, value, "no", "yes") ||
+           choose(choice, value, "false", "true") || choose(choice, value, "0", "1");
+}
+
 static bool set_cpu_time(struct options *options, struct span value)
 {
-    return choose(&options->cpu_time, value, "off", "on") ||
-           choose(&options->cpu_time, value, "no", "yes") ||
-           choose(&options->cpu_time, value, "false", "true") ||
-           choose(&options->cpu_time, value, "0", "1");
+    return choose_on_or_off(&options->cpu_time, value);
+}
+
+static bool set_stacks(struct options *options, struct span value)
+{
+    return choose_on_or_off(&options->stacks, value);
 }
 
 static bool set_clock(struct options *options, struct span value)
@@ -94,6 +102,7 @@ static const struct {
     {"flush", set_flush, "a time of 1ms or more with its unit, like 200ms"},
     {"level", set_level, "a zstd level from -100 to 22"},
     {"log-level", set_log_level, "debug, info, warn or error"},
+    {"stacks", set_stacks, "on or off"},
     {"buffer", set_buffer, "a size from 4K to 1G, like 8M"},
     {"buffer-dir", set_buffer_dir, "the path of a folder"},
     {"cpu-time", set_cpu_time, "on or off"},
@@ -130,7 +139,7 @@ static int apply(struct options *options, struct span item, const char *origin,
     return evlog_fail_with(
         failure, -EINVAL,
         "unknown option '%.*s' in %s: write key=value with commas between, for "
-        "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, clock or max-size",
+        "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, stacks, clock or max-size",
         key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
 }
 

@@ -10,6 +10,7 @@
 
 struct options {
     bool drop;
+    bool stacks;
     bool cpu_time;
     bool monotonic;
     bool has_level; /* it was given, and so is kept to even when a thread has to wait */

@@ -237,7 +237,8 @@ int evlog_output_begin(struct output *output, struct output_trace *trace)
 
 int evlog_output_append(struct output *output, struct span record, size_t reserve)
 {
-    if (output->repeating)
+    /* A part has to begin with a start record, so none is begun while no trace is open. */
+    if (output->repeating || !output->traces)
         return evlog_append_bytes(output, record, reserve);
     return add(output, (struct addition){.bytes = record, .reserve = reserve});
 }

@@ -19,6 +19,7 @@
     X(evlog_describe_with_)    \
     X(evlog_types_with_)       \
     X(evlog_thread_name)       \
+    X(evlog_stack_for)         \
     X(record)                  \
     X(begin_slowly)            \
     X(end_slowly)              \

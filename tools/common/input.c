@@ -1,8 +1,10 @@
 #include "common/input.h"
 
 #include "common/number.h"
+#include "symbols/namer.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -67,11 +69,15 @@ enum status input_open(struct input *input, const struct command *command, char 
 {
     *input = (struct input){
         .reader = evlog_reader_new(),
+        .namer = calloc(1, sizeof *input->namer),
         .shows_progress = isatty(STDERR_FILENO) && !(flags & EVLOG_READ_FOLLOW),
         .next_progress_ms = now_ms() + FIRST_PROGRESS_MS,
     };
-    if (!input->reader)
+    if (!input->reader || !input->namer) {
+        input_close(input);
         return report_no_memory();
+    }
+    evlog_reader_name_code(input->reader, namer_name, input->namer);
     allow_many_files();
 
     enum status status = add_filters(input->reader, command);
@@ -88,6 +94,7 @@ enum status input_open_again(struct input *input, const struct input *first,
                              const struct command *command, unsigned flags)
 {
     *input = *first;
+    input->namer = NULL;
     input->reader = evlog_reader_cursor(first->reader);
 
     enum status status = input->reader ? add_filters(input->reader, command) : report_no_memory();
@@ -152,4 +159,8 @@ void input_close(struct input *input)
 {
     evlog_reader_free(input->reader);
     input->reader = NULL;
+    if (input->namer)
+        namer_free(input->namer);
+    free(input->namer);
+    input->namer = NULL;
 }

@@ -18,6 +18,7 @@
 
 struct input {
     struct evlog_reader *reader;
+    struct namer *namer; /* of code for which the inputs store no names; NULL in a cursor */
     bool shows_progress; /* set if stderr is a terminal; clear it to print there while reading */
 
     bool ended;

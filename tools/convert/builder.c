@@ -76,6 +76,13 @@ static bool find_name(void *context, uint32_t id, struct block_name *name)
     return true;
 }
 
+static bool find_frame(void *context, uint32_t id, struct block_frame *frame)
+{
+    const struct built_trace *trace = context;
+
+    return trace->frames && frame_list_find(trace->frames, id, frame);
+}
+
 static void set_name(struct stream_state *state, struct span name)
 {
     state->name_size = name.size < sizeof state->name ? name.size : sizeof state->name;
@@ -135,6 +142,7 @@ static struct block_input describe_block(const struct built_stream *stream)
         .seen_cpu_ns = -1,
         .find_name = find_name,
         .context = stream->trace,
+        .find_frame = find_frame,
     };
 
     for (size_t i = 0; i < LOSS_REASONS; i++)

@@ -6,6 +6,7 @@
 #define EVLOG_TOOLS_CONVERT_BUILDER_H
 
 #include "common/output.h"
+#include "convert/frame_list.h"
 #include "format/block.h"
 
 struct builder {
@@ -20,6 +21,7 @@ struct built_trace {
     struct trace_info info; /* the caller brings it up to date before builder_end_trace() */
     struct buffer names;    /* of struct block_name; id 1 is the first */
     uint64_t stream_count;
+    const struct frame_list *frames; /* that its rows use, or NULL */
 };
 
 /* What holds between two rows of a stream, and so what a block must say of its start. */

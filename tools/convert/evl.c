@@ -23,6 +23,7 @@ struct evl {
     size_t trace_count;
     struct map name_ids; /* by a name's address and a trace's id */
     struct buffer payload;
+    struct frame_list frames;
 };
 
 static int64_t or_minus_one(int64_t figure)
@@ -85,6 +86,7 @@ static void start(void *state, const struct job *job)
         if (getrandom(&trace->id, sizeof trace->id, 0) < 0)
             output_fail(job->output, errno);
         trace->id |= 1;
+        trace->frames = &evl->frames;
         trace->info = describe(process, window);
         builder_start_trace(&evl->builder, trace);
     }
@@ -136,6 +138,22 @@ static void add_late_end(struct evl *evl, const struct evlog_event *event, uint3
                         (struct span){(const uint8_t *)payload->data, payload->size});
 }
 
+static void add_with_stack(struct evl *evl, const struct evlog_event *event, uint32_t tag)
+{
+    uint32_t id = frame_list_add(&evl->frames, evlog_event_stack(event));
+    struct buffer *payload = &evl->payload;
+
+    payload->size = 0;
+    buffer_append(payload, event->payload, event->size);
+    if (payload->failed || !id) {
+        output_fail(evl->job.output, ENOMEM);
+        return;
+    }
+    store64(payload->data + kind_of(event->kind)->stack_at, id);
+    builder_add_row(&evl->builder, event->thread->user, time_of(event), tag,
+                    (struct span){(const uint8_t *)payload->data, payload->size});
+}
+
 static void add_program_event(struct evl *evl, const struct evlog_event *event)
 {
     struct built_stream *stream = event->thread->user;
@@ -153,6 +171,8 @@ static void add_program_event(struct evl *evl, const struct evlog_event *event)
         add_word(evl, event, row_tag(ROW_MARK, 0), event->flags & MARK_FLAGS);
     if (is_late)
         add_late_end(evl, event, name);
+    else if (evlog_event_stack(event))
+        add_with_stack(evl, event, row_tag(kind, name));
     else if (event->size < row_least_size(kind))
         add_word(evl, event, row_tag(kind, name), event->value);
     else
@@ -255,7 +275,12 @@ static void finish(void *state)
     };
     struct evl *evl = state;
     const struct evlog_overview *window = evlog_reader_overview(evl->job.reader);
+    const uint8_t *symbols;
+    size_t size;
 
+    if (evlog_reader_symbols(evl->job.reader, &symbols, &size) < 0)
+        output_fail(evl->job.output, ENOMEM);
+    buffer_append(&evl->job.output->buffer, symbols, size);
     for (size_t i = 0; i < evl->trace_count; i++) {
         const struct evlog_process *process = evlog_reader_process(evl->job.reader, i);
         struct built_trace *trace = &evl->traces[i];
@@ -278,6 +303,7 @@ static void release(void *state)
     free(evl->traces);
     evlog_map_free(&evl->name_ids);
     evlog_buffer_free(&evl->payload);
+    frame_list_free(&evl->frames);
     builder_free(&evl->builder);
 }
 

@@ -5,6 +5,7 @@ convert_sources = builder_sources + files(
   'chrome.c',
   'evl.c',
   'folded.c',
+  'frame_list.c',
   'main.c',
   'otlp.c',
   'otlp_json.c',

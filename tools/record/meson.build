@@ -3,8 +3,7 @@ record_option = get_option('record').require(
   cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>'),
   error_message: 'evlog-record needs glibc 2.35 or later',
 )
-elfutils = [dependency('libdw', required: record_option), dependency('libelf', required: record_option)]
-has_record = elfutils[0].found() and elfutils[1].found()
+has_record = has_elfutils and record_option.allowed()
 if not has_record
   subdir_done()
 endif
@@ -37,6 +36,7 @@ record_sources = files(
   'main.c',
   'program.c',
   'recorder/aliases.c',
+  'recorder/code_names.c',
   'recorder/memory.c',
   'recorder/names.c',
   'recorder/processes.c',

@@ -28,10 +28,10 @@ static inline int64_t monotonic_ns(void)
 }
 
 /*
- * The preload library knows no symbols. It names a lock by places, each of which is PLACE_MARK, the
- * path of a module, PLACE_OFFSET and the address within that module in hex. A global lock has the
- * one place where it lies. Any other has those of the calls that made or first took it, innermost
- * first. The path is left out where it is that of the place before.
+ * The preload library knows no symbols. It names a lock by places, each of which is PLACE_MARK, a
+ * module as format/stack_table.h spells it, PLACE_OFFSET and the address within that module in hex.
+ * A global lock has the one place where it lies. Any other has those of the calls that made or
+ * first took it, innermost first. The module is left out where it is that of the place before.
  */
 #define PLACE_MARK '@'
 #define PLACE_OFFSET "+0x"

@@ -2,18 +2,17 @@
 #ifndef EVLOG_RECORD_SYMBOLS_H
 #define EVLOG_RECORD_SYMBOLS_H
 
-#include "base/buffer.h"
-#include "base/map.h"
+#include "symbols/namer.h"
 
 /* Starts zeroed. */
 struct symbols {
-    struct map modules;   /* by path: each one's open Dwfl */
+    struct namer namer;
     struct map variables; /* by name: a hash of the place of the first variable that had it */
 };
 
 /*
- * Appends the name for `places`, or returns false if that text is no list of places. A file that
- * has changed since `date_ns` is not the one that was loaded, and gives no symbols.
+ * Appends the name for `places`, or returns false if that text is no list of places. A file gives
+ * symbols if its build id matches or, where it has none, if it has not changed since `date_ns`.
  */
 bool symbols_name_lock(struct symbols *symbols, const char *places, int64_t date_ns,
                        struct buffer *name);

@@ -140,4 +140,6 @@ void evlog_preamble_take(struct cursor *cursor, struct block_decoder *decoder, s
     evlog_open_phases_take(cursor, block, arrays);
     take_shapes(cursor, decoder, block, arrays->shapes);
     take_names(cursor, arrays->names, block->name_count);
+    if (cursor_left(cursor))
+        block->stack_table = take_string(cursor, BLOCK_MAX_UNPACKED);
 }

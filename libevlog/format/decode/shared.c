@@ -43,7 +43,7 @@ static void use_name(struct shared_record *shared, struct usage *usage, uint32_t
 static struct usage measure(struct shared_record *shared, const struct decoded_member *member)
 {
     const struct block *all = &shared->all;
-    struct usage usage = {.text_bytes = member->thread_name.size};
+    struct usage usage = {.text_bytes = member->thread_name.size + all->stack_table.size};
 
     for (size_t row = member->first_row; row < member->first_row + member->row_count; row++) {
         uint16_t shape = all->row_shapes[row], *number = &shared->shape_numbers[shape];
@@ -78,6 +78,7 @@ static void copy_names(const struct shared_record *shared, const struct decoded_
     const struct block_name *before = NULL;
 
     block->thread_name = copy_text(arrays, member->thread_name);
+    block->stack_table = copy_text(arrays, shared->all.stack_table);
     for (size_t i = 1; i < block->name_count; i++) {
         const struct block_name *from = &shared->all.names[shared->used_names[i]];
         struct block_name *name = &arrays->names[i];

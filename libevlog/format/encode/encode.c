@@ -24,6 +24,7 @@ struct block_encoder {
     struct anchor_list kept_anchors;
     struct body body;
     struct name_list names;
+    struct stack_list stacks;
     struct table table;
     struct column_writer columns;
     struct member members[RECORD_MAX_BLOCKS];
@@ -50,6 +51,7 @@ void evlog_encoder_free(struct block_encoder *encoder)
     evlog_arena_free(&encoder->column_arena);
     evlog_arena_free(&encoder->record_arena);
     evlog_arena_free(&encoder->names.arena);
+    evlog_stack_list_free(&encoder->stacks);
     evlog_pages_free(encoder, sizeof *encoder);
 }
 
@@ -134,7 +136,7 @@ static int fill_table(struct block_encoder *encoder, struct record_contents *con
         if (!evlog_member_add_rows(&encoder->members[i], &contents->inputs[i], &encoder->table))
             return -EBADMSG;
     evlog_table_finish(&encoder->table);
-    return 0;
+    return evlog_stack_list_fill(&encoder->stacks, &encoder->table, contents->inputs) ? 0 : -ENOMEM;
 }
 
 static int fill_body(struct block_encoder *encoder, const struct record_contents *contents)
@@ -153,6 +155,10 @@ static int fill_body(struct block_encoder *encoder, const struct record_contents
     struct span preamble = {encoder->preamble, evlog_preamble_put(encoder->preamble, contents)};
     if (!preamble.size)
         return -EBADMSG;
+    encoder->body.part_count = 0;
+    evlog_body_add(&encoder->body, preamble.size - encoder->stacks.bytes.size, STYLE_TEXT);
+    for (size_t i = 0; encoder->stacks.bytes.size && i < STACK_TABLE_PARTS; i++)
+        evlog_body_add(&encoder->body, encoder->stacks.part_sizes[i], STYLE_TEXT);
     evlog_sections_join(&encoder->columns.sections, preamble, &encoder->body);
     return body_size(&encoder->body) <= BLOCK_MAX_UNPACKED ? 0 : -EBADMSG;
 }
@@ -187,6 +193,8 @@ static int put_record(struct block_encoder *encoder, uint64_t trace_id,
     size_t header_size = evlog_record_put(room, &record);
     outputs->record = (struct span){memmove(encoder->frames - header_size, room, header_size),
                                     header_size + size};
+    outputs->references = (struct record_references){
+        encoder->stacks.bytes, encoder->names.names + 1, encoder->names.count};
     return 0;
 }
 
@@ -199,6 +207,7 @@ static int encode(struct block_encoder *encoder, const struct block_input *input
                                        .anchors = &encoder->anchors,
                                        .table = &encoder->table,
                                        .names = &encoder->names,
+                                       .stack_table = &encoder->stacks.bytes,
                                        .sections = &encoder->columns.sections};
     int error;
 

@@ -12,6 +12,7 @@ size_t evlog_preamble_bound(const struct record_contents *contents)
 {
     return COUNTS_BOUND + ANCHOR_BOUND * contents->kept_anchors->count +
            MEMBER_BOUND * contents->member_count + contents->names->bytes +
+           contents->stack_table->size +
            ITEM_BOUND *
                (contents->names->count + contents->table->shape_count + contents->phase_count);
 }
@@ -155,6 +156,8 @@ size_t evlog_preamble_put(uint8_t *to, const struct record_contents *contents)
     at = put_open_phases(at, contents);
     at = put_shapes(at, table, contents->names);
     at = put_names(at, contents->names, &is_sound);
+    if (contents->stack_table->size)
+        at = put_string(at, *contents->stack_table);
     store32(to, (uint32_t)(at - to - 4));
     return is_sound ? (size_t)(at - to) : 0;
 }

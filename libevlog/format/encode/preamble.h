@@ -4,6 +4,7 @@
 
 #include "format/encode/names.h"
 #include "format/encode/sections.h"
+#include "format/encode/stacks.h"
 
 /* All that a preamble tells of. */
 struct record_contents {
@@ -15,6 +16,7 @@ struct record_contents {
     const struct anchor_list *kept_anchors; /* those that the rows need */
     const struct table *table;
     const struct name_list *names;
+    const struct span *stack_table;
     const struct sections *sections;
 };
 

@@ -73,9 +73,7 @@ void evlog_sections_join(const struct sections *sections, struct span preamble, 
     for (size_t section = 0; section < SECTION_TEXT; section++)
         to -= section_size(sections, section);
     body->start = to;
-    body->part_count = 0;
     to = put_bytes(to, preamble.data, preamble.size);
-    evlog_body_add(body, preamble.size, STYLE_TEXT);
 
     for (size_t section = 0; section < SECTIONS; section++) {
         size_t size = section_size(sections, section), added = 0;

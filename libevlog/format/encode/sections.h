@@ -44,7 +44,7 @@ static inline size_t section_size(const struct sections *sections, enum section 
     return (size_t)(sections->at[section] - sections->starts[section]);
 }
 
-/* Makes one body of the preamble and the sections. */
+/* Makes one body of the preamble and the sections. `body` has the preamble's parts already. */
 void evlog_sections_join(const struct sections *sections, struct span preamble, struct body *body);
 
 /* A code with its extra bytes. */

@@ -376,6 +376,12 @@ const char *evlog_reader_remark(const struct evlog_reader *reader, size_t index)
  */
 int evlog_reader_seal(struct evlog_reader *reader, int fd);
 
+/*
+ * Gives the records that name all the code which has been read so far, for the end of a new trace
+ * file. They last until the next call. evlog_reader_seal() writes them by itself.
+ */
+int evlog_reader_symbols(struct evlog_reader *reader, const uint8_t **records, size_t *size);
+
 /* "message", "task-begin" and so on; "complete", "live" and so on. */
 const char *evlog_kind_name(enum evlog_kind kind);
 const char *evlog_status_name(enum evlog_status status);
@@ -388,8 +394,8 @@ uint64_t evlog_event_word(const struct evlog_event *event, size_t index);
 
 /*
  * The innermost frame of the event's stack, or NULL if it has none. These kinds may have one: a
- * sample, an allocation, a lock wait, the release of a lock for which another thread was waiting,
- * and the end of a call that was slow or failed.
+ * sample, an allocation, a lock wait, the acquisition or else the release of a contended lock, and
+ * the end of a call that was slow or failed.
  */
 const struct evlog_frame *evlog_event_stack(const struct evlog_event *event);
 

@@ -63,7 +63,9 @@ const struct evlog_name *evlog_name_shown(struct block_pool *pool, const struct 
                                         ? map_find(&pool->catalog->aliases, trace->id, name->index)
                                         : NULL;
 
-    return alias ? evlog_names_get_like(pool->names, name, name_text(alias->pointer)) : name;
+    if (alias)
+        return evlog_names_get_like(pool->names, name, name_text(alias->pointer));
+    return name ? evlog_code_name_shown(pool->catalog->code, pool->names, name) : NULL;
 }
 
 static bool weigh(struct block_pool *pool, struct decoded_block *decoded, size_t weight)
@@ -80,7 +82,8 @@ bool evlog_decoded_prepare(struct block_pool *pool, struct decoded_block *decode
     const struct block *block = &decoded->block;
     size_t shapes_size = block->shape_count * sizeof(struct shape);
 
-    if (!buffer_reserve(&decoded->table, shapes_size + block->name_count * sizeof(void *))) {
+    if (!buffer_reserve(&decoded->table, shapes_size + block->name_count * sizeof(void *)) ||
+        !evlog_frames_find(&pool->frame_finder, pool->catalog->code, &decoded->block)) {
         evlog_fail_memory(pool->context);
         return false;
     }
@@ -262,6 +265,7 @@ void evlog_block_pool_recycle(struct block_pool *pool)
 void evlog_block_pool_free(struct block_pool *pool)
 {
     evlog_text_search_free(&pool->search);
+    evlog_frame_finder_free(&pool->frame_finder);
     evlog_block_pool_recycle(pool);
     while (pool->spare)
         free_decoded(evlog_decoded_new(pool));

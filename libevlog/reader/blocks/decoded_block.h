@@ -5,6 +5,7 @@
 #include "format/block.h"
 #include "reader/filter/text_search.h"
 #include "reader/index/catalog.h"
+#include "reader/stacks/frames.h"
 
 /* How the inner loop treats the rows of a shape. */
 enum action {
@@ -49,6 +50,7 @@ struct block_pool {
     struct context *context;
     struct names *names;
     struct text_search search;
+    struct frame_finder frame_finder;
     struct decoded_block *retired; /* events of the current batch point into these */
     size_t retired_weight;
     struct decoded_block *spare;
@@ -57,7 +59,8 @@ struct block_pool {
     size_t count;
 };
 
-/* What a name is shown as, which an alias may have changed. Returns NULL if there is no memory. */
+/* What a name is shown as, which an alias or a symbol may have changed. Returns NULL if there is no
+ * memory. */
 const struct evlog_name *evlog_name_shown(struct block_pool *pool, const struct trace *trace,
                                           const struct evlog_name *name);
 

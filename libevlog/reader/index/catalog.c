@@ -346,6 +346,7 @@ void evlog_catalog_free(struct catalog *catalog)
     evlog_buffer_free(&catalog->processes);
     evlog_map_free(&catalog->by_id);
     evlog_map_free(&catalog->aliases);
+    evlog_code_free(catalog->code);
     evlog_map_free(&catalog->boots);
     evlog_map_free(&catalog->stream_sizes.busy);
 }

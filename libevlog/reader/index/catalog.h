@@ -9,6 +9,7 @@
 #include "reader/index/file.h"
 #include "reader/index/shares.h"
 #include "reader/names.h"
+#include "reader/stacks/code.h"
 
 /* Sound records, one after another. The first and the last are of the region's trace. */
 struct region {
@@ -78,6 +79,7 @@ struct trace {
 struct catalog {
     struct context *context;
     struct names *names;
+    struct code *code;       /* the one part that reading adds to */
     struct buffer processes; /* of struct evlog_process *, of traces and other sources alike */
     struct buffer traces;    /* of struct trace * */
     struct map by_id;

@@ -5,6 +5,7 @@
 #include "format/anchor.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 /* A piece with this many regions joins them in pairs, so the table stays small. */
 #define MAX_REGIONS 1024
@@ -192,6 +193,24 @@ static void blame(struct piece *before, struct piece *after, const struct record
         before->damaged_bytes += skipped;
 }
 
+/* Symbols belong to no trace. Damage to them costs names, and no events. */
+static void add_symbols(struct catalog *catalog, struct file *file, uint64_t offset,
+                        const struct record *record)
+{
+    uint8_t *body = malloc(record->body_size + 1);
+
+    if (file->piece)
+        file->piece->damaged_bytes += offset - file->scanned;
+    if (offset > file->scanned)
+        file->sound_from = offset;
+    file->scanned = offset + record_size(record);
+    if (!body || (evlog_file_read(file, body, record->body_size, offset + record->header_size) ==
+                      record->body_size &&
+                  !evlog_code_add_symbols(catalog->code, record, body)))
+        evlog_fail_memory(catalog->context);
+    free(body);
+}
+
 static void add_record(struct catalog *catalog, struct file *file, uint64_t offset,
                        const struct record *record)
 {
@@ -305,7 +324,7 @@ int evlog_catalog_scan(struct catalog *catalog, struct file *file)
         if (result == 0 && record.body_size && record.type != RECORD_BLOCK)
             result = evlog_file_header(cache, file, offset, &record);
         if (result == 0 && next == NO_HEADER && offset + record_size(&record) <= file->size) {
-            add_record(catalog, file, offset, &record);
+            (record_is_symbols(&record) ? add_symbols : add_record)(catalog, file, offset, &record);
             next = file->scanned;
         }
         offset = next;

@@ -47,6 +47,20 @@ void evlog_saved_names_add(struct session *session, uint32_t id)
         save(names, id, &name);
 }
 
+bool evlog_saved_names_add_frame(struct session *session, uint32_t id,
+                                 const struct frame_entry *frame)
+{
+    struct saved_names *names = &session->names;
+
+    if (!names->is_needed || !names->is_up_to_date)
+        return !names->is_needed;
+
+    uint8_t *start = (uint8_t *)names->chunk->header;
+    names->used = (uint32_t)(evlog_frame_entry_put(start + names->used, id, frame) - start);
+    names->chunk->header->used = names->used;
+    return true;
+}
+
 bool evlog_saved_names_catch_up(struct session *session)
 {
     struct saved_names *names = &session->names;

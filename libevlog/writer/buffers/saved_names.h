@@ -23,6 +23,10 @@ bool evlog_saved_names_have_room(struct session *session, size_t size);
 /* Saves a name that is new or has a new layout. There must be room for it. */
 void evlog_saved_names_add(struct session *session, uint32_t id);
 
+/* The same for a frame of a stack. Returns false if it has to be saved later. */
+bool evlog_saved_names_add_frame(struct session *session, uint32_t id,
+                                 const struct frame_entry *frame);
+
 /* Saves the names that the process had before. Returns false if it has to be called again. */
 bool evlog_saved_names_catch_up(struct session *session);
 

@@ -5,6 +5,7 @@
 #include "base/figures.h"
 #include "base/probe.h"
 #include "writer/emit/event.h"
+#include "writer/stacks/stacks.h"
 
 #include <evlog/recording.h>
 
@@ -125,9 +126,13 @@ void evlog_recording_call_end_(uintptr_t site, const char *name, int error,
     if (!EVLOG_ON_)
         return;
 
+    uint32_t stack = stacks_may_be_on() ? evlog_stack_for(ROW_CALL_END, (uint64_t)error,
+                                                          __builtin_return_address(0))
+                                        : NO_FRAME;
     struct call_row call = {ROW_CALL_END,
                             meaning == EVLOG_RECORDING_FD ? "i64 fd" : "u64 bytes",
-                            {(uint64_t)error, 0, (uint64_t)result},
+                            {(uint64_t)error, stack, (uint64_t)result},
                             .size = 24};
-    record_call(site, name, &call);
+    if (stack != STACK_REFUSED)
+        record_call(site, name, &call);
 }

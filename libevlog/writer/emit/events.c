@@ -1,6 +1,7 @@
 /* The event calls that are one row and keep no state: all but phases and text. */
 #include "format/reading.h"
 #include "writer/emit/event.h"
+#include "writer/stacks/stacks.h"
 
 /* The text of the events that have a name only for the sake of their file and line. */
 static const char no_text[] = "";
@@ -112,10 +113,32 @@ ALWAYS_INLINE void record_word(uintptr_t site, const char *text, enum row_kind k
     record_words(site, text, kind, 1, (uint64_t[3]){word});
 }
 
-static void record_wait(uintptr_t site, const char *text, enum row_kind kind, const void *lock)
+/* The payload is the words that the kind needs, and then a stack if the event gets one. */
+NOINLINE void record_with_stack(uintptr_t site, const char *text, enum row_kind kind,
+                                uint64_t words[4], const void *caller)
 {
-    record_words_slowly(site, text, (uintptr_t)lock, 0, 0, (struct word_row){kind, 1});
+    size_t count = row_least_size(kind) / 8;
+
+    words[count] = evlog_stack_for(kind, words[0], caller);
+    if (words[count] != STACK_REFUSED)
+        record(site, text, words, 8 * (count + (words[count] != NO_FRAME)), kind);
 }
+
+NOINLINE void record_word_with_stack(uintptr_t site, const char *text, enum row_kind kind,
+                                     uint64_t word, const void *caller)
+{
+    record_with_stack(site, text, kind, (uint64_t[4]){word}, caller);
+}
+
+NOINLINE void record_alloc_with_stack(uintptr_t site, const char *text, const void *address,
+                                      size_t requested, size_t usable, const void *caller)
+{
+    record_with_stack(site, text, ROW_ALLOC, (uint64_t[4]){(uintptr_t)address, requested, usable},
+                      caller);
+}
+
+/* In a public function: the program's code, where a stack begins. */
+#define CALLER __builtin_return_address(0)
 
 void evlog_counter_(uintptr_t site, const char *name, int64_t value)
 {
@@ -147,31 +170,38 @@ void evlog_task_end_(uintptr_t site, const char *name, uint64_t id)
 
 void evlog_lock_wait_(uintptr_t site, const char *name, const void *lock)
 {
-    record_wait(site, name, ROW_LOCK_WAIT, lock);
+    record_word_with_stack(site, name, ROW_LOCK_WAIT, (uintptr_t)lock, CALLER);
 }
 
 void evlog_lock_acquired_(uintptr_t site, const char *name, const void *lock)
 {
-    if (UNLIKELY(evlog_self.waits))
-        record_wait(site, name, ROW_LOCK_ACQUIRED, lock);
+    if (UNLIKELY(evlog_self.waits || hold_may_need_stack(lock)))
+        record_word_with_stack(site, name, ROW_LOCK_ACQUIRED, (uintptr_t)lock, CALLER);
     else
         record_word(site, name, ROW_LOCK_ACQUIRED, (uintptr_t)lock);
 }
 
 void evlog_lock_failed_(uintptr_t site, const char *name, const void *lock)
 {
-    record_wait(site, name, ROW_LOCK_FAILED, lock);
+    record_word_with_stack(site, name, ROW_LOCK_FAILED, (uintptr_t)lock, CALLER);
 }
 
 void evlog_lock_released_(uintptr_t site, const void *lock)
 {
-    record_word(site, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock);
+    if (UNLIKELY(hold_may_need_stack(lock)))
+        record_word_with_stack(site, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock, CALLER);
+    else
+        record_word(site, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock);
 }
 
 void evlog_alloc_(uintptr_t site, const char *name, const void *address, size_t requested,
                   size_t usable)
 {
-    record_words(site, name, ROW_ALLOC, 3, (uint64_t[3]){(uintptr_t)address, requested, usable});
+    if (UNLIKELY(stacks_may_be_on()))
+        record_alloc_with_stack(site, name, address, requested, usable, CALLER);
+    else
+        record_words(site, name, ROW_ALLOC, 3,
+                     (uint64_t[3]){(uintptr_t)address, requested, usable});
 }
 
 void evlog_free_(uintptr_t site, const char *name, const void *address)
@@ -191,5 +221,8 @@ void evlog_call_begin_(uintptr_t site, const char *name, enum evlog_wait wait)
 
 void evlog_call_end_(uintptr_t site, int error)
 {
-    record_word(site, no_text, ROW_CALL_END, (uint64_t)error);
+    if (UNLIKELY(stacks_may_be_on()))
+        record_word_with_stack(site, no_text, ROW_CALL_END, (uint64_t)error, CALLER);
+    else
+        record_word(site, no_text, ROW_CALL_END, (uint64_t)error);
 }

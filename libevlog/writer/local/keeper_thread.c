@@ -2,6 +2,7 @@
 #include "writer/emit/names.h"
 #include "writer/local/bus_guard.h"
 #include "writer/local/keeper_state.h"
+#include "writer/stacks/frames.h"
 
 /* How often it looks for threads that have ended, and at the live file. */
 #define LOOK_NS (SECOND / 10 * 9)
@@ -80,6 +81,7 @@ static int start_trace(struct keeper *keeper, struct failure *failure)
         .is_own_process = true,
         .chunk_at = chunk_at,
         .find_name = evlog_names_for_block,
+        .find_frame = evlog_frames_for_block,
         .is_intact = is_intact,
         .on_damage = on_damage,
         .on_finish = on_finish,

@@ -1,6 +1,7 @@
 #include "lock_names.h"
 
 #include "base/hash.h"
+#include "format/stack_table.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -42,6 +43,7 @@ static struct tables *tables(void)
 struct place {
     const struct link_map *module;
     uintptr_t offset;
+    struct span build_id;
 };
 
 static void *child_of(_Atomic(void *) *slot, size_t size)
@@ -94,7 +96,9 @@ static bool find_place(const void *address, struct place *place)
 
     if (_dl_find_object((void *)address, &found) != 0)
         return false;
-    *place = (struct place){found.dlfo_link_map, (uintptr_t)address - found.dlfo_link_map->l_addr};
+    *place = (struct place){
+        found.dlfo_link_map, (uintptr_t)address - found.dlfo_link_map->l_addr,
+        loaded_build_id((uintptr_t)found.dlfo_map_start, found.dlfo_link_map->l_addr)};
     return true;
 }
 
@@ -160,12 +164,14 @@ static char *add_path_of(char *to, const char *end, const struct link_map *modul
     return length > 0 ? to + length : add_path(to, end, (const char *)getauxval(AT_EXECFN));
 }
 
-/* The path is left out if the place before has the same. */
+/* The module is left out if the place before has the same. There is room for its build id. */
 static char *add_place(char *to, const char *end, const struct place *place, bool is_first)
 {
     to = add_text(to, end, (const char[]){PLACE_MARK, '\0'});
-    if (is_first || place->module != place[-1].module)
-        to = add_path_of(to, end, place->module);
+    if (is_first || place->module != place[-1].module) {
+        to = put_build_id(add_text(to, end, MODULE_PREFIX), place->build_id);
+        to = add_path_of(add_text(to, end, ":"), end, place->module);
+    }
     return add_number(add_text(to, end, PLACE_OFFSET), end, place->offset, 16);
 }
 
@@ -195,10 +201,11 @@ static uint16_t number_of(const struct place *places, size_t count, unsigned lim
 {
     uint64_t key = 0;
 
-    /* By the module's path, since another module may later be loaded at its address. */
+    /* By the module's path and build id, since another may later be loaded at its address. */
     for (size_t i = 0; i < count; i++) {
         const char *path = places[i].module->l_name;
 
+        key = hash_pair(key, hash_bytes(places[i].build_id.data, places[i].build_id.size));
         key = hash_pair(hash_pair(key, hash_bytes(path, strlen(path))), places[i].offset);
     }
     for (uint64_t i = key;; i++) {

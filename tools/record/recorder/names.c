@@ -41,11 +41,27 @@ static void keep(struct process_names *names, uint32_t id, const struct block_na
     names->last = copy;
 }
 
+static void keep_frame(struct process_names *names, uint32_t id, struct frame_entry entry)
+{
+    struct copied_frame *page = names->frame_pages[id / FRAMES_IN_PAGE];
+
+    if (!page) {
+        page = calloc(FRAMES_IN_PAGE, sizeof *page);
+        names->frame_pages[id / FRAMES_IN_PAGE] = page;
+    }
+    if (page && !page[id % FRAMES_IN_PAGE].is_known) {
+        page[id % FRAMES_IN_PAGE].entry = entry;
+        /* Pairs with the load in process_names_find_frame(). */
+        atomic_store_explicit(&page[id % FRAMES_IN_PAGE].is_known, true, memory_order_release);
+    }
+}
+
 static void read_chunk(struct process_names *names, const struct chunk_header *chunk)
 {
     uint8_t bytes[CHUNK_SMALL];
     size_t from = CHUNK_HEADER_SIZE + names->offset, used = chunk->used;
     struct block_name name;
+    struct frame_entry frame;
     uint32_t id;
 
     if (used <= from || used > CHUNK_SMALL)
@@ -54,8 +70,14 @@ static void read_chunk(struct process_names *names, const struct chunk_header *c
     memcpy(bytes, (const uint8_t *)chunk + from, used - from);
     names->offset += (uint32_t)(used - from);
     for (struct cursor cursor = cursor_over((struct span){bytes, used - from});
-         cursor_left(&cursor) && evlog_name_entry_take(&cursor, FORMAT_VERSION, &id, &name);)
-        keep(names, id, &name);
+         cursor_left(&cursor);) {
+        if (evlog_frame_entry_take(&cursor, &id, &frame))
+            keep_frame(names, id, frame);
+        else if (evlog_name_entry_take(&cursor, FORMAT_VERSION, &id, &name))
+            keep(names, id, &name);
+        else
+            break;
+    }
 }
 
 void process_names_read(struct process_names *names)
@@ -83,6 +105,18 @@ bool process_names_find(const struct process_names *names, uint32_t id, struct b
     return copy != NULL;
 }
 
+bool process_names_find_frame(const struct process_names *names, uint32_t id,
+                              struct frame_entry *frame)
+{
+    const struct copied_frame *page =
+        id <= MAX_PROCESS_FRAME_ID ? names->frame_pages[id / FRAMES_IN_PAGE] : NULL;
+
+    if (!page || !page[id % FRAMES_IN_PAGE].is_known)
+        return false;
+    *frame = page[id % FRAMES_IN_PAGE].entry;
+    return true;
+}
+
 void process_names_free(struct process_names *names)
 {
     for (struct copied_name *copy = names->first, *next; copy; copy = next) {
@@ -91,5 +125,7 @@ void process_names_free(struct process_names *names)
     }
     for (size_t i = 0; i < sizeof names->pages / sizeof *names->pages; i++)
         free((void *)names->pages[i]);
+    for (size_t i = 0; i < sizeof names->frame_pages / sizeof *names->frame_pages; i++)
+        free(names->frame_pages[i]);
     evlog_buffer_free(&names->chunks);
 }

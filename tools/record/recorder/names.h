@@ -1,4 +1,4 @@
-/* The recorder's own copy of a process's names, which it reads from that process's chunks. */
+/* The recorder's own copy of a process's names and frames, which it reads from its chunks. */
 #ifndef EVLOG_RECORD_NAMES_H
 #define EVLOG_RECORD_NAMES_H
 
@@ -6,11 +6,18 @@
 #include "format/live.h"
 
 #define NAMES_IN_PAGE 1024
+#define FRAMES_IN_PAGE 2048
 
 struct copied_name {
     struct copied_name *_Atomic next; /* in the order of their arrival */
     struct block_name name;
     uint8_t bytes[];
+};
+
+/* It never changes once it is known. */
+struct copied_frame {
+    struct frame_entry entry;
+    atomic_bool is_known;
 };
 
 /* Starts zeroed. One thread at a time may add to it, while any number look names up. */
@@ -22,6 +29,7 @@ struct process_names {
     struct copied_name *_Atomic first;
     struct copied_name *last;
     const struct copied_name *_Atomic *_Atomic pages[MAX_NAME_ID / NAMES_IN_PAGE + 1];
+    struct copied_frame *_Atomic frame_pages[MAX_PROCESS_FRAME_ID / FRAMES_IN_PAGE + 1];
 };
 
 void process_names_add_chunk(struct process_names *names, const struct chunk_header *chunk);
@@ -30,6 +38,8 @@ void process_names_add_chunk(struct process_names *names, const struct chunk_hea
 void process_names_read(struct process_names *names);
 
 bool process_names_find(const struct process_names *names, uint32_t id, struct block_name *name);
+bool process_names_find_frame(const struct process_names *names, uint32_t id,
+                              struct frame_entry *frame);
 
 void process_names_free(struct process_names *names);
 

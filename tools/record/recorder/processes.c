@@ -29,6 +29,19 @@ static bool find_name(void *process, uint32_t id, struct block_name *name)
     return process_names_find(&((struct process *)process)->names, id, name);
 }
 
+static bool find_frame(void *process, uint32_t id, struct block_frame *frame)
+{
+    struct frame_entry entry;
+
+    return process_names_find_frame(&((struct process *)process)->names, id, &entry) &&
+           evlog_frame_entry_resolve(entry, find_name, process, frame);
+}
+
+static void name_code(void *process, const struct record_references *references)
+{
+    code_names_note_record(((struct process *)process)->recorder->code_names, references);
+}
+
 static void write_aliases(void *context, struct output *output)
 {
     struct process *process = context;
@@ -100,7 +113,9 @@ static bool start_trace(struct process *process, const struct arrival *arrival)
         .add_names = add_names,
         .read_names = read_names,
         .find_name = find_name,
+        .find_frame = find_frame,
         .before_write = write_aliases,
+        .after_write = name_code,
         .on_finish = on_finish,
     };
 

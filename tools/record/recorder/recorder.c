@@ -46,6 +46,14 @@ static bool listen_for_processes(struct recorder *recorder)
            bind(recorder->socket, (struct sockaddr *)&name, name_size) == 0;
 }
 
+static void begin_part(struct output *output, void *context)
+{
+    struct recorder *recorder = context;
+
+    aliases_repeat(output, &recorder->aliases);
+    code_names_note_part(recorder->code_names);
+}
+
 static bool make_collector(struct recorder *recorder, bool uses_counter, struct reading start)
 {
     recorder->commons = sealed_memory_new(&recorder->commons_fd, sizeof(struct commons),
@@ -55,8 +63,6 @@ static bool make_collector(struct recorder *recorder, bool uses_counter, struct 
     if (!recorder->commons || !recorder->bulletin)
         return false;
     recorder->bulletin->switches = (uint32_t)recorder->address.switches;
-    recorder->setup.output->repeat = aliases_repeat;
-    recorder->setup.output->repeat_context = &recorder->aliases;
     recorder->collector = evlog_collector_new(&(struct collector_setup){
         .output = recorder->setup.output,
         .options = recorder->setup.options,
@@ -66,7 +72,12 @@ static bool make_collector(struct recorder *recorder, bool uses_counter, struct 
         .uses_counter = uses_counter,
         .start = start,
     });
-    return recorder->collector != NULL;
+    if (!recorder->collector ||
+        !(recorder->code_names = code_names_new(recorder->collector, recorder->setup.output)))
+        return false;
+    recorder->setup.output->repeat = begin_part;
+    recorder->setup.output->repeat_context = recorder;
+    return true;
 }
 
 /* A program with an EVLOG would write a trace of its own. */
@@ -99,6 +110,7 @@ static void free_recorder(struct recorder *recorder)
         munmap(recorder->commons, sizeof *recorder->commons);
     if (recorder->bulletin)
         munmap(recorder->bulletin, sizeof *recorder->bulletin);
+    code_names_finish(recorder->code_names);
     recorder->setup.output->repeat = NULL;
     evlog_collector_free(recorder->collector);
     symbols_free(&recorder->aliases.symbols);

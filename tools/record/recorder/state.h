@@ -5,6 +5,7 @@
 #include "collector/collector.h"
 #include "collector/handshake.h"
 #include "record/recorder/aliases.h"
+#include "record/recorder/code_names.h"
 #include "record/recorder/memory.h"
 #include "record/recorder/names.h"
 #include "record/recorder/recorder.h"
@@ -59,6 +60,7 @@ struct recorder {
     struct buffer unseen;
     size_t reason_count;
     struct aliases aliases; /* belongs to whoever has the output */
+    struct code_names *code_names;
 };
 
 /* processes.c */

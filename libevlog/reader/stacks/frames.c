@@ -1,0 +1,144 @@
+#include "reader/stacks/frames.h"
+
+#include <errno.h>
+
+/*
+ * Past the first count, a new stack is cut to its innermost address, and past the second it is no
+ * stack. That bounds the reader's memory, and lets every index be a frame's id in another trace.
+ */
+#define MOST_FOR_WHOLE_STACKS (2 << 20)
+#define MOST_FRAMES (3 << 20)
+
+struct search {
+    struct code *code;
+    const struct stack_table *table;
+    const struct module **modules;
+    const struct place **places;
+    const struct evlog_frame **frames;
+    bool lacks_memory;
+};
+
+static const struct place *place_at(struct search *search, uint32_t index)
+{
+    struct table_place place = BUFFER_ITEMS(&search->table->places, struct table_place)[index];
+    const struct module **module = &search->modules[place.module];
+
+    if (!*module)
+        *module = evlog_code_module(
+            search->code, BUFFER_ITEMS(&search->table->modules, struct span)[place.module]);
+    if (*module && !search->places[index])
+        search->places[index] = evlog_code_place(search->code, *module, place.address);
+    search->lacks_memory |= !search->places[index];
+    return search->places[index];
+}
+
+/* With no caller, `root` is NO_FRAME or CUT_FRAME. Returns NULL if there are too many frames. */
+static const struct evlog_frame *intern(struct search *search, const struct evlog_frame *caller,
+                                        uint32_t root, const struct place *place, uint32_t most)
+{
+    struct code *code = search->code;
+    uint64_t key = caller ? (uintptr_t)caller : root;
+    struct map_entry *entry = map_find(&code->frames, key, (uintptr_t)place);
+
+    if (entry || !place || code->frame_count >= most)
+        return entry ? entry->pointer : NULL;
+
+    struct evlog_frame *frames = evlog_code_allocate(code, place->count * sizeof *frames);
+    if (!frames || !(entry = evlog_map_put(&code->frames, key, (uintptr_t)place))) {
+        search->lacks_memory = true;
+        return NULL;
+    }
+    for (uint32_t i = 0; i < place->count; caller = &frames[i++]) {
+        frames[i] = place->frames[i];
+        frames[i].caller = caller;
+        frames[i].index = code->frame_count++;
+        frames[i].depth = caller ? caller->depth + 1 : 0;
+        frames[i].is_cut = caller ? caller->is_cut : root == CUT_FRAME;
+    }
+    return entry->pointer = &frames[place->count - 1];
+}
+
+static const struct evlog_frame *find_stack(struct search *search, uint32_t id)
+{
+    const struct table_frame *listed = BUFFER_ITEMS(&search->table->frames, struct table_frame);
+    uint32_t missing[MAX_STACK_DEPTH];
+    size_t count = 0;
+
+    for (; id >= FIRST_FRAME && !search->frames[id - FIRST_FRAME];
+         id = listed[id - FIRST_FRAME].caller)
+        missing[count++] = id - FIRST_FRAME;
+
+    const struct evlog_frame *frame = id < FIRST_FRAME ? NULL : search->frames[id - FIRST_FRAME];
+    while (count--) {
+        frame = intern(search, frame, id, place_at(search, listed[missing[count]].place),
+                       MOST_FOR_WHOLE_STACKS);
+        if (!frame)
+            return intern(search, NULL, CUT_FRAME, place_at(search, listed[*missing].place),
+                          MOST_FRAMES);
+        search->frames[missing[count]] = frame;
+    }
+    return frame;
+}
+
+static void rewrite_shape(struct search *search, const struct block_shape *shape, size_t at)
+{
+    size_t frame_count = BUFFER_COUNT(&search->table->frames, struct table_frame);
+    /* The payloads are in the block's own memory, so they can be changed in place. */
+    uint8_t *payload = (uint8_t *)shape->payloads;
+
+    for (uint32_t i = 0, size; i < shape->count; i++, payload += size) {
+        size = shape->sizes ? shape->sizes[i] : shape->size;
+        if (size < at + 8)
+            continue;
+
+        uint64_t index = load64(payload + at) - FIRST_FRAME;
+        const struct evlog_frame *frame = index < frame_count ? search->frames[index] : NULL;
+        if (!frame && index < frame_count)
+            frame = find_stack(search, (uint32_t)index + FIRST_FRAME);
+        store64(payload + at, (uintptr_t)frame);
+    }
+}
+
+static void *make_pointers(struct buffer *pointers, size_t count)
+{
+    pointers->size = 0;
+    return evlog_buffer_extend(pointers, count * sizeof(void *));
+}
+
+bool evlog_frames_find(struct frame_finder *finder, struct code *code, struct block *block)
+{
+    const struct stack_table *table = &finder->table;
+    struct search search = {code, table, .lacks_memory = false};
+
+    if (evlog_stack_table_take(&finder->table, block->stack_table) == -ENOMEM)
+        return false;
+    if (table->frames.size) {
+        search.modules =
+            make_pointers(&finder->modules, BUFFER_COUNT(&table->modules, struct span));
+        search.places =
+            make_pointers(&finder->places, BUFFER_COUNT(&table->places, struct table_place));
+        search.frames =
+            make_pointers(&finder->frames, BUFFER_COUNT(&table->frames, struct table_frame));
+        if (!search.modules || !search.places || !search.frames)
+            return false;
+        pthread_mutex_lock(&code->lock);
+    }
+    for (const struct block_shape *at = block->shapes; at < block->shapes + block->shape_count;
+         at++) {
+        size_t offset = kind_of(at->kind)->stack_at;
+
+        if (offset && (at->sizes || at->size >= offset + 8))
+            rewrite_shape(&search, at, offset);
+    }
+    if (table->frames.size)
+        pthread_mutex_unlock(&code->lock);
+    return !search.lacks_memory;
+}
+
+void evlog_frame_finder_free(struct frame_finder *finder)
+{
+    evlog_stack_table_free(&finder->table);
+    evlog_buffer_free(&finder->modules);
+    evlog_buffer_free(&finder->places);
+    evlog_buffer_free(&finder->frames);
+}

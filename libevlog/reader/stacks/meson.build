@@ -1,0 +1,5 @@
+reader_sources += files(
+  'code.c',
+  'frames.c',
+  'own_code.c',
+)
