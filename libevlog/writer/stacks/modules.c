@@ -5,6 +5,7 @@
 #include "base/system.h"
 #include "unwind/unwind.h"
 #include "writer/emit/naming.h"
+#include "writer/process.h"
 #include "writer/stacks/code_name.h"
 
 #include <evlog.h>
