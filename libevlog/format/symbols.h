@@ -27,7 +27,7 @@ struct naming *evlog_naming_new(uint64_t address, const struct evlog_symbol *sym
 void evlog_symbols_put(struct buffer *records, const char *build_id, const struct naming **namings,
                        size_t count);
 
-/* Appends the record with no body that follows the last symbols of a file. */
+/* Appends the record with no body that ends a file whose traces were all closed. */
 void evlog_symbols_put_end(struct buffer *records);
 
 /*

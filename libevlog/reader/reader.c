@@ -412,10 +412,6 @@ int evlog_reader_seal(struct evlog_reader *reader, int fd)
     if (evlog_seal_records(&reader->index->catalog, fd) == 0)
         while (evlog_reader_next(reader, &events) > 0)
             continue;
-
-    const uint8_t *symbols;
-    size_t size;
-    if (evlog_reader_symbols(reader, &symbols, &size) == 0 && !evlog_write_all(fd, symbols, size))
-        evlog_fail(context, -errno, "cannot write the output: %s", strerror(errno));
+    evlog_seal_symbols(&reader->index->catalog, fd);
     return evlog_seal_ends(&reader->index->catalog, reader, fd);
 }

@@ -248,6 +248,8 @@ static int end_trace(struct output *output, struct output_trace *trace, enum tra
     struct output_trace **link = &output->traces;
     int error = ending ? add(output, (struct addition){.trace = trace, .ending = ending}) : 0;
 
+    output->ends_closed =
+        !error && ending == ENDING_CLOSED && !(trace->info.flags & TRACE_AFTER_CRASH);
     while (*link && *link != trace)
         link = &(*link)->next;
     if (*link)

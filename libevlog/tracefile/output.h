@@ -36,6 +36,7 @@ struct output_trace {
 
 struct output {
     struct place place;
+    bool ends_closed; /* by the latest end record, no trace has crashed or gone on elsewhere */
     _Atomic uint64_t progress; /* rises with every write that takes something; for any thread */
 
     /*

@@ -62,7 +62,8 @@ class Linked(StacksTest):
 
     def test_the_library_still_needs_only_libc_and_zstd(self):
         needed = self.run_program("readelf", "-d", BUILD / "libevlog/libevlog.so").stdout
-        names = {line.split("[")[1].split(".")[0] for line in needed.splitlines() if "NEED" in line}
+        names = {line.split("[")[1].split(".")[0]
+                 for line in needed.splitlines() if "(NEEDED)" in line}
         self.assertEqual({name for name in names if not name.startswith("ld-")},
                          {"libc", "libzstd"})
 

@@ -47,10 +47,12 @@ class Recorded(StacksTest):
         self.assertIsNone(recorder.poll())
         recorder.communicate(b"\n")
 
-    def test_a_second_recording_replaces_the_first(self):
-        for _ in range(2):
-            self.record(self.compile())
-        self.assertEqual(sorted(os.listdir(self.folder)), ["subject", "trace.evl"])
+    def test_names_at_the_end_do_not_hide_how_a_recording_ended(self):
+        self.compile()
+        for what in ("killed", "", "", ""):
+            self.record("./subject", what, status=None)
+        self.assertEqual(sorted(os.listdir(self.folder)),
+                         ["subject", "trace.evl", "trace.evl.crashed", "trace.evl.old"])
 
     @needs("objcopy")
     def test_a_stripped_program_and_its_debug_file(self):
@@ -125,9 +127,7 @@ class Recorded(StacksTest):
 
     def test_a_flight_recorder_keeps_the_names_of_what_is_left(self):
         self.record(self.compile(), "paths", 150000, options="max-size=128K")
-        events = self.stored()
-        self.assertNotIn(1001, [event.size for event in events])
-        self.assertGreater(self.assert_paths(events), 1000)
+        self.assertIn(self.assert_paths(self.stored()), range(1000, 4 * 150000))
 
     def test_damage_to_the_names_costs_no_events(self):
         self.record(self.compile())

@@ -75,6 +75,19 @@ int evlog_seal_records(struct catalog *catalog, int fd)
     return context->failure;
 }
 
+int evlog_seal_symbols(struct catalog *catalog, int fd)
+{
+    struct context *context = catalog->context;
+    struct buffer *records = &catalog->code->records;
+
+    if (!evlog_code_symbols(catalog->code))
+        evlog_fail_memory(context);
+    if (records->size && context->overview.status == EVLOG_COMPLETE)
+        evlog_symbols_put_end(records);
+    flush(context, records, fd);
+    return context->failure;
+}
+
 static void append_end(struct buffer *bytes, const struct trace *trace, enum trace_ending ending)
 {
     const struct evlog_process *process = &trace->process;

@@ -248,7 +248,6 @@ static void put_places(struct buffer *records, const struct place **places, size
                           BUFFER_COUNT(&namings, const struct naming *));
         namings.size = 0;
     }
-    evlog_symbols_put_end(records);
     records->failed |= namings.failed;
     evlog_buffer_free(&namings);
 }

@@ -257,7 +257,7 @@ void code_names_finish(struct code_names *names)
         pthread_join(names->thread, NULL);
     else
         name_all(names);
-    if (names->has_written)
+    if (names->has_written && names->output->ends_closed)
         evlog_symbols_put_end(&end);
     if (end.size)
         evlog_output_append(names->output, (struct span){(const uint8_t *)end.data, end.size}, 0);
