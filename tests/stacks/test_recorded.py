@@ -52,7 +52,7 @@ class Recorded(StacksTest):
         for what in ("killed", "", "", ""):
             self.record("./subject", what, status=None)
         self.assertEqual(sorted(os.listdir(self.folder)),
-                         ["subject", "trace.evl", "trace.evl.crashed", "trace.evl.old"])
+                         ["subject", "trace.evl", "trace.evl.crash-1", "trace.evl.old"])
 
     @needs("objcopy")
     def test_a_stripped_program_and_its_debug_file(self):

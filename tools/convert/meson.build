@@ -1,11 +1,10 @@
 # The tests make traces with the builder too.
-builder_sources = files('builder.c')
+builder_sources = files('builder.c', 'frame_list.c')
 
 convert_sources = builder_sources + files(
   'chrome.c',
   'evl.c',
   'folded.c',
-  'frame_list.c',
   'main.c',
   'otlp.c',
   'otlp_json.c',
