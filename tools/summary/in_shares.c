@@ -76,6 +76,7 @@ static bool prepare(struct shares *shares, const struct input *input, const stru
         share->all = shares;
         share->input = *input;
         share->input.reader = cursor;
+        share->input.namer = NULL;
         share->input.shows_progress &= shares->count == 0;
         wanted = evlog_reader_share(cursor, (unsigned)shares->count++, most);
         if (wanted < 2 || input_add_filters(cursor, command, false) < 0 ||
