@@ -40,6 +40,16 @@ foreach name, sources : {
   )}
 endforeach
 
+# The fast path of the compilers' hooks must leave the vector registers alone, and call nothing.
+function_hooks = static_library('function-hooks', 'writer/functions/hooks.c',
+  include_directories: private_include,
+  c_args: ['-fno-sanitize=all', '-fno-stack-protector', '-fno-lto',
+    host_machine.cpu_family() == 'x86_64' ? ['-mno-sse', '-mno-mmx'] : []],
+  override_options: ['optimization=2'],
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
 # What the writer, the reader and the tools all stand on.
 shared_parts = [parts['tracefile'], parts['format'], parts['base']]
 
@@ -51,7 +61,7 @@ never_unload = '-Wl,-z,nodelete'
 few_mappings = cc.get_supported_link_arguments('-Wl,-z,noseparate-code')
 
 libevlog = shared_library('evlog',
-  link_whole: parts['writer'],
+  link_whole: [parts['writer'], function_hooks],
   link_with: [parts['unwind'], parts['collector'], shared_parts],
   dependencies: [zstd, threads],
   link_args: [versioned, never_unload, '-Wl,-z,now', few_mappings],
@@ -61,7 +71,7 @@ libevlog = shared_library('evlog',
 )
 
 libevlog_static = static_library('evlog',
-  link_whole: [parts['writer'], parts['unwind'], parts['collector'], shared_parts],
+  link_whole: [parts['writer'], function_hooks, parts['unwind'], parts['collector'], shared_parts],
   dependencies: [zstd, threads],
   install: true,
 )

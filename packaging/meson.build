@@ -22,6 +22,14 @@ pkgconfig.generate(libevlog_reader,
   description: 'Reads evlog traces and GHC eventlogs',
   libraries_private: [zstd, threads, libm],
 )
+if has_functions
+  pkgconfig.generate(libevlog_functions,
+    description: 'Traces each function of a program that is built with -finstrument-functions',
+    requires: libevlog,
+  )
+  meson.override_dependency('evlog-functions',
+    declare_dependency(link_with: libevlog_functions, dependencies: evlog_dep))
+endif
 
 # From templates, since meson's cmake module would need CMake at build time.
 foreach file : ['evlog-config.cmake', 'evlog-config-version.cmake']

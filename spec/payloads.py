@@ -99,7 +99,7 @@ def details_of(kind: str, name: Name, payload: bytes) -> Event:
         "alloc": {"address": hex(first), "requested_bytes": second, "usable_bytes": third},
         "call-begin": {"wait": {1: "io", 2: "sleep", 3: "lock"}.get(first, "other")},
         "memory": {"heap_bytes": first or None, "rss_bytes": second or None}}
-    described_bytes = payload[{"call-begin": 8, "call-end": 16}.get(kind, len(payload)):]
-    if described_bytes and (fields := fields_of(name.layout, described_bytes)):
+    start = {"call-begin": 8, "call-end": 16}.get(kind, len(payload))
+    if payload[start:] and (fields := fields_of(name.layout, payload[start:])):
         details[kind]["fields"] = fields
     return details.get(kind, {"id" if kind.startswith("task") else "address": hex(first)})

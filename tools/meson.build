@@ -36,6 +36,7 @@ if has_view
     install: true)
 endif
 
+subdir('functions')
 subdir('record')
 if has_record
   tools += executable('evlog-record', record_sources,

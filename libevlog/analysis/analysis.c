@@ -177,9 +177,9 @@ static struct run_contents survey_run(struct living_thread *thread, struct event
         has.kinds |= KIND_BIT(event->kind);
         has.flags |= event->flags;
         *enclosing++ = names[event->depth];
-        if (event->kind == EVLOG_BEGIN) {
-            names[event->depth + 1] = event->name;
-        } else if (UNLIKELY(event->kind == EVLOG_THREAD_END)) {
+        /* Only a begin's name is ever read from here, and storing any saves a branch. */
+        names[event->depth + 1] = event->name;
+        if (UNLIKELY(event->kind == EVLOG_THREAD_END)) {
             event++;
             break;
         }

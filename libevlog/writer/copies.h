@@ -20,6 +20,9 @@
     X(evlog_types_with_)       \
     X(evlog_thread_name)       \
     X(evlog_stack_for)         \
+    X(evlog_hook_unloaded_)    \
+    X(enter_function)          \
+    X(exit_function)           \
     X(record)                  \
     X(begin_slowly)            \
     X(end_slowly)              \

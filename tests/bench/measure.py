@@ -51,9 +51,9 @@ def row(label, *figures, digits=2):
 
 
 class Bench:
-    def __init__(self, build, folder, runs, extra_peers, logs):
+    def __init__(self, build, folder, runs, extra_peers, logs, lua=None):
         self.build, self.folder, self.runs, self.extra_peers = build, folder, runs, extra_peers
-        self.logs = logs
+        self.logs, self.lua = logs, lua
         self.trace = folder / "trace.evl"
         self.missed = []
 

@@ -9,6 +9,7 @@ from evlog_test import BUILD
 from user import HERE, PROGRAMS, SLOWEST, TRACED, VERSION, StagedTest, needs, run
 
 LIBRARIES = {"evlog": "evlog.h", "evlog-reader": "evlog/summary.h"}
+INNER_HEADERS = ["evlog/recording.h", "evlog/hooks.h"]
 
 
 class InstalledTest(StagedTest):
@@ -23,7 +24,7 @@ class InstalledTest(StagedTest):
     def test_libraries_export_their_header_and_nothing_else(self):
         for library, header in LIBRARIES.items():
             with self.subTest(library):
-                headers = [header, "evlog/recording.h"] if library == "evlog" else [header]
+                headers = [header, *INNER_HEADERS] if library == "evlog" else [header]
                 code = run("cc", "-E", "-P", f"-I{self.include}",
                            *(self.include / name for name in headers))
                 declared = set(re.findall(r"\b(evlog_\w+)\)?\([^{;]*;", code))
@@ -31,8 +32,9 @@ class InstalledTest(StagedTest):
                 declared -= set(re.findall(r"\b(evlog_\w+)\([^{;]*\{", code))
                 declared -= set(re.findall(r"typedef [^;(]*\b(evlog_\w+)\(", code))
                 declared |= set(re.findall(r"extern int (evlog_\w+);", code))
-                # The first only makes a compiler's error, and the second is the preload library's.
-                declared -= {"evlog_refuse_", "evlog_recording_choose_copy_"}
+                # The first only makes a compiler's error, and other libraries have the rest.
+                declared -= {"evlog_refuse_", "evlog_recording_choose_copy_",
+                             "evlog_hook_demangle_"}
                 if library != "evlog":
                     writer = run("cc", "-E", "-P", f"-I{self.include}", self.include / "evlog.h")
                     declared -= set(re.findall(r"evlog_\w+", writer))
@@ -91,6 +93,25 @@ class InstalledTest(StagedTest):
         self.assert_writes_and_reads(build / "traced", build / "slowest")
         self.assert_writes_and_reads(build / "traced-static", build / "slowest-static")
         self.assertNotIn("libevlog", run("readelf", "-d", build / "traced-static"))
+
+    @needs("pkg-config", "cmake")
+    def test_every_function_with_pkg_config_and_cmake(self):
+        if not (self.lib / "libevlog-functions.so").exists():
+            self.skipTest("libevlog-functions is not built")
+        source, build = self.folder / "calls.c", self.folder / "build"
+        source.write_text("static int zero(void) { return 0; } int main(void) { return zero(); }")
+        (self.folder / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.16)\nproject(user C)\nfind_package(evlog REQUIRED)\n"
+            "add_executable(calls calls.c)\ntarget_link_libraries(calls evlog::functions)\n")
+        run("cmake", "-S", self.folder, "-B", build, "-GNinja",
+            f"-DCMAKE_PREFIX_PATH={self.prefix}", "-DCMAKE_C_FLAGS=-finstrument-functions")
+        run("cmake", "--build", build)
+        for program in (self.compile(source, "evlog-functions", "-finstrument-functions"),
+                        build / "calls"):
+            run(program, EVLOG=self.trace, LD_LIBRARY_PATH=self.lib)
+            self.assertEqual([event["name"] for event in self.events(self.trace)],
+                             ["main", "zero", "zero", "main"])
+            self.trace.unlink()
 
     def test_dlopen(self):
         run("cc", PROGRAMS / "loader.c", "-o", self.folder / "loader", "-ldl")

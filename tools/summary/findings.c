@@ -526,6 +526,7 @@ static const struct {
     {"baseline", find_change, false},
     {"overhead", find_overhead, false},
     {"lock", find_lock, false},
+    {"hooks", find_hook_time, false},
     {"outlier", find_outlier, false},
     {"cpu", find_hot_phase, false},
     {"function", find_hot_functions, false},

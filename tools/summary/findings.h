@@ -24,4 +24,7 @@ void say_who_held(struct draft *draft, const struct evlog_lock_summary *lock);
 void say_who_allocated(struct draft *draft, const struct evlog_memory_summary *memory);
 void say_what_failed(struct draft *draft, const struct evlog_call_summary *call);
 
+/* hook_findings.c */
+void find_hook_time(struct draft *draft, const struct report *report);
+
 #endif

@@ -31,6 +31,7 @@ summary_sources = files(
   'code.c',
   'code_findings.c',
   'findings.c',
+  'hook_findings.c',
   'memory_sites.c',
   'in_shares.c',
   'sections.c',

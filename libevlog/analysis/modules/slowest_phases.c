@@ -40,10 +40,13 @@ static const struct evlog_event *next_candidate(struct buffer rankings,
                                                 const struct evlog_event *event,
                                                 const struct evlog_event *end)
 {
-    for (const struct ranking *ranking; event < end; event++)
-        if (event->kind == EVLOG_END && UNLIKELY(!(ranking = row_find(&rankings, event->name)) ||
-                                                 event->value >= ranking->least_ns))
+    /* The kind is tested last, since a branch on it is hard to predict among nested phases. */
+    for (; event < end; event++) {
+        const struct ranking *ranking = row_find(&rankings, event->name);
+
+        if (UNLIKELY(!ranking || event->value >= ranking->least_ns) && event->kind == EVLOG_END)
             break;
+    }
     return event;
 }
 

@@ -24,7 +24,7 @@
     SYS_socket, SYS_socketpair, SYS_connect, SYS_getpeername, SYS_sendmsg, SYS_recvmsg, SYS_ppoll, \
         SYS_fcntl, SYS_openat, SYS_read, SYS_close, SYS_mmap, SYS_munmap, SYS_mremap, SYS_madvise, \
         SYS_futex, SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_getpid, SYS_gettid, SYS_tgkill,       \
-        SYS_prctl, SYS_clock_gettime, SYS_getrusage, SYS_nanosleep
+        SYS_prctl, SYS_clock_gettime, SYS_getrusage, SYS_nanosleep, SYS_sigaltstack
 
 #pragma GCC visibility push(default)
 

@@ -2,6 +2,7 @@
 #include "writer/buffers/chunks.h"
 #include "writer/copies.h"
 #include "writer/emit/event.h"
+#include "writer/functions/frames.h"
 #include "writer/local/bus_guard.h"
 #include "writer/local/keeper.h"
 
@@ -311,6 +312,7 @@ static void on_thread_exit(void *unused)
         return;
     /* An event that a cancellation or a longjmp cut short will never finish. */
     evlog_thread_leave();
+    evlog_frames_release();
     if (is_attached() && evlog_thread_enter()) {
         evlog_thread_note(self->cpu_time ? ROW_CPU : ROW_ADVANCE, 0);
         evlog_thread_leave();

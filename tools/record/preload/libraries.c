@@ -2,6 +2,8 @@
 #include "lock_names.h"
 #include "modules.h"
 
+#include <evlog/hooks.h>
+
 #include <dlfcn.h>
 
 /* Whether a wrapper passes its calls on to another library's function, such as jemalloc's. */
@@ -58,6 +60,7 @@ WRAPPER int dlclose(void *handle)
         dlinfo(handle, RTLD_DI_LINKMAP, &module) == 0 && _dl_find_object(module->l_ld, &found) == 0;
     int result = REAL(dlclose)(handle);
 
+    evlog_hook_unloaded_();
     if (is_found)
         forget_locks(found.dlfo_map_start,
                      (size_t)((char *)found.dlfo_map_end - (char *)found.dlfo_map_start));

@@ -64,6 +64,7 @@ COLD uint32_t start_recording(void)
         needs_connection = evlog_recording_held_connection_() >= 0;
         remember_loader();
         yield_to_interceptors();
+        yield_to_gprof();
         wrap_allocator();
         wrap_streams();
         watch_bypasses();

@@ -109,6 +109,7 @@ bool is_intercepted(void);
 void bypass_interceptors(void);
 void remember_environment(void);
 void yield_to_interceptors(void);
+void yield_to_gprof(void);
 void wrap_allocator(void);
 void wrap_streams(void);
 void watch_bypasses(void);
