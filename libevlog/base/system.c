@@ -28,8 +28,7 @@ bool evlog_system_has_counter(void)
 
 int64_t evlog_system_thread_cpu(uint32_t tid)
 {
-    /* The kernel's id for a thread's scheduler clock. A pthread_t may have been freed by now. */
-    return clock_ns((clockid_t)(~tid << 3 | 6));
+    return clock_ns(thread_cpu_clock(tid));
 }
 
 int64_t evlog_system_process_cpu(uint32_t pid)

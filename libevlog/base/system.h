@@ -34,6 +34,12 @@ static inline int64_t clock_ns(clockid_t clock)
 /* Whether the kernel itself keeps time by the cycle counter, and so trusts it across CPUs. */
 bool evlog_system_has_counter(void);
 
+/* The kernel's id for a thread's scheduler clock. A pthread_t may have been freed by now. */
+static inline clockid_t thread_cpu_clock(uint32_t tid)
+{
+    return (clockid_t)(~tid << 3 | 6);
+}
+
 /* The CPU clock of a thread of this process, or -1. */
 int64_t evlog_system_thread_cpu(uint32_t tid);
 bool evlog_system_thread_exists(uint32_t tid);

@@ -6,6 +6,9 @@
 
 #include <zstd.h>
 
+/* The kernel looks at CPU timers at its tick, and no kernel ticks faster than this. */
+#define MOST_SAMPLE_HZ 1000
+
 void evlog_options_default(struct options *options)
 {
     *options =
@@ -66,6 +69,25 @@ static bool set_level(struct options *options, struct span value)
     return value.size > sign && options->level >= -100 && options->level <= ZSTD_maxCLevel();
 }
 
+static bool set_sample(struct options *options, struct span value)
+{
+    struct cursor cursor = cursor_over(value);
+    bool is_on;
+    int rate = 0;
+
+    if (choose(&is_on, value, "off", "on")) {
+        options->sample_hz = is_on ? USUAL_SAMPLE_HZ : 0;
+        return true;
+    }
+    while (cursor_left(&cursor) && *cursor.at >= '0' && *cursor.at <= '9' && rate <= MOST_SAMPLE_HZ)
+        rate = rate * 10 + (*cursor.at++ - '0');
+
+    struct span unit = evlog_trim(take_bytes(&cursor, cursor_left(&cursor)));
+    options->sample_hz = evlog_is_word(unit, "khz") ? 1000 * rate : rate;
+    return rate && options->sample_hz <= MOST_SAMPLE_HZ &&
+           (evlog_is_word(unit, "hz") || evlog_is_word(unit, "khz"));
+}
+
 static bool set_buffer(struct options *options, struct span value)
 {
     return evlog_parse_size(value, &options->buffer) && options->buffer >= 4096 &&
@@ -106,6 +128,7 @@ static const struct {
     {"buffer", set_buffer, "a size from 4K to 1G, like 8M"},
     {"buffer-dir", set_buffer_dir, "the path of a folder"},
     {"cpu-time", set_cpu_time, "on or off"},
+    {"sample", set_sample, "on, off, or a rate from 1hz to 1000hz"},
     {"clock", set_clock, "auto or monotonic"},
     {"max-size", set_max_size, "none, or a size of 64K or more, like 64M"},
 };
@@ -136,11 +159,11 @@ static int apply(struct options *options, struct span item, const char *origin,
                                value.size < 80 ? (int)value.size : 80, (const char *)value.data,
                                keys[i].key, origin, keys[i].takes);
     }
-    return evlog_fail_with(
-        failure, -EINVAL,
-        "unknown option '%.*s' in %s: write key=value with commas between, for "
-        "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, stacks, clock or max-size",
-        key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
+    return evlog_fail_with(failure, -EINVAL,
+                           "unknown option '%.*s' in %s: write key=value with commas between, for "
+                           "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, "
+                           "sample, stacks, clock or max-size",
+                           key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
 }
 
 int evlog_options_parse(struct options *options, const char *text, const char *origin,

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define USUAL_SAMPLE_HZ 250
+
 struct options {
     bool drop;
     bool stacks;
@@ -16,6 +18,7 @@ struct options {
     bool has_level; /* it was given, and so is kept to even when a thread has to wait */
     int level;
     int log_level; /* the least enum evlog_level that is kept, or 0 for all */
+    int sample_hz; /* CPU samples for each second of a thread's CPU time, or 0 for none */
     int64_t flush_ns;
     uint64_t buffer;
     uint64_t max_size;         /* 0 for none */

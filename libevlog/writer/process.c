@@ -3,8 +3,10 @@
 #include "base/pages.h"
 #include "base/system.h"
 #include "tracefile/claim.h"
+#include "writer/buffers/thread.h"
 #include "writer/copies.h"
 #include "writer/local/bus_guard.h"
+#include "writer/sampling/signal.h"
 
 #include <evlog.h>
 
@@ -87,9 +89,21 @@ static void block_signals(struct guard *guard)
     sigfillset(&all);
     if (is_guarded)
         sigdelset(&all, SIGBUS);
-    pthread_sigmask(SIG_SETMASK, &all, &guard->signals);
+    pthread_sigmask(SIG_BLOCK, &all, &guard->signals);
+    if (is_guarded && sigismember(&guard->signals, SIGBUS))
+        SYSTEM(rt_sigprocmask, (long)SIG_UNBLOCK, &(uint64_t){SIGNAL_BIT(SIGBUS)}, NULL,
+               sizeof(uint64_t));
     if (is_guarded)
         evlog_bus_guard_unblock(&guard->signals);
+}
+
+/* libc would unblock the signal of the samples. */
+static void restore_signals(const struct guard *guard)
+{
+    if (has_sample_signal(&guard->signals))
+        SYSTEM(rt_sigprocmask, (long)SIG_SETMASK, &guard->signals, NULL, sizeof(uint64_t));
+    else
+        pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
 }
 
 void evlog_lock(struct guard *guard)
@@ -100,6 +114,8 @@ void evlog_lock(struct guard *guard)
             evlog_process_look_for_fork();
         if ((guard->has_blocked = !evlog_heritage.is_confined))
             block_signals(guard);
+        guard->is_outermost = !evlog_self.holds_lock;
+        evlog_self.holds_lock = true;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->cancel_state);
     }
     evlog_mutex_lock(&evlog_process.mutex);
@@ -118,8 +134,10 @@ void evlog_guard_restore(struct guard *guard)
     if (!guard)
         return;
     pthread_setcancelstate(guard->cancel_state, NULL);
+    if (guard->is_outermost)
+        evlog_self.holds_lock = false;
     if (guard->has_blocked)
-        pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
+        restore_signals(guard);
     errno = guard->saved_errno;
 }
 

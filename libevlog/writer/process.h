@@ -72,6 +72,7 @@ struct guard {
     int cancel_state;
     int saved_errno;
     bool has_blocked;
+    bool is_outermost;
 };
 
 /* Runs once, before any other use. */

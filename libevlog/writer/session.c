@@ -159,6 +159,7 @@ static bool furnish_for_open(struct session *session, struct guard *guard)
 
 void evlog_session_begin_close(struct session *session)
 {
+    evlog_timers_stop(session, NULL);
     evlog_heritage.passed_on = false;
     evlog_process.epoch = ++evlog_heritage.trace_count;
     evlog_process_become(STATE_CLOSING, false);

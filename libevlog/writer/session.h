@@ -14,6 +14,7 @@
 #include "writer/buffers/stream.h"
 #include "writer/early_threads.h"
 #include "writer/process.h"
+#include "writer/sampling/timers.h"
 
 /* A thread without a first chunk has nowhere to count its losses, so it waits longer. */
 #define NEXT_CHUNK_PATIENCE (100 * MILLISECOND)
@@ -65,6 +66,7 @@ struct session {
     struct slab stream_memory;
     struct saved_names names;
     struct pool pool;
+    struct timers timers;
     struct options options;
     char path[PATH_MAX];
     struct early_threads early;

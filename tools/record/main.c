@@ -246,6 +246,7 @@ static bool read_options(struct options *parsed, const char *text)
 
     evlog_options_default(parsed);
     parsed->stacks = true;
+    parsed->sample_hz = USUAL_SAMPLE_HZ;
     if (evlog_options_parse(parsed, getenv("EVLOG_OPTIONS"), "EVLOG_OPTIONS", &failure) == 0 &&
         evlog_options_parse(parsed, text, "--options", &failure) == 0)
         return true;

@@ -19,12 +19,16 @@
 /* The most files that a program has to load in order to be recorded. */
 #define EVLOG_RECORDING_LIBRARIES 3
 
+/* The signal by which CPU samples are taken. It is one of those that glibc keeps from programs. */
+#define EVLOG_RECORDING_SIGNAL 33
+
 /* The system calls that libevlog makes in a recorded process. It needs <sys/syscall.h>. */
 #define EVLOG_RECORDING_SYSTEM_CALLS                                                               \
     SYS_socket, SYS_socketpair, SYS_connect, SYS_getpeername, SYS_sendmsg, SYS_recvmsg, SYS_ppoll, \
         SYS_fcntl, SYS_openat, SYS_read, SYS_close, SYS_mmap, SYS_munmap, SYS_mremap, SYS_madvise, \
         SYS_futex, SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_getpid, SYS_gettid, SYS_tgkill,       \
-        SYS_prctl, SYS_clock_gettime, SYS_getrusage, SYS_nanosleep, SYS_sigaltstack
+        SYS_prctl, SYS_clock_gettime, SYS_getrusage, SYS_nanosleep, SYS_timer_create,              \
+        SYS_timer_settime, SYS_timer_delete, SYS_rt_sigreturn, SYS_rt_sigpending, SYS_sigaltstack
 
 #pragma GCC visibility push(default)
 
@@ -103,6 +107,16 @@ enum evlog_recording_result {
 /* Ends a call, as evlog_call_end() does, with its result as the field `bytes` or `fd`. */
 void evlog_recording_call_end_(uintptr_t site, const char *name, int error,
                                enum evlog_recording_result meaning, int64_t result);
+
+/*
+ * Call these after the thread has set a signal stack, and after the process has set a signal's
+ * action. They keep samples off a signal stack that is too small for them.
+ */
+void evlog_recording_signal_stack_(void);
+void evlog_recording_signal_action_(int number);
+
+/* Call it before the process changes the action of EVLOG_RECORDING_SIGNAL. It ends the samples. */
+void evlog_recording_give_up_signal_(void);
 
 /* The RSS in bytes, as the recorder last read it, or 0 if it is not known. */
 size_t evlog_recording_resident_size_(void);

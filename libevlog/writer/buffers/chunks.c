@@ -131,6 +131,21 @@ static bool has_returns(const struct session *session)
     return session->exchange->returns_posted != session->exchange->returns_taken;
 }
 
+bool evlog_thread_try_room(size_t need)
+{
+    struct guard guard;
+
+    if (evlog_self.used + need <= evlog_self.capacity)
+        return true;
+    evlog_lock(&guard);
+    if (session_is_open(evlog_self.stream->session))
+        evlog_streams_reclaim(evlog_self.stream->session);
+
+    bool is_full = must_wait(evlog_self.stream);
+    evlog_unlock(&guard);
+    return !is_full && evlog_thread_extend(need) == EXTENDED;
+}
+
 enum extension evlog_thread_extend(size_t need)
 {
     const struct stream *stream = evlog_self.stream;

@@ -5,6 +5,7 @@
 #include "writer/functions/frames.h"
 #include "writer/local/bus_guard.h"
 #include "writer/local/keeper.h"
+#include "writer/sampling/sample.h"
 
 #include <evlog.h>
 
@@ -133,15 +134,16 @@ static bool join(struct session *session, struct guard *guard, int64_t *cpu_ns)
             *cpu_ns =
                 evlog_early_threads_cpu_so_far(&session->early, stream->tid, session->start_ns);
         start_stream(stream, chunk);
+        evlog_timers_start_thread(session);
         return true;
     }
     if (chunk)
         evlog_pool_give(&session->pool, chunk);
 
-    uint64_t lost = 1 + atomic_exchange(&evlog_self.early_drops, 0);
+    uint64_t lost = !evlog_self.is_sampling + atomic_exchange(&evlog_self.early_drops, 0);
     evlog_self.loss_reason = !has_way || session_is_short(session) ? LOSS_FULL : LOSS_NO_MEMORY;
     evlog_self.loss_epoch = session->number;
-    if (session_is_open(session))
+    if (lost && session_is_open(session))
         evlog_strays_lose(session, evlog_self.loss_reason, lost);
     return false;
 }
@@ -313,6 +315,7 @@ static void on_thread_exit(void *unused)
     /* An event that a cancellation or a longjmp cut short will never finish. */
     evlog_thread_leave();
     evlog_frames_release();
+    evlog_sample_end_thread();
     if (is_attached() && evlog_thread_enter()) {
         evlog_thread_note(self->cpu_time ? ROW_CPU : ROW_ADVANCE, 0);
         evlog_thread_leave();
@@ -321,6 +324,7 @@ static void on_thread_exit(void *unused)
 
     evlog_lock(&guard);
     if (is_attached()) {
+        evlog_timers_end_thread(self->stream->session, &guard);
         evlog_thread_ask_name();
         if (!self->named)
             copy_thread_name(self->chunk->thread_name, self->name);

@@ -58,6 +58,14 @@ struct thread {
     _Atomic bool has_dropped;     /* since its last ROW_LOSS */
     _Atomic uint32_t early_drops; /* made while it had no chunk to count them in */
     struct thread_losses losses;
+
+    /* These are for sampling/sample.c, whose signal no mask keeps out. */
+    struct sampler *sampler;
+    volatile bool holds_lock; /* or is between evlog_lock() and evlog_guard_restore() */
+    volatile bool is_sampling;
+    volatile bool has_parked_sample;
+    volatile bool has_ended;
+
     char name[MAX_THREAD_NAME_SIZE + 1];
 };
 
@@ -186,6 +194,15 @@ enum extension {
     TRACE_CLOSED
 };
 enum extension evlog_thread_extend(size_t need);
+
+/* Makes room for `need` bytes, unless that takes a wait for the collector. It counts no loss. */
+bool evlog_thread_try_room(size_t need);
+
+/* Makes the thread's next event take the slow path and check in, as if it had been called in. */
+static inline void thread_call_in(void)
+{
+    evlog_self.pass = evlog_self.epoch = (uint32_t)evlog_self.epoch | (uint64_t)1 << 62;
+}
 
 /* The library's own threads are muted, since the host's allocator may emit when they start one. */
 void evlog_thread_mute(bool muted);

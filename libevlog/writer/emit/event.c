@@ -2,6 +2,7 @@
 #include "writer/emit/event.h"
 
 #include "writer/emit/interruption.h"
+#include "writer/sampling/sample.h"
 
 /* Counts the event that a jump cut short, and lets the thread make events again. */
 static void abandon_event(uintptr_t frame)
@@ -29,6 +30,8 @@ bool evlog_event_enter(uintptr_t frame)
             return evlog_thread_enter();
         abandon_event(frame);
     }
+    if (UNLIKELY(evlog_self.has_parked_sample))
+        evlog_sample_write_parked();
     call_out_prepare(&call_out);
 
     bool entered = evlog_thread_enter();

@@ -134,9 +134,10 @@ static void set_limits(uint64_t end)
     self->edge_limit = edge_limit < self->capacity ? edge_limit : self->capacity;
     if (self->cpu_time && self->cpu_due)
         self->edge_limit = 0;
-    /* A signal handler may have dropped an event since the losses were announced. */
+    /* A signal handler may have dropped an event since the losses were announced, or parked a
+     * sample. */
     atomic_signal_fence(memory_order_seq_cst);
-    if (self->has_dropped)
+    if (self->has_dropped || self->has_parked_sample)
         self->limit = self->edge_limit = 0;
 }
 

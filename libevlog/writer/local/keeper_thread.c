@@ -152,7 +152,23 @@ static bool serve(struct keeper *keeper)
     return true;
 }
 
-static void keep(struct keeper *keeper)
+/* Returns when to do it again. */
+static int64_t find_threads_to_sample(struct keeper *keeper)
+{
+    struct timers *timers = &keeper->session->timers;
+    int64_t wait_ns = evlog_timers_find_threads(keeper->session);
+    const char *untold = timers->untold;
+
+    if (untold) {
+        timers->untold = NULL;
+        evlog_unlock(NULL);
+        evlog_source_report_unseen(keeper->collector, keeper, untold);
+        evlog_lock(NULL);
+    }
+    return clock_ns(CLOCK_MONOTONIC) + wait_ns;
+}
+
+static void keep(struct keeper *keeper, int64_t find_at)
 {
     int64_t tick_at = 0, look_at = clock_ns(CLOCK_MONOTONIC) + LOOK_NS;
 
@@ -167,12 +183,17 @@ static void keep(struct keeper *keeper)
             look_around(keeper, round++);
             continue;
         }
+        if (now >= find_at) {
+            find_at = find_threads_to_sample(keeper);
+            continue;
+        }
         evlog_unlock(NULL);
         if (now >= tick_at) {
             evlog_live_memory_check(&keeper->memory);
             tick_at = now + evlog_collector_tick(keeper->collector);
         }
-        evlog_bell_sleep(&keeper->bell, ticket, EVERY_LISTENER, tick_at - now);
+        evlog_bell_sleep(&keeper->bell, ticket, EVERY_LISTENER,
+                         (tick_at < find_at ? tick_at : find_at) - now);
         evlog_bus_guard_protect_thread();
         evlog_lock(NULL);
     }
@@ -190,10 +211,12 @@ void *evlog_keeper_run(void *own_thread)
     bool has_begun = start_trace(keeper, &failure) == 0;
 
     evlog_lock(NULL);
+
+    int64_t find_at = has_begun ? find_threads_to_sample(keeper) : INT64_MAX;
     keeper->failure = failure;
     keeper->has_started = true;
     wake(&evlog_process.changed);
-    keep(keeper);
+    keep(keeper, find_at);
     evlog_unlock(NULL);
 
     /* The live file stays if the trace has no end, since it then holds the count of what was lost.

@@ -2,6 +2,8 @@
 #include "writer/buffers/thread.h"
 #include "writer/recorded/membership.h"
 #include "writer/recorded/requests.h"
+#include "writer/sampling/sample.h"
+#include "writer/sampling/signal.h"
 
 #include <evlog.h>
 #include <evlog/recording.h>
@@ -70,13 +72,52 @@ void evlog_recording_leaving_(bool is_leaving)
 
     if (!evlog_heritage.is_recorded || evlog_heritage.is_confined)
         return;
+    evlog_sample_write_parked();
     evlog_lock(&guard);
 
-    const struct session *session = recorded_session();
-    if (session && is_leaving)
+    struct session *session = recorded_session();
+    if (session && is_leaving) {
+        evlog_timers_check_thread(session, &guard);
         note_leaving(session);
+    }
     if (session)
         session->exchange->is_leaving = is_leaving;
+    evlog_unlock(&guard);
+    if (has_sample_signal(&guard.signals))
+        evlog_signal_unshield_thread();
+    errno = guard.saved_errno;
+}
+
+void evlog_recording_signal_stack_(void)
+{
+    int saved = errno;
+    stack_t stack;
+
+    if (!evlog_heritage.is_confined && evlog_heritage.options.sample_hz &&
+        !SYSTEM(sigaltstack, NULL, &stack))
+        evlog_signal_note_stack(&stack);
+    errno = saved;
+}
+
+void evlog_recording_signal_action_(int number)
+{
+    int saved = errno;
+
+    if (!evlog_heritage.is_confined)
+        evlog_signal_shield(number);
+    errno = saved;
+}
+
+void evlog_recording_give_up_signal_(void)
+{
+    struct guard guard;
+
+    if (evlog_heritage.is_confined)
+        return;
+    evlog_lock(&guard);
+    if (evlog_process.state == STATE_OPEN && evlog_process.pid == getpid())
+        evlog_timers_stop(evlog_process.session,
+                          "the CPU samples of a process that takes signal 33 by a system call");
     evlog_unlock(&guard);
 }
 

@@ -111,6 +111,10 @@ WRAPPER long syscall(long number, ...)
         if (before_prctl((int)a, b, (const void *)c))
             return after_harmless_filter(REAL(syscall)(number, ARGUMENTS));
         break;
+    case SYS_rt_sigaction:
+        if (a == EVLOG_RECORDING_SIGNAL && b && IS_PROGRAMS && is_on(RECORDING))
+            evlog_recording_give_up_signal_();
+        break;
     case SYS_unshare:
         before_new_namespaces((uint64_t)a);
         break;
