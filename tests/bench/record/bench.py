@@ -122,6 +122,24 @@ class Bench:
         row(label, f"{gain:+.2f} C", "3 C", gain <= 3,
             f"{alone:.1f} ns alone, {recorded:.1f} ns recorded; C is {counter:.1f} ns")
 
+    def sampling(self) -> None:
+        """What samples take from the thread, and all that they cost the recorder."""
+        def share(options: str) -> float:
+            before = resource.getrusage(resource.RUSAGE_CHILDREN)
+            command = [*self.record[:-1], "--options", options, "--", "./sampled"]
+            interrupted_ns, own_ns = map(int, subprocess.check_output(command).split())
+            after = resource.getrusage(resource.RUSAGE_CHILDREN)
+            all_ns = 1e9 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+            return 100 * (interrupted_ns + all_ns - own_ns) / own_ns
+
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        subprocess.run([*compiler, "-O2", str(HERE / "sampled.c"), "-o", "sampled"], check=True)
+        pairs = [(share("sample=off"), share("sample=250hz")) for _ in range(min(self.runs, 5))]
+        off, on = map(statistics.median, zip(*pairs))
+        self.has_missed |= on - off > 1
+        row("samples at 250 Hz, CPU", f"{on - off:+.2f}%", "1%", on - off <= 1,
+            f"the aim is 0.3%; interruptions and the recorder take {off:.2f}% without samples")
+
     def run(self) -> None:
         library = self.build / "libevlog"
         print(f"{'RECORDING':<28}{'COST':>8}{'AT MOST':>9}")
@@ -130,6 +148,7 @@ class Bench:
                 measure()
             else:
                 print(f"{program} is not installed, so it is not measured")
+        self.sampling()
         self.lock_pair("lock pair, evlog-record", [], self.record)
         self.lock_pair("  on two threads at once", [], self.record, "two")
         self.lock_pair("lock pair, <evlog/mutex.h>",
