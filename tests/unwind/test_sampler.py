@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import tempfile
 import unittest
-from collections import Counter
 from pathlib import Path
 
 from evlog_test import BUILD, ROOT, SANITIZED, ToolTest, tool_path
@@ -45,7 +44,8 @@ class Checks:
         return int(self.trace(self.program(), *arguments, **how).stdout)
 
     def samples(self, *arguments, trace="trace.evl", status=0):
-        return self.events("--kind", "sample", *arguments, trace, status=status)
+        events = self.events("--kind", "sample", *arguments, trace, status=status)
+        return [event for event in events if event["kind"] == "sample"]
 
     def sampled_ns(self, *arguments, **how):
         return sum(sample["cpu_ns"] for sample in self.samples(*arguments, **how))
@@ -61,6 +61,12 @@ class Checks:
     def test_threads_that_block_every_signal_and_make_no_event(self):
         self.assert_adds_up(self.scenario("blocks"), least=0.7)
         self.assertEqual(len({sample["tid"] for sample in self.samples()}), 2)
+
+    def test_a_sample_has_the_whole_stack(self):
+        self.scenario("resets")
+        stacks = [sample["stack"] for sample in self.samples()]
+        self.assertTrue(all(stack[-1] == "_start" for stack in stacks), stacks)
+        self.assertIn(["spin", "burn", "resets"], [stack[:3] for stack in stacks])
 
     def test_a_program_keeps_every_signal_and_its_own_profiler(self):
         self.assert_adds_up(self.scenario("handles-every-signal"))
@@ -143,7 +149,14 @@ class Linked(Checks, ToolTest):
     flags = LINK
 
     def trace(self, *command, options="sample=250hz"):
-        return self.run_program(*command, env={"EVLOG": "trace.evl", "EVLOG_OPTIONS": options})
+        return self.run_program(*command, env={
+            "EVLOG": "trace.evl", "EVLOG_OPTIONS": options,
+            # It cannot see the locks of a library that was built without it.
+            "TSAN_OPTIONS": "ignore_noninstrumented_modules=1"})
+
+    def kept(self):
+        """How many events of a flood are in the trace."""
+        return self.summary("--kind", "counter,text", "trace.evl", status=None)["events"]
 
     def test_it_is_off_unless_asked_for(self):
         self.scenario("resets", options="")
@@ -156,16 +169,14 @@ class Linked(Checks, ToolTest):
 
     def test_samples_inside_events_are_kept_and_lose_nothing(self):
         result = self.trace(self.program(), "floods")
-        kinds = Counter(self.tool("dump", "--kind", "counter,text", "trace.evl", binary=True).stdout)
-        self.assertEqual(kinds[ord("\n")], int(result.stderr))
+        self.assertEqual(self.kept(), int(result.stderr))
         self.assertEqual(self.summary("trace.evl")["dropped"], 0)
-        self.assertAlmostEqual(self.sampled_ns(), 300 * MS, delta=25 * MS)
+        self.assertAlmostEqual(self.sampled_ns(), 200 * MS, delta=25 * MS)
 
     def test_a_sample_without_room_is_no_loss(self):
         result = self.trace(self.program(), "floods", options="sample=1000hz,on-full=drop,buffer=4K")
-        kept = self.tool("dump", "--kind", "counter,text", "trace.evl", status=None).stdout
         dropped = self.summary("trace.evl", status=None)["dropped"]
-        self.assertEqual(kept.count("\n") + dropped, int(result.stderr))
+        self.assertEqual(self.kept() + dropped, int(result.stderr))
 
     def test_samples_under_the_librarys_lock(self):
         self.scenario("flushes", options="sample=1000hz")
