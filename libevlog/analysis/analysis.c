@@ -22,6 +22,7 @@ struct living_thread {
     struct evlog_thread_summary *row;
     int64_t start_ns;
     int64_t last_ns;
+    size_t early_events;  /* those before it was thinned */
     struct buffer phases; /* the name of the phase around an event, by the event's depth */
     LIST_ENTRY(living_thread) link;
     max_align_t module_states[];
@@ -188,6 +189,38 @@ static struct run_contents survey_run(struct living_thread *thread, struct event
     return has;
 }
 
+/* The same for a thinned thread. It lists the notable events, with no branch on what each is. */
+static struct run_contents survey_thinned_run(struct living_thread *thread, struct event_run *run,
+                                              const struct evlog_name **enclosing,
+                                              const struct evlog_event **notable)
+{
+    const struct evlog_name **names = BUFFER_ITEMS(&thread->phases, const struct evlog_name *);
+    const size_t too_deep = BUFFER_COUNT(&thread->phases, void *) - 1;
+    const struct evlog_event *event = run->first, *end = run->end;
+    const struct evlog_thread *source = thread->source;
+    struct run_contents has = {.kinds = KIND_BIT(EVLOG_BEGIN) | KIND_BIT(EVLOG_END)};
+    size_t count = 0;
+
+    _Static_assert(EVLOG_END == EVLOG_BEGIN + 1, "one comparison finds both");
+    for (; event < end && event->thread == source && event->depth < too_deep; event++) {
+        uint64_t lot = (uint64_t)event->time_ns * UINT64_C(0x9e3779b97f4a7c15);
+
+        has.flags |= event->flags;
+        *enclosing++ = names[event->depth];
+        names[event->depth + 1] = event->name;
+        notable[count] = event;
+        count += ((uint8_t)(event->kind - EVLOG_BEGIN) > 1) |
+                 ((uint64_t)event->value >= SHORT_PHASE_NS) | (lot <= UINT64_MAX / THINNING);
+    }
+    run->end = event;
+    run->notable = notable;
+    while (run->notable_count < count && !(has.kinds & KIND_BIT(EVLOG_THREAD_END)))
+        has.kinds |= KIND_BIT(notable[run->notable_count++]->kind);
+    if (has.kinds & KIND_BIT(EVLOG_THREAD_END))
+        run->end = notable[run->notable_count - 1] + 1;
+    return has;
+}
+
 /* How many events of those kinds the program made. Most runs have only such events, or none. */
 static uint64_t count_events(const struct event_run *run, struct run_contents has, uint64_t kinds)
 {
@@ -207,17 +240,23 @@ static size_t add_run(struct evlog_analysis *analysis, struct living_thread *thr
                       const struct evlog_event *events, size_t count)
 {
     const struct evlog_name *enclosing[MAX_RUN];
+    const struct evlog_event *notable[MAX_RUN];
+    /* Thinning starts at the same event however the batches fall. */
+    size_t unthinned = EVENTS_BEFORE_THINNING - thread->early_events;
     size_t kept_bytes = analysis->context.kept_bytes;
     struct event_run run = {
         .context = &analysis->context,
         .thread = thread->row,
         .thread_start_ns = thread->start_ns,
         .first = events,
-        .end = events + count,
+        .end = events + (unthinned && unthinned < count ? unthinned : count),
         .phases = enclosing,
     };
-    struct run_contents has = survey_run(thread, &run, enclosing);
+    struct run_contents has = !unthinned ? survey_thinned_run(thread, &run, enclosing, notable)
+                                         : survey_run(thread, &run, enclosing);
 
+    if (unthinned)
+        thread->early_events += (size_t)(run.end - events);
     thread->last_ns = larger(thread->last_ns, run.end[-1].time_ns);
     thread->row->events += count_events(&run, has, analysis->own_kinds);
     analysis->context.summary.probe_events += count_events(&run, has, analysis->probe_kinds);

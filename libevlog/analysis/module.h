@@ -43,7 +43,20 @@ struct event_run {
     const struct evlog_event *first;
     const struct evlog_event *end;
     const struct evlog_name *const *phases; /* for enclosing_phase() */
+
+    /* NULL unless the thread is thinned: its events, but for most of those of short phases. */
+    const struct evlog_event *const *notable;
+    size_t notable_count;
 };
+
+/*
+ * A thread with every function as a phase has millions that are too short to be slow or to be the
+ * cause of anything. Once it has had this many events it is *thinned*: one in THINNING of its short
+ * phases is notable, and stands for the others. Counts and times still come from all of them.
+ */
+#define EVENTS_BEFORE_THINNING 1000000
+#define SHORT_PHASE_NS 500
+#define THINNING 32
 
 /* The innermost phase around an event of the run, or NULL. A phase is not around its own edges. */
 static inline const struct evlog_name *enclosing_phase(const struct event_run *run,

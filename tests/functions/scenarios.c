@@ -247,11 +247,21 @@ APART int registers(void)
     return 0;
 }
 
+APART void request(int number)
+{
+    if (number % 100 == 0)
+        descend(0);
+    leaf();
+    AFTERWARDS();
+}
+
+/* The slow requests come after so many events that the summary thins the short phases. */
 APART int flood(void)
 {
-    for (int i = 0; i < 300000; i++)
+    for (int i = 0; i < 999000; i++)
         leaf();
-    descend(0);
+    for (int i = 0; i < 1000; i++)
+        request(i);
     return 0;
 }
 

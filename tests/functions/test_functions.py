@@ -170,8 +170,19 @@ class GccAfterInlining(Cases, ToolTest):
             return [finding["text"] for finding in self.summary("trace.evl")["findings"]
                     if finding["kind"] == "hooks"]
 
-        self.assertRegex(found("flood")[0], r"own in leaf: .*300,000 .*disable=")
+        self.assertRegex(found("flood")[0], r"own in leaf\b.*1,00[01],000 .*disable=")
         self.assertEqual(found("threads"), [])
+
+    def test_slow_calls_are_found_after_a_million_short_ones(self):
+        self.trace("flood")
+        summary = self.summary("trace.evl")
+        self.assertEqual([self.phases()[name]["count"] for name in ("leaf", "request")],
+                         [1_000_000, 1000])
+        self.assertEqual(summary["events"], 2 * (1_000_000 + 1000 + 10 + 2))
+        self.assertGreater(min(phase["duration_ns"] for phase in summary["slowest_phases"]
+                               if phase["name"] == "request"), 19_000_000)
+        self.assertIn(("request", "descend"),
+                      [(outlier["name"], outlier["subject"]) for outlier in summary["outliers"]])
 
     def test_it_is_recorded_too(self):
         self.tool("record", "--", self.programs / "scenarios", "jump")
@@ -181,7 +192,7 @@ class GccAfterInlining(Cases, ToolTest):
         self.run_program("gcc", "-pg", "-mfentry", SOURCES / "scenarios.c", "-o", "profiled")
         self.tool("record", "--", "./profiled", "flood")
         self.assertEqual(self.trees(), [])
-        self.assertRegex(self.run_program("gprof", "-bp", "profiled").stdout, r" 300000 .* leaf")
+        self.assertRegex(self.run_program("gprof", "-bp", "profiled").stdout, r" 1000000 .* leaf")
 
 
 if __name__ == "__main__":

@@ -40,27 +40,35 @@ static const struct evlog_event *next_candidate(struct buffer rankings,
                                                 const struct evlog_event *event,
                                                 const struct evlog_event *end)
 {
-    /* The kind is tested last, since a branch on it is hard to predict among nested phases. */
-    for (; event < end; event++) {
-        const struct ranking *ranking = row_find(&rankings, event->name);
-
-        if (UNLIKELY(!ranking || event->value >= ranking->least_ns) && event->kind == EVLOG_END)
+    for (const struct ranking *ranking; event < end; event++)
+        if (event->kind == EVLOG_END && UNLIKELY(!(ranking = row_find(&rankings, event->name)) ||
+                                                 event->value >= ranking->least_ns))
             break;
-    }
     return event;
+}
+
+static void rank_phase(struct buffer *rankings, const struct event_run *run,
+                       const struct evlog_event *end)
+{
+    struct ranking *ranking = row_of(run->context, rankings, end->name, sizeof *ranking);
+    struct phase_copy *place;
+
+    if (ranking && UNLIKELY(end->value >= ranking->least_ns) && end->opener &&
+        (place = make_place(ranking, end->value, start_of(end))))
+        require(run->context, evlog_phase_copy(place, run->thread, end));
 }
 
 static void add(void *state, const struct event_run *run)
 {
-    for (const struct evlog_event *event = run->first;
-         (event = next_candidate(*(struct buffer *)state, event, run->end)) < run->end; event++) {
-        struct ranking *ranking = row_of(run->context, state, event->name, sizeof *ranking);
-        struct phase_copy *place;
-
-        if (ranking && UNLIKELY(event->value >= ranking->least_ns) && event->opener &&
-            (place = make_place(ranking, event->value, start_of(event))))
-            require(run->context, evlog_phase_copy(place, run->thread, event));
+    if (run->notable) {
+        for (size_t i = 0; i < run->notable_count; i++)
+            if (run->notable[i]->kind == EVLOG_END)
+                rank_phase(state, run, run->notable[i]);
+        return;
     }
+    for (const struct evlog_event *event = run->first;
+         (event = next_candidate(*(struct buffer *)state, event, run->end)) < run->end; event++)
+        rank_phase(state, run, event);
 }
 
 static void merge_row(struct analysis_context *context, void *into, void *from)

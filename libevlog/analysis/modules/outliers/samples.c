@@ -14,15 +14,6 @@
 /* Less than this may be no more than the two clocks' noise. */
 #define LEAST_OFF_CPU_NS 20000
 
-/*
- * A thread with every function as a phase has millions that are far too short to be anyone's cause.
- * Once it has had this many, one in THINNING of its short phases stands for the others, and none of
- * them counts as a part of the phase around it.
- */
-#define ENDS_BEFORE_THINNING 1000000
-#define SHORT_NS 500
-#define THINNING 32
-
 struct sampler {
     struct buffer names; /* of struct sampled_phases */
     size_t bytes;
@@ -38,7 +29,6 @@ struct phase_contents {
 
 struct sampled_thread {
     struct buffer contents; /* by the depth inside the phase, so that the first is of no phase */
-    size_t end_count;
     bool has_reading;
     int64_t reading;
     int64_t reading_ns;
@@ -184,7 +174,6 @@ static void end_phase(struct sampler *sampler, const struct event_run *run,
     struct sampled_phases *phases =
         row_of(run->context, &sampler->names, end->name, sizeof *phases);
 
-    thread->end_count++;
     if (own && phases && end->value >= 0) {
         struct stratum *stratum =
             stratum_at(sampler, run->context, phases, stratum_number(end->value));
@@ -249,10 +238,9 @@ static size_t list_ordinary(const struct sampler *sampler, const struct event_ru
     const struct buffer names = sampler->names;
     const size_t depths = BUFFER_COUNT(&thread->contents, struct phase_contents);
     const struct evlog_event *event = *next, *const end = run->end;
-    const size_t most = smaller(ENDS_AT_A_TIME, ENDS_BEFORE_THINNING - thread->end_count);
     size_t count = 0;
 
-    for (; event < end && count < most; event++) {
+    for (; event < end && count < ENDS_AT_A_TIME; event++) {
         if (event->kind != EVLOG_END) {
             if (UNLIKELY(KIND_BIT(event->kind) & INNER_KINDS))
                 break;
@@ -282,12 +270,11 @@ static size_t list_ordinary(const struct sampler *sampler, const struct event_ru
 static const struct evlog_event *add_ordinary(struct sampler *sampler, const struct event_run *run,
                                               const struct evlog_event *next)
 {
-    struct sampled_thread *thread = run->thread_state;
+    const struct sampled_thread *thread = run->thread_state;
     struct phase_contents *const by_depth = BUFFER_ITEMS(&thread->contents, struct phase_contents);
     struct ordinary_end ends[ENDS_AT_A_TIME];
     size_t count = list_ordinary(sampler, run, &next, ends);
 
-    thread->end_count += count;
     for (const struct ordinary_end *end = ends; end < ends + count; end++) {
         struct phase_contents *own = &by_depth[end->event->depth + 1];
 
@@ -306,6 +293,7 @@ static void add_any(struct sampler *sampler, const struct event_run *run,
         add_inner_event(run, event);
 }
 
+/* It stands for those that were passed over, and is no part of the phase around it. */
 static void count_short_phase(struct sampler *sampler, const struct event_run *run,
                               const struct evlog_event *end)
 {
@@ -320,47 +308,27 @@ static void count_short_phase(struct sampler *sampler, const struct event_run *r
     }
 }
 
-static inline bool is_short(const struct evlog_event *event)
+static void add_notable(struct sampler *sampler, const struct event_run *run)
 {
-    return ((uint64_t)event->value < SHORT_NS) & (event->kind == EVLOG_END);
-}
+    for (size_t i = 0; i < run->notable_count; i++) {
+        const struct evlog_event *event = run->notable[i];
 
-/* The events that matter are listed first, with no branch on what each is. */
-static void add_thinned(struct sampler *sampler, const struct event_run *run,
-                        const struct evlog_event *event)
-{
-    const struct evlog_event *listed[ENDS_AT_A_TIME];
-
-    while (event < run->end) {
-        size_t count = 0;
-
-        for (; event < run->end && count < ENDS_AT_A_TIME; event++) {
-            bool is_drawn =
-                (uint64_t)event->time_ns * UINT64_C(0x9e3779b97f4a7c15) <= UINT64_MAX / THINNING;
-
-            listed[count] = event;
-            count += (event->kind != EVLOG_BEGIN) & (is_drawn | !is_short(event));
-        }
-        for (size_t i = 0; i < count; i++) {
-            if (listed[i]->opener && is_short(listed[i]))
-                count_short_phase(sampler, run, listed[i]);
-            else
-                add_any(sampler, run, listed[i]);
-        }
+        if (event->kind == EVLOG_END && event->opener && (uint64_t)event->value < SHORT_PHASE_NS)
+            count_short_phase(sampler, run, event);
+        else
+            add_any(sampler, run, event);
     }
 }
 
 static void add(void *state, const struct event_run *run)
 {
-    struct sampled_thread *thread = run->thread_state;
-    const struct evlog_event *event = run->first;
-
-    while (event < run->end && thread->end_count < ENDS_BEFORE_THINNING) {
-        event = add_ordinary(state, run, event);
-        if (event < run->end && thread->end_count < ENDS_BEFORE_THINNING)
-            add_any(state, run, event++);
+    if (run->notable) {
+        add_notable(state, run);
+        return;
     }
-    add_thinned(state, run, event);
+    for (const struct evlog_event *event = run->first;
+         (event = add_ordinary(state, run, event)) < run->end; event++)
+        add_any(state, run, event);
 }
 
 static void merge_stratum(struct sampler *sampler, struct analysis_context *context,
