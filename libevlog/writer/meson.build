@@ -23,6 +23,7 @@ writer_sources = files(
   'emit/text.c',
   'error.c',
   'functions/frames.c',
+  'functions/parking.c',
   'functions/symbols.c',
   'functions/table.c',
   'image.c',

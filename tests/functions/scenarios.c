@@ -4,6 +4,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/time.h>
@@ -138,10 +139,11 @@ APART int signals(void)
 APART int storm(void)
 {
     signal(SIGALRM, handler);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 500}, {0, 500}}, NULL);
-    while (signal_count < 40)
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+    while (signal_count < 200)
         wide();
     signal(SIGALRM, SIG_IGN);
+    printf("%d\n", signal_count);
     return 0;
 }
 

@@ -46,9 +46,8 @@ class Cases:
         how = {"cwd": self.programs, "env": {"EVLOG_OPTIONS": options}}
         if self.is_linked:
             how["env"]["EVLOG"] = str(trace)
-            self.run_program(*command, **how)
-        else:
-            self.tool("record", "--only", "sleep", "-o", trace, "--", *command, **how)
+            return self.run_program(*command, **how)
+        return self.tool("record", "--only", "sleep", "-o", trace, "--", *command, **how)
 
     def trees(self, *traces):
         """Each thread's calls."""
@@ -111,14 +110,13 @@ class Cases:
         self.assertEqual([self.phases()["descend"][key] for key in ("count", "unclosed")],
                          [10000, 0])
 
-    def test_signals_inside_the_hooks_lose_only_the_handler(self):
-        self.trace("storm")
-        summary = self.summary("trace.evl", status=None)
-        phases = {phase["name"]: phase for phase in summary["phases"]}
-        handled = phases.get("handler", {"count": 0})["count"]
-        self.assertGreaterEqual(handled + summary["dropped"] // 4, 40)
+    def test_signals_inside_the_hooks_lose_nothing(self):
+        handled = int(self.trace("storm").stdout)
+        phases = self.phases()
+        self.assertEqual(phases["handler"]["count"], handled)
         self.assertEqual(phases["leaf"]["count"], phases["wide"]["count"] + handled)
-        self.assertEqual({phase["unmatched"] for phase in phases.values()}, {0})
+        self.assertEqual({phase[key] for phase in phases.values()
+                          for key in ("unmatched", "unclosed")}, {0})
 
     def test_registers_are_kept(self):
         self.trace("registers")

@@ -5,6 +5,7 @@
 
 #define LEAST_CALLS 10000
 #define MOST_NAMED 5
+#define LONGEST_NAME 80
 
 /* An empty phase lasts as long as one event takes, which is no more than this. */
 #define DEAREST_EVENT_NS 30
@@ -27,6 +28,26 @@ static bool is_mostly_hook(const struct evlog_phase_summary *phase, double event
 {
     return is_frequent(phase) && (double)phase->durations.p50_ns <= 2 * event_ns &&
            mean_ns(phase) <= 2 * event_ns;
+}
+
+/* A template's arguments become a `*`, which leaves a name that is short and is a glob. */
+static void say_name(struct draft *draft, const char *name)
+{
+    size_t depth = 0, said = 0;
+
+    for (const char *at = name; *at && said < LONGEST_NAME; at++) {
+        bool is_operator = !depth && strncmp(at, "operator", strlen("operator")) == 0;
+        size_t size =
+            is_operator ? strlen("operator") + strspn(at + strlen("operator"), "<>-=") : 1;
+
+        depth -= depth && *at == '>';
+        if (!depth) {
+            SAY("%.*s%s", (int)size, at, *at == '<' ? "*" : "");
+            said += size;
+        }
+        depth += *at == '<';
+        at += size - 1;
+    }
 }
 
 void find_hook_time(struct draft *draft, const struct report *report)
@@ -56,8 +77,10 @@ void find_hook_time(struct draft *draft, const struct report *report)
         return;
     LEAD_TO(LINK_PHASE, named[0]->name->text);
     SAY("The time is mostly the hooks' own in ");
-    for (size_t i = 0; i < count && i < MOST_NAMED; i++)
-        SAY("%s" NAME, i ? ", " : "", named[i]->name->text);
+    for (size_t i = 0; i < count && i < MOST_NAMED; i++) {
+        SAY("%s", i ? ", " : "");
+        say_name(draft, named[i]->name->text);
+    }
     if (count > MOST_NAMED)
         SAY(" and %zu more", count - MOST_NAMED);
     SAY(": tracing those %s phases took about %s of the CPU time; the option disable=GLOB drops "

@@ -2,13 +2,14 @@
 #include "writer/functions/frames.h"
 
 #include "base/pages.h"
+#include "writer/emit/interruption.h"
 
 #include <evlog/hooks.h>
 
 #include <pthread.h>
 #include <signal.h>
 
-#define FIRST_STACK_SIZE 8192
+#define FIRST_STACK_SIZE 32768
 
 /* A frame that lies less than this below a new one is on the same stack. */
 #define SURELY_SAME_STACK 1024
@@ -99,13 +100,6 @@ static void end_abandoned(const struct hook_call *call)
         end_from(outermost);
 }
 
-static void begin_scope(const struct name *name, struct evlog_scope_ *scope)
-{
-    struct evlog_site_ site = {.literal_ = name->text, .name_ = name};
-
-    evlog_phase_begin((uintptr_t)&site, name->text, NULL, NULL, 0, scope);
-}
-
 static void push(const struct hook_call *call, const struct function *function)
 {
     struct hook_call entry = *call;
@@ -119,12 +113,23 @@ static void push(const struct hook_call *call, const struct function *function)
 
     struct frame *frame = evlog_frames.top + 1;
     *frame = (struct frame){.entry = entry};
-    if (function->name)
-        begin_scope(function->name, &frame->scope);
-    else
-        evlog_phase_drop_scope(&frame->scope);
+    begin_function_scope(function->name, &frame->scope);
     atomic_signal_fence(memory_order_seq_cst);
     evlog_frames.top = frame;
+}
+
+/* As event_enter(), but in a signal handler it may park the call instead. `key` is 0 for an exit.
+ */
+ALWAYS_INLINE bool enter_or_park(uintptr_t key, bool is_fentry, demangler *demangle)
+{
+    if (thread_is_busy() && evlog_frames.stack && !evlog_event_was_abandoned(THIS_FRAME) &&
+        evlog_parking_add(&evlog_frames.stack->parking, key, is_fentry))
+        return false;
+    if (!event_enter())
+        return false;
+    if (evlog_frames.stack)
+        evlog_parking_write(&evlog_frames.stack->parking, demangle);
+    return true;
 }
 
 NOINLINE void enter_function(const struct hook_call *call, demangler *demangle)
@@ -132,7 +137,7 @@ NOINLINE void enter_function(const struct hook_call *call, demangler *demangle)
     struct function function;
 
     FORWARD(enter_function, call, demangle);
-    if (!event_enter())
+    if (!enter_or_park(key_of(call), !call->function, demangle))
         return;
 
     bool has_room = (evlog_frames.top && evlog_frames.top != evlog_frames.stack->ceiling) || grow();
@@ -167,10 +172,10 @@ static const struct frame *find_frame(const struct hook_call *call)
     return found;
 }
 
-NOINLINE void exit_function(const struct hook_call *call)
+NOINLINE void exit_function(const struct hook_call *call, demangler *demangle)
 {
-    FORWARD(exit_function, call);
-    if (!event_enter())
+    FORWARD(exit_function, call, demangle);
+    if (!enter_or_park(0, false, demangle))
         return;
 
     const struct frame *frame = evlog_frames.top ? find_frame(call) : NULL;
@@ -182,7 +187,7 @@ FORWARDED(exit_function);
 
 void evlog_frames_exit(const struct hook_call *call)
 {
-    exit_function(call);
+    exit_function(call, evlog_hook_demangle_);
 }
 
 void evlog_frames_release(void)
@@ -191,12 +196,14 @@ void evlog_frames_release(void)
 
     if (!evlog_frames.stack)
         return;
-    if (evlog_frames.top > evlog_frames.stack->frames && EVLOG_ON_ && event_enter()) {
+    if (EVLOG_ON_ && enter_or_park(0, false, evlog_hook_demangle_)) {
         end_from(evlog_frames.stack->frames + 1);
         evlog_thread_leave();
     }
     evlog_lock(&guard);
-    evlog_pages_free(evlog_frames.stack, evlog_frames.stack->size);
+
+    struct frame_stack *stack = evlog_frames.stack;
     evlog_frames = (struct thread_frames){0};
+    evlog_pages_free(stack, stack->size);
     evlog_unlock(&guard);
 }

@@ -6,13 +6,12 @@
  * changed to catch that. Instead each frame knows where it lies on the stack, and the next hook
  * that runs above that place ends it.
  *
- * The frames are touched only inside an event, which keeps signal handlers out.
+ * The frames are touched only inside an event, which keeps signal handlers out (parking.h).
  */
 #ifndef EVLOG_WRITER_FRAMES_H
 #define EVLOG_WRITER_FRAMES_H
 
-#include "writer/emit/phases.h"
-#include "writer/functions/table.h"
+#include "writer/functions/parking.h"
 
 /* What a hook knows. For __fentry__ and __return__, `function` and `return_address` are 0. */
 struct hook_call {
@@ -30,6 +29,7 @@ struct frame {
 struct frame_stack {
     struct frame *ceiling; /* the last that there is room for */
     size_t size;
+    struct parking parking;
     _Alignas(64) struct frame frames[]; /* the first stands for all that is not instrumented */
 };
 

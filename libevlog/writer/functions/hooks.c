@@ -7,6 +7,19 @@
 
 #include <evlog/hooks.h>
 
+/* As row_try(). The calls of a handler that ran before the clock was read must be written first. */
+ALWAYS_INLINE bool try_edge(struct row *row, uint32_t tag, enum edge edge)
+{
+    uint64_t last = evlog_self.last;
+
+    if (UNLIKELY(!row_try(row, tag, 0, edge)))
+        return false;
+    if (LIKELY(!has_parked(&evlog_frames.stack->parking)))
+        return true;
+    evlog_self.last = last;
+    return false;
+}
+
 /* For a thread that has entered. Returns false if it takes the slow path, and nothing was done. */
 ALWAYS_INLINE bool try_push(const struct hook_call *call)
 {
@@ -29,7 +42,7 @@ ALWAYS_INLINE bool try_push(const struct hook_call *call)
 
     uint32_t tag = name_tag(name, ROW_BEGIN);
     if (UNLIKELY(evlog_self.phases.top == evlog_self.phases.ceiling ||
-                 !row_try(&row, tag, 0, OPENING_EDGE)))
+                 !try_edge(&row, tag, OPENING_EDGE)))
         return false;
     top[1].entry = (struct hook_call){floor, call->function, call->return_address, call->place};
     phase_open(name, head_name(tag), &top[1].scope);
@@ -56,7 +69,7 @@ ALWAYS_INLINE bool try_pop(const struct hook_call *call)
     if (top->scope.serial_) {
         /* A thread that has a limit has a stack of phases. */
         if (UNLIKELY(!evlog_self.edge_limit || evlog_self.phases.top->key != top->scope.serial_ ||
-                     !row_try(&row, ROW_END, 0, CLOSING_EDGE)))
+                     !try_edge(&row, ROW_END, CLOSING_EDGE)))
             return false;
         evlog_self.phases.top--;
         row_publish(&row);
