@@ -22,6 +22,9 @@ tools += executable('evlog-dump', dump_sources, dependencies: tool_dep, install:
 subdir('convert')
 tools += executable('evlog-convert', convert_sources, dependencies: tool_dep, install: true)
 
+subdir('ctl')
+tools += executable('evlog-ctl', ctl_sources, dependencies: tool_dep, install: true)
+
 subdir('summary')
 # evlog-view serves the same report and the same page.
 summary_dep = declare_dependency(

@@ -26,6 +26,8 @@ struct collector *evlog_collector_new(const struct collector_setup *setup)
     if (!collector)
         return NULL;
     collector->setup = *setup;
+    collector->rules = setup->options->rules;
+    collector->outcome.start_ns = setup->start.ns;
     collector->chunk_records.object_size = sizeof(struct collected_chunk);
     collector->stream_records.object_size = sizeof(struct collected_stream);
     collector->source_records.object_size = sizeof(struct source);
@@ -98,6 +100,9 @@ struct source *evlog_source_add(struct collector *collector, const struct source
         source->cpu_tick = clock_tick(&clock->view);
         source->next = collector->sources;
         collector->sources = source;
+        source->number = ++collector->source_count;
+        collector->outcome.totals.processes++;
+        trace->rules = collector->rules;
         trace->cpu_ns = cpu_since_start;
         trace->context = source;
         trace->info.clock = clock->view.counter ? TRACE_CLOCK_COUNTER : TRACE_CLOCK_MONOTONIC;
@@ -207,6 +212,7 @@ static void finish(struct source *source)
     while (*link != source)
         link = &(*link)->next;
     *link = source->next;
+    collector->outcome.totals.processes--;
     for (struct collected_chunk *chunk; (chunk = source->unreturned);) {
         source->unreturned = chunk->next;
         evlog_slab_give(&collector->chunk_records, chunk);
@@ -219,14 +225,15 @@ static void finish(struct source *source)
     evlog_mutex_lock(&collector->mutex);
 }
 
-/* Follows every process's notices, and returns a source that has only its end left to write. */
+/* Follows every process's notices, and returns a source with a switch or only its end to write. */
 static struct source *take_in_all(struct collector *collector)
 {
     struct source *done = NULL;
 
     for (struct source *source = collector->sources; source; source = source->next) {
         evlog_intake(source);
-        if (source->is_closing && !source->streams && !source->is_finishing)
+        if ((source->has_switch || (source->is_closing && !source->streams)) &&
+            !source->is_finishing && !source->is_switching)
             done = source;
     }
     return done;
@@ -275,7 +282,9 @@ static bool do_next(struct collector *collector, struct job *job, uint32_t own_b
     if (!has_job && !done && !collector->is_tending_due && !(done = take_in_all(collector)))
         return collector->queue != NULL;
     evlog_bell_stop_listening(collector->setup.bell, own_bit);
-    if (done) {
+    if (done && done->has_switch) {
+        evlog_switch_write(done);
+    } else if (done) {
         finish(done);
     } else if (has_job) {
         if (evlog_jobs_need_help(collector))

@@ -10,6 +10,7 @@
 #define EVLOG_COLLECTOR_COLLECTOR_H
 
 #include "collector/exchange.h"
+#include "tracefile/control_area.h"
 #include "tracefile/output.h"
 
 #define MAX_WORKERS 32
@@ -66,13 +67,18 @@ struct collector_setup {
 
     /* A worker calls this after each sleep, before it touches any chunk. It may be NULL. */
     void (*on_waking)(void);
+
+    /* A worker has written a phase that snapshot-on asks for. The time is of CLOCK_MONOTONIC. */
+    void (*on_slow_phase)(void *context, int64_t begin_ns);
     void *context;
 };
 
-/* What went wrong so far, over all sources. */
+/* How it has gone so far, over all sources. */
 struct collector_outcome {
     int first_error; /* of a write, as a negative errno, or 0 */
     bool has_losses;
+    int64_t start_ns; /* of CLOCK_MONOTONIC */
+    struct control_totals totals;
 };
 
 /* Returns NULL if there is no memory. */
@@ -98,6 +104,18 @@ void evlog_collector_stop(struct collector *collector);
 int64_t evlog_collector_tick(struct collector *collector);
 
 struct collector_outcome evlog_collector_outcome(struct collector *collector);
+
+/* Returns once all that was published before is written, or fails with -ETIMEDOUT. */
+int evlog_collector_flush(struct collector *collector);
+
+/* Notes in every trace, also in those to come, that these rules hold. A flush waits for that. */
+void evlog_collector_switch(struct collector *collector, const struct rules *rules);
+
+/*
+ * Copies the texts of names, each with its NUL, and then an empty one. `place` is 0 at first, and
+ * the result is the place to go on from, or 0 after the last. There is room for the longest name.
+ */
+uint64_t evlog_collector_names(struct collector *collector, uint64_t place, char *to, size_t room);
 
 /* Copies the clock's anchors into a live file's header, now and from now on. */
 void evlog_collector_use_live_header(struct collector *collector, struct live_header *header);

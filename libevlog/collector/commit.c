@@ -215,6 +215,11 @@ static void note_outcome(struct job *job, size_t index)
     collector->outcome.has_losses |= piece->error || (output->info.flags & BLOCK_LOSS);
     if (!piece->error) {
         stream->written = job->inputs[index].info.end;
+        collector->outcome.totals.events += output->events;
+        collector->outcome.totals.bytes += output->record.size;
+        for (size_t reason = 0; reason < LOSS_REASONS; reason++)
+            collector->outcome.totals.lost +=
+                output->loss_totals[reason] - stream->reported[reason];
         stream->has_gap = false;
         if (job->inputs[index].run_delay_ns)
             stream->written_run_delay_ns = job->inputs[index].run_delay_ns;
@@ -280,6 +285,9 @@ void evlog_job_perform(struct job *job)
     for (const struct piece *piece = job->pieces; piece < job->pieces + job->count; piece++)
         if ((piece->is_damaged || piece->error == -EBADMSG) && access->on_damage)
             access->on_damage(access->context, piece->chunk->number);
+    for (size_t i = 0; collector->setup.options->trigger_count && i < job->count; i++)
+        if (!job->pieces[i].error)
+            evlog_job_watch_phases(job, i);
 
     evlog_mutex_lock(&collector->mutex);
     collector->encoding_ns += job->encoding_ns;

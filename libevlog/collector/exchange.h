@@ -16,6 +16,7 @@
 #include "base/bell.h"
 #include "collector/clock_view.h"
 #include "format/live.h"
+#include "format/rules.h"
 
 /* Memory comes in segments, each of one large chunk or eight small ones. */
 #define SEGMENT_SIZE CHUNK_LARGE
@@ -60,16 +61,19 @@ struct exchange {
     _Atomic uint32_t notices_posted;
     _Atomic uint32_t returns_taken;
     _Atomic uint32_t flushes_asked;
-    _Atomic uint32_t is_closing;     /* it will post no more notices */
-    _Atomic uint32_t is_leaving;     /* it is about to exit or exec, which is no crash */
-    _Atomic int64_t leaving_cpu_ns;  /* its CPU clock then */
-    _Atomic uint32_t wants_resident; /* a fresh reading of its RSS */
-    _Atomic uint64_t wiped_tick;     /* when it found that someone had emptied its live file */
+    _Atomic uint32_t is_closing;      /* it will post no more notices */
+    _Atomic uint32_t is_leaving;      /* it is about to exit or exec, which is no crash */
+    _Atomic int64_t leaving_cpu_ns;   /* its CPU clock then */
+    _Atomic uint32_t wants_resident;  /* a fresh reading of its RSS */
+    _Atomic uint64_t wiped_tick;      /* when it found that someone had emptied its live file */
+    _Atomic uint32_t switches_posted; /* the latest is in `rules`, which the next has to wait for */
+    _Atomic int64_t switch_ns;        /* when it was made, by the collector's CLOCK_MONOTONIC */
 
     /* The collector writes these. */
     _Alignas(64) _Atomic uint32_t notices_taken;
     _Atomic uint32_t returns_posted;
     _Atomic uint32_t flushes_done;
+    _Atomic uint32_t switches_done;
     _Atomic uint32_t is_finished; /* the trace has its end, or will never get one */
     _Atomic uint32_t failed_writes;
     _Atomic int first_error; /* a negative errno, or 0 */
@@ -81,6 +85,7 @@ struct exchange {
 
     struct notice notices[NOTICE_SLOTS];
     uint32_t returns[RETURN_SLOTS];
+    struct rules rules;
 };
 
 /* The bits of `progress`. A thread that waits for its own chunks listens for its stream's. */
@@ -93,9 +98,20 @@ static inline uint32_t progress_of_stream(uint64_t stream)
 
 /* One for each collector, which alone may write to it. */
 struct bulletin {
-    _Atomic uint32_t switches; /* of a recording: see evlog/recording.h */
+    _Atomic uint32_t switches;      /* of a recording: see evlog/recording.h */
+    _Atomic uint16_t rules_version; /* of a recording; it rises by 2 once new rules are in place */
     struct posted_view clock;
+    struct rules rules[2];
 };
+
+/* The rules of this version are those of the recorder's options. */
+#define FIRST_RULES_VERSION 2
+
+/* A copy of them is sound if the version is still the same afterwards. */
+static inline size_t place_of_rules(uint32_t version)
+{
+    return version / 2 % 2;
+}
 
 /* The collector's first worker listens for this bit of the bell that calls the workers. */
 #define FIRST_WORKER 1U

@@ -21,6 +21,7 @@ static void finish_flush(struct source *source)
 {
     struct exchange *exchange = source->access.exchange;
 
+    source->flushes_ended = source->flushes_begun;
     if (exchange->flushes_done != source->flush_asked) {
         exchange->flushes_done = source->flush_asked;
         evlog_bell_ring(&exchange->progress, PROGRESS_OF_ALL);
@@ -32,6 +33,7 @@ void evlog_flush_begin(struct source *source, uint32_t asked)
     if (source->flush_streams || (!source->wants_flush && asked == source->flush_asked))
         return;
     source->wants_flush = false;
+    source->flushes_begun++;
     source->flush_asked = asked;
     for (struct collected_stream *stream = source->streams; stream; stream = stream->next) {
         /* Its last block could not be written before. */

@@ -287,6 +287,7 @@ void evlog_intake(struct source *source)
     uint32_t flushes_asked = exchange->flushes_asked;
     int error = follow_notices(source);
 
+    evlog_switch_take(source);
     if (source->unreturned) {
         post_returns(source);
         evlog_bell_ring(&exchange->progress, EVERY_LISTENER);

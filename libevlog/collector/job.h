@@ -27,6 +27,15 @@ struct piece {
     char thread_name[MAX_THREAD_NAME_SIZE + 1];
 };
 
+#define KNOWN_PAIRS 64
+
+/* The phases that are open at a row, for slow_phases.c. */
+struct phase_watch {
+    uint64_t pairs[KNOWN_PAIRS]; /* the ids of a begin and an end that have one text */
+    uint64_t ticks[MAX_DEPTH];
+    uint32_t ids[MAX_DEPTH];
+};
+
 /* Each worker has one. The three arrays go together. */
 struct job {
     struct source *source;
@@ -42,6 +51,7 @@ struct job {
     struct piece pieces[MAX_PIECES];
     struct block_input inputs[MAX_PIECES];
     struct block_output outputs[MAX_PIECES];
+    struct phase_watch watch;
 };
 
 /* jobs.c. It needs the lock. Returns false if there is nothing to do. */
@@ -69,6 +79,9 @@ int evlog_job_encode(struct job *job, size_t first, size_t count);
 
 /* Chooses the zstd level for the next job. It needs the lock. */
 int evlog_job_choose_level(struct collector *collector, const struct collected_stream *stream);
+
+/* slow_phases.c: tells the owner of those in a piece that has been written. It needs no lock. */
+void evlog_job_watch_phases(struct job *job, size_t index);
 
 /* commit.c: encodes, writes and settles a job. It needs the lock, and lets go of it meanwhile. */
 void evlog_job_perform(struct job *job);

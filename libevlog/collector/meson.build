@@ -3,6 +3,7 @@ collector_sources = files(
   'clock_view.c',
   'collector.c',
   'commit.c',
+  'control.c',
   'cpu_curve.c',
   'encoding.c',
   'flush.c',
@@ -11,6 +12,8 @@ collector_sources = files(
   'jobs.c',
   'piece.c',
   'sampling.c',
+  'slow_phases.c',
+  'steering.c',
   'tally.c',
   'unseen.c',
 )

@@ -77,6 +77,7 @@ struct source {
     struct source *next;
     struct collector *collector;
     struct source_access access;
+    uint32_t number;      /* counts from 1 */
     struct anchor origin; /* the trace's time 0, on the collector's clock */
 
     uint32_t notices_taken;
@@ -102,6 +103,15 @@ struct source {
     bool wants_flush;
     unsigned flush_streams; /* that the flush in progress still waits for */
     uint32_t flush_asked;   /* the request that it answers */
+    uint64_t flushes_begun;
+    uint64_t flushes_ended;
+    uint64_t flush_owed; /* the one that evlog_collector_flush() waits for */
+
+    uint32_t switches_taken;
+    bool has_switch;   /* in the next two, which is still to be written */
+    bool is_switching; /* a worker is writing one */
+    int64_t switch_ns;
+    struct rules next_rules;
 
     _Atomic int64_t cpu_ns; /* the process's CPU clock, at `cpu_tick` */
     uint64_t cpu_tick;
@@ -117,6 +127,8 @@ struct collector {
     struct condition settled; /* a job has been */
 
     struct source *sources;
+    uint32_t source_count;          /* ever added */
+    struct rules rules;             /* with which a new source starts */
     struct collected_stream *queue; /* of the streams that may have a job */
     struct collected_stream *queue_end;
     struct slab chunk_records;
@@ -220,6 +232,14 @@ void evlog_sample_first(struct collected_stream *stream);
 /* The thread's name in the OS. It needs no lock. Returns false if it is not known. */
 bool evlog_sample_name(const struct source *source, uint32_t tid,
                        char name[MAX_THREAD_NAME_SIZE + 1]);
+
+/* steering.c */
+
+/* Takes the switch that the process has posted, if there is one. */
+void evlog_switch_take(struct source *source);
+
+/* Writes the switch that the source has. It lets go of the lock meanwhile. */
+void evlog_switch_write(struct source *source);
 
 /* unseen.c */
 bool evlog_unseen_add(struct source *source, const char *why);

@@ -30,4 +30,5 @@ format_sources = files(
   'plane.c',
   'record.c',
   'symbols.c',
+  'rules.c',
 )

@@ -123,6 +123,21 @@ static uint8_t *put_shared(uint8_t *to, const struct shared_info *shared)
     return put_bytes(put_varint(to, shared->count), shared->list.data, shared->list.size);
 }
 
+static void take_switch(struct cursor *cursor, struct switch_info *switched)
+{
+    switched->time_ns = take_time(cursor, 0, MAX_TIME_NS);
+    switched->is_paused = take_fixed(cursor, 1) & 1;
+    switched->log_level = (uint8_t)take_fixed(cursor, 1);
+    switched->list = take_string(cursor, RECORD_MAX_HEADER);
+}
+
+static uint8_t *put_switch(uint8_t *to, const struct switch_info *switched)
+{
+    to = put_fixed(to, (uint64_t)switched->time_ns, 8);
+    to = put_fixed(to, switched->is_paused, 1);
+    return put_string(put_fixed(to, switched->log_level, 1), switched->list);
+}
+
 /* A record has the version in which its type last changed. */
 static uint8_t latest_version(uint8_t type)
 {
@@ -153,6 +168,8 @@ static int take_fields(struct cursor *cursor, struct record *record)
     } else if (record_is_symbols(record)) {
         record->symbols.unpacked_size = (uint32_t)take_at_most(cursor, MAX_SYMBOLS_UNPACKED);
         record->symbols.build_id = take_string(cursor, 2 * (size_t)MAX_BUILD_ID_SIZE);
+    } else if (record->type == RECORD_SWITCH) {
+        take_switch(cursor, &record->switched);
     } else if (record->flags & RECORD_REQUIRED) {
         return -EPROTONOSUPPORT;
     }
@@ -199,6 +216,8 @@ size_t evlog_record_put(uint8_t *to, const struct record *record)
         at = put_block(at, &record->block);
     else if (record->type == RECORD_SHARED)
         at = put_shared(at, &record->shared);
+    else if (record->type == RECORD_SWITCH)
+        at = put_switch(at, &record->switched);
     else if (record->type == RECORD_ALIAS)
         at = put_string(put_string(at, record->alias.from), record->alias.to);
     else if (record->type == RECORD_SYMBOLS)

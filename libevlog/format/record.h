@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/checksum.h"
+#include "format/rules.h"
 
 #define FORMAT_VERSION 2
 
@@ -27,7 +28,8 @@ enum record_type {
     RECORD_END,       /* closes a trace or a part, and repeats what its start said */
     RECORD_ALIAS,     /* another text to show for a name, throughout its trace */
     RECORD_SHARED,    /* several small blocks with one body */
-    RECORD_SYMBOLS    /* the names of code in one module; it belongs to no trace */
+    RECORD_SYMBOLS,   /* the names of code in one module; it belongs to no trace */
+    RECORD_SWITCH     /* the rules that hold for a trace from some time on */
 };
 
 /* A reader that does not know the record's type must refuse the trace. */
@@ -124,6 +126,13 @@ struct symbols_info {
     struct span build_id; /* in hex */
 };
 
+struct switch_info {
+    int64_t time_ns;
+    bool is_paused;
+    uint8_t log_level;
+    struct span list; /* as in struct rules */
+};
+
 struct record {
     uint8_t version;
     uint8_t type;
@@ -138,6 +147,7 @@ struct record {
         struct shared_info shared;
         struct alias_info alias;
         struct symbols_info symbols;
+        struct switch_info switched;
     };
 };
 

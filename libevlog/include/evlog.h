@@ -56,10 +56,22 @@ int evlog_flush(void);
 /* Finishes the file, as exit() does. Fails if a write failed. Safe while other threads emit. */
 int evlog_close(void);
 
+/* Switches the names that match on or off, also those that come later. The last match wins. */
+int evlog_enable(const char *glob, bool on);
+
+/* Nothing begins in a pause. A phase, a call or a hold that is open still gets its end. */
+int evlog_pause(void);
+int evlog_resume(void);
+
+/* Writes the `last` of the trace, like "10s", or with NULL all of it, as one sealed file. */
+int evlog_snapshot(const char *path, const char *last);
+
 /* The calling thread's last failure, valid until its next one. */
 const char *evlog_error(void);
 
+/* Whether a trace is open and not paused. */
 bool evlog_enabled(void);
+
 const char *evlog_version(void);
 
 /* Names the calling thread, in up to 63 bytes. May come before the open. */
@@ -194,6 +206,10 @@ EVLOG_INLINE_ int evlog_disabled_(const char *first, const char *second)
 #define evlog_open(path, options) evlog_disabled_(path, options)
 #define evlog_flush() evlog_disabled_("", "")
 #define evlog_close() evlog_disabled_("", "")
+#define evlog_enable(glob, on) evlog_disabled_(glob, (on) ? "" : "off")
+#define evlog_pause() evlog_disabled_("", "")
+#define evlog_resume() evlog_disabled_("", "")
+#define evlog_snapshot(path, last) evlog_disabled_(path, last)
 #define evlog_error() ""
 #define evlog_enabled() false
 #define evlog_version() EVLOG_VERSION
@@ -209,7 +225,8 @@ EVLOG_INLINE_ int evlog_disabled_(const char *first, const char *second)
 #define EVLOG_ON_ __builtin_expect(__atomic_load_n(&evlog_active_, __ATOMIC_RELAXED), 0)
 #define EVLOG_WHERE_(...) EVLOG_SITE_(__VA_ARGS__)
 
-#define evlog_enabled() (EVLOG_ON_ != 0)
+#define evlog_enabled() \
+    (__builtin_expect(__atomic_load_n(&evlog_active_, __ATOMIC_RELAXED) == 1, 0) != 0)
 
 #define evlog_log(level, ...) \
     EVLOG_LOG_AS_(EVLOG_JOIN_(evlog_level_, __COUNTER__), level, __VA_ARGS__)

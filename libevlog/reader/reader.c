@@ -7,6 +7,7 @@
 #include "reader/events/merge.h"
 #include "reader/filter/selection.h"
 #include "reader/index/seal.h"
+#include "reader/index/switches.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,6 +37,7 @@ struct evlog_reader {
     struct filter filter;
     struct merge merge;
     struct selection selection;
+    struct buffer off; /* of struct evlog_off */
     enum reader_state state;
     unsigned flags;
     int64_t from_ns;
@@ -100,6 +102,7 @@ void evlog_reader_free(struct evlog_reader *reader)
         evlog_selection_free(&reader->selection, &reader->merge.batch);
     evlog_merge_free(&reader->merge);
     evlog_filter_free(context, &reader->filter);
+    evlog_release_buffer(context, &reader->off);
     if (reader->owns_index) {
         evlog_catalog_free(&reader->index->catalog);
         evlog_inputs_free(&reader->index->inputs);
@@ -266,6 +269,7 @@ int evlog_reader_start(struct evlog_reader *reader, unsigned flags)
                         : flags;
     reader->state = READER_STARTED;
     update_overview(reader);
+    evlog_switches_list_off(&reader->index->catalog, &reader->context, &reader->off);
     return reader->context.failure;
 }
 
@@ -290,6 +294,9 @@ static int finish(struct evlog_reader *reader)
     reader->state = READER_DONE;
     update_overview(reader);
     evlog_merge_remark(&reader->merge);
+    evlog_switches_list_off(&reader->index->catalog, context, &reader->off);
+    if (reader->owns_index)
+        evlog_switches_remark(context, &reader->off);
     if (reader->from_ns > context->overview.to_ns)
         evlog_remark(context, "--from (%.9g s) is after the end (%.9g s)",
                      (double)reader->from_ns / 1e9, (double)context->overview.to_ns / 1e9);
@@ -379,6 +386,19 @@ const struct evlog_process *evlog_reader_process(const struct evlog_reader *read
     const struct schedule *schedule = &reader->merge.schedule;
 
     return index < cursor_count(schedule) ? &cursor_at(schedule, index)->process : NULL;
+}
+
+bool evlog_reader_switch(const struct evlog_reader *reader, const struct evlog_process *process,
+                         size_t index, struct evlog_switch *found)
+{
+    return evlog_switches_get(&reader->index->catalog, process, index, found);
+}
+
+const struct evlog_off *evlog_reader_off(const struct evlog_reader *reader, size_t index)
+{
+    return index < BUFFER_COUNT(&reader->off, struct evlog_off)
+               ? &BUFFER_ITEMS(&reader->off, struct evlog_off)[index]
+               : NULL;
 }
 
 const char *evlog_reader_remark(const struct evlog_reader *reader, size_t index)

@@ -141,6 +141,15 @@ void evlog_append_describe(const struct output *output, const struct output_trac
     info->part += ending == ENDING_NONE;
 }
 
+void evlog_append_describe_switch(const struct output_trace *trace, const struct rules *rules,
+                                  int64_t time_ns, struct record *record)
+{
+    *record = (struct record){
+        .type = RECORD_SWITCH,
+        .trace_id = trace->id,
+        .switched = {time_ns, rules->is_paused, rules->log_level, rules_list(rules)}};
+}
+
 int evlog_append_header(struct output *output, const struct record *record, size_t reserve)
 {
     uint8_t bytes[RECORD_MAX_HEADER];
@@ -165,7 +174,13 @@ int evlog_append_part_ends(struct output *output, uint64_t number)
 void evlog_append_repeated(struct output *output)
 {
     uint64_t before = output->size;
+    struct record record;
 
+    for (const struct output_trace *trace = output->traces; trace; trace = trace->next) {
+        evlog_append_describe_switch(trace, &trace->rules, trace->switch_ns, &record);
+        if (trace->switch_ns || evlog_rules_restrict(&trace->rules))
+            evlog_append_header(output, &record, 0);
+    }
     output->repeating = true;
     if (output->repeat)
         output->repeat(output, output->repeat_context);

@@ -23,12 +23,15 @@ bool evlog_append_cut(struct output *output, uint64_t size);
 void evlog_append_describe(const struct output *output, const struct output_trace *trace,
                            enum trace_ending ending, struct record *record);
 
+void evlog_append_describe_switch(const struct output_trace *trace, const struct rules *rules,
+                                  int64_t time_ns, struct record *record);
+
 int evlog_append_header(struct output *output, const struct record *record, size_t reserve);
 
 /* Ends the current part of each open trace. `number` is the one in the file's new name, or 0. */
 int evlog_append_part_ends(struct output *output, uint64_t number);
 
-/* Appends the records that the caller wants in every part. */
+/* Appends each trace's rules, and the records that the caller wants in every part. */
 void evlog_append_repeated(struct output *output);
 
 #endif

@@ -333,6 +333,51 @@ static bool expand(char *to, size_t limit, const char *pattern, const char *for_
     return size < limit;
 }
 
+static int days_in(int year, int month)
+{
+    static const int days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+
+    return days[month - 1] + (month == 2 && year % 4 == 0 && (year % 100 || year % 400 == 0));
+}
+
+/* gmtime_r() takes a lock and reads files, which a signal handler must not. */
+static void spell_now(char *to, size_t size)
+{
+    int64_t seconds = clock_ns(CLOCK_REALTIME) / SECOND;
+    int day = (int)(seconds / 86400), second = (int)(seconds % 86400), year = 1970, month = 1;
+
+    while (day >= days_in(year, month)) {
+        day -= days_in(year, month);
+        year += month == 12;
+        month = month % 12 + 1;
+    }
+    snprintf(to, size, "%04d%02d%02d-%02d%02d%02d", year, month, day + 1, second / 3600,
+             second / 60 % 60, second % 60);
+}
+
+int evlog_claim_expand_time(char to[PATH_MAX], const char *pattern)
+{
+    char now[64] = "";
+    size_t size = 0;
+
+    if (strstr(pattern, "%t"))
+        spell_now(now, sizeof now);
+    while (*pattern) {
+        size_t taken = pattern[0] == '%' && pattern[1] ? 2 : 1;
+        struct span piece = taken == 2 && pattern[1] == 't'
+                                ? span_of(now)
+                                : (struct span){(const uint8_t *)pattern, taken};
+
+        if (size + piece.size >= PATH_MAX)
+            return -ENAMETOOLONG;
+        memcpy(to + size, piece.data, piece.size);
+        size += piece.size;
+        pattern += taken;
+    }
+    to[size] = 0;
+    return 0;
+}
+
 static const char *last_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

@@ -31,6 +31,9 @@ struct place {
 /* CLOCK_MONOTONIC when this program started. An older trace of its pid is from before an exec. */
 extern int64_t evlog_image_loaded_ns;
 
+/* Puts the date and time, in UTC, in the place of each %t. Returns 0 or -ENAMETOOLONG. */
+int evlog_claim_expand_time(char to[PATH_MAX], const char *pattern);
+
 /* Opens an empty, locked file for the trace of `me`. In `pattern`, %p is the pid and %% is %. */
 int evlog_claim(struct place *place, const char *pattern, enum claim_mode mode,
                 const struct trace_info *me, struct failure *failure);

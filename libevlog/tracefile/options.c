@@ -111,9 +111,56 @@ static bool set_buffer_dir(struct options *options, struct span value)
 
 static bool set_log_level(struct options *options, struct span value)
 {
-    options->log_level = (int)parse_level(value);
-    return options->log_level != 0;
+    options->rules.log_level = (uint8_t)parse_level(value);
+    return options->rules.log_level != 0;
 }
+
+static bool set_start(struct options *options, struct span value)
+{
+    options->rules.is_paused = evlog_is_word(value, "paused");
+    return options->rules.is_paused || evlog_is_word(value, "running");
+}
+
+/* Without the quotes that a shell would have taken off, but a unit file or a Dockerfile may not. */
+static struct span unquoted(struct span text)
+{
+    bool is_quoted = text.size >= 2 && (text.data[0] == '"' || text.data[0] == '\'') &&
+                     text.data[text.size - 1] == text.data[0];
+
+    return is_quoted ? (struct span){text.data + 1, text.size - 2} : text;
+}
+
+static bool add_enable(struct options *options, struct span value)
+{
+    return !evlog_rules_add(&options->rules, (struct rule){true, unquoted(value)});
+}
+
+static bool add_disable(struct options *options, struct span value)
+{
+    return !evlog_rules_add(&options->rules, (struct rule){false, unquoted(value)});
+}
+
+static bool add_trigger(struct options *options, struct span quoted)
+{
+    struct span value = unquoted(quoted);
+    const uint8_t *sign = value.size ? memrchr(value.data, '>', value.size) : NULL;
+
+    if (!sign || options->trigger_count == MAX_TRIGGERS)
+        return false;
+
+    struct snapshot_trigger *trigger = &options->triggers[options->trigger_count];
+    size_t before = (size_t)(sign - value.data);
+    struct span glob = unquoted(evlog_trim((struct span){value.data, before}));
+    struct span time = evlog_trim((struct span){sign + 1, value.size - before - 1});
+    if (!glob.size || glob.size > MAX_GLOB_SIZE ||
+        !evlog_parse_duration(time, &trigger->longer_than_ns) || trigger->longer_than_ns < 0)
+        return false;
+    *put_bytes((uint8_t *)trigger->glob, glob.data, glob.size) = 0;
+    options->trigger_count++;
+    return true;
+}
+
+#define TAKES_GLOB "a glob of up to 255 bytes, like lru_*, and all of them 2,000 bytes"
 
 static const struct {
     const char *key;
@@ -131,6 +178,10 @@ static const struct {
     {"sample", set_sample, "on, off, or a rate from 1hz to 1000hz"},
     {"clock", set_clock, "auto or monotonic"},
     {"max-size", set_max_size, "none, or a size of 64K or more, like 64M"},
+    {"start", set_start, "running or paused"},
+    {"enable", add_enable, TAKES_GLOB},
+    {"disable", add_disable, TAKES_GLOB},
+    {"snapshot-on", add_trigger, "a glob and a time, like request>100ms, up to 4 times"},
 };
 
 /* Takes the text up to `separator`, and the separator. */
@@ -161,7 +212,8 @@ static int apply(struct options *options, struct span item, const char *origin,
     }
     return evlog_fail_with(failure, -EINVAL,
                            "unknown option '%.*s' in %s: write key=value with commas between, for "
-                           "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, "
+                           "start, enable, disable, snapshot-on, "
+        "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, "
                            "sample, stacks, clock or max-size",
                            key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
 }

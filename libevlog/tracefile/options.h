@@ -3,12 +3,21 @@
 #define EVLOG_WRITER_OPTIONS_H
 
 #include "base/failure.h"
+#include "format/rules.h"
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #define USUAL_SAMPLE_HZ 250
+
+#define MAX_TRIGGERS 4
+
+/* One value of snapshot-on. */
+struct snapshot_trigger {
+    int64_t longer_than_ns;
+    char glob[MAX_GLOB_SIZE + 1];
+};
 
 struct options {
     bool drop;
@@ -17,11 +26,13 @@ struct options {
     bool monotonic;
     bool has_level; /* it was given, and so is kept to even when a thread has to wait */
     int level;
-    int log_level; /* the least enum evlog_level that is kept, or 0 for all */
     int sample_hz; /* CPU samples for each second of a thread's CPU time, or 0 for none */
     int64_t flush_ns;
     uint64_t buffer;
-    uint64_t max_size;         /* 0 for none */
+    uint64_t max_size; /* 0 for none */
+    size_t trigger_count;
+    struct snapshot_trigger triggers[MAX_TRIGGERS];
+    struct rules rules;        /* start, log-level, enable and disable */
     char buffer_dir[PATH_MAX]; /* empty for beside the trace */
 };
 

@@ -232,7 +232,25 @@ int evlog_output_begin(struct output *output, struct output_trace *trace)
     output->traces = trace;
     if (output->max_size && !trace->next)
         make_room(output);
+    if (evlog_rules_restrict(&trace->rules))
+        evlog_output_switch(output, trace, &trace->rules, 0);
     return 0;
+}
+
+int evlog_output_switch(struct output *output, struct output_trace *trace,
+                        const struct rules *rules, int64_t time_ns)
+{
+    uint8_t bytes[RECORD_MAX_HEADER];
+    struct record record;
+
+    evlog_append_describe_switch(trace, rules, time_ns, &record);
+
+    /* A part that begins on the way repeats the rules from before. */
+    int error = evlog_output_append(output, (struct span){bytes, evlog_record_put(bytes, &record)},
+                                    OUTPUT_RESERVE);
+    memmove(&trace->rules, rules, sizeof *rules);
+    trace->switch_ns = time_ns;
+    return error;
 }
 
 int evlog_output_append(struct output *output, struct span record, size_t reserve)

@@ -25,6 +25,10 @@ struct output_trace {
     void *context;        /* the caller's */
     int64_t start_cpu_ns; /* the caller's; for this process, its CPU clock at time 0 */
 
+    /* The rules in force, and since when. The caller sets those of time 0 before the begin. */
+    struct rules rules;
+    int64_t switch_ns;
+
     /* Room for the texts that `info` points to. */
     struct utsname system;
     char program[256];
@@ -100,6 +104,10 @@ int evlog_output_begin(struct output *output, struct output_trace *trace);
  * `reserve` bytes of room, so that a full disk can still be told what was lost.
  */
 int evlog_output_append(struct output *output, struct span record, size_t reserve);
+
+/* Notes in an open trace that these rules hold from `time_ns` on. Each later part repeats them. */
+int evlog_output_switch(struct output *output, struct output_trace *trace,
+                        const struct rules *rules, int64_t time_ns);
 
 /* Writes the trace's end record, unless `ending` is ENDING_NONE. Either way it is then not open. */
 int evlog_output_end(struct output *output, struct output_trace *trace, enum trace_ending ending);

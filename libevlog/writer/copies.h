@@ -16,6 +16,10 @@
     X(evlog_flush)             \
     X(evlog_close)             \
     X(evlog_error)             \
+    X(evlog_enable)            \
+    X(evlog_pause)             \
+    X(evlog_resume)            \
+    X(evlog_snapshot)          \
     X(evlog_describe_with_)    \
     X(evlog_types_with_)       \
     X(evlog_thread_name)       \

@@ -9,6 +9,7 @@
 #include "writer/image.h"
 #include "writer/local/keeper.h"
 #include "writer/recorded/membership.h"
+#include "writer/switches/switches.h"
 
 #include <evlog.h>
 #include <evlog/recording.h>
@@ -50,6 +51,20 @@ static int make_absolute(char to[PATH_MAX], const char *path, bool is_pattern,
         memcpy(to, scratch->joined, (size_t)(stpcpy(at, path) + 1 - scratch->joined));
     evlog_pages_free(scratch, sizeof *scratch);
     return fits ? 0 : evlog_fail_on(failure, -ENAMETOOLONG, "use", path);
+}
+
+/* Once, so that forked children have the same path. */
+static int fix_time(char path[PATH_MAX], struct failure *failure)
+{
+    if (!strstr(path, "%t"))
+        return 0;
+
+    char *expanded = evlog_pages_new(PATH_MAX);
+    int error = expanded ? evlog_claim_expand_time(expanded, path) : -ENOMEM;
+    if (!error)
+        memcpy(path, expanded, PATH_MAX);
+    evlog_pages_free(expanded, PATH_MAX);
+    return error ? evlog_fail_on(failure, error, "use", path) : 0;
 }
 
 static int read_options(struct options *options, const char *text, struct failure *failure)
@@ -128,6 +143,8 @@ static int open_from_environment(const char *path, struct failure *failure)
     /* With other threads about, a change of the environment could crash one that reads it. */
     if (!parent && __libc_single_threaded)
         setenv(PARENT_VARIABLE, heritage->path, 1);
+    if ((error = fix_time(heritage->path, failure)))
+        return error;
 
     bool is_stream = evlog_claim_is_stream(heritage->path);
     if (parent && is_stream)
@@ -203,7 +220,7 @@ static bool is_child_of_vfork(void)
     return evlog_process.pid != getpid();
 }
 
-static int open_locked(struct guard *guard, const char *path, const struct options *options,
+static int open_locked(struct guard *guard, const char *path, struct options *options,
                        struct failure *failure)
 {
     if (is_child_of_vfork())
@@ -223,6 +240,8 @@ static int open_locked(struct guard *guard, const char *path, const struct optio
     if (state == STATE_OPEN || state == STATE_OPENING)
         return evlog_fail_with(failure, -EALREADY, "this process is tracing already, to '%s'",
                                evlog_process.session->path);
+
+    evlog_switches_add_early_rules(&options->rules);
 
     int error = evlog_session_open(guard, path, options, CLAIM_ASKED, failure);
     /* A child that could not have the path it asked for still gets the trace that it was due. */
@@ -258,6 +277,8 @@ int evlog_open(const char *path, const char *options_text)
     bool opens = !error && !evlog_heritage.is_recorded;
     if (opens)
         error = make_absolute(request->path, path, true, failure);
+    if (opens && !error)
+        error = fix_time(request->path, failure);
     if (opens && !error) {
         evlog_lock(&guard);
         error = open_locked(&guard, request->path, &request->options, failure);

@@ -75,8 +75,12 @@ void evlog_process_call_threads_in(void)
 
 void evlog_process_become(enum process_state state, bool active)
 {
+    /* A recorded program that stopped making events in a pause would never hear of its end. */
+    bool is_pausing = active && state == STATE_OPEN && evlog_heritage.options.rules.is_paused &&
+                      !evlog_heritage.is_recorded;
+
     evlog_process.state = state;
-    __atomic_store_n(&evlog_active_, active, __ATOMIC_RELAXED);
+    __atomic_store_n(&evlog_active_, is_pausing ? ACTIVE_PAUSING : active, __ATOMIC_RELAXED);
     evlog_copies_announce();
     wake(&evlog_process.changed);
 }

@@ -104,6 +104,9 @@ static inline void wake(struct condition *condition)
     evlog_condition_signal(condition, &evlog_process.mutex);
 }
 
+/* The value of `evlog_active_` in a pause that has not drained: see switches/switches.h. */
+#define ACTIVE_PAUSING 2
+
 /* Sets the state, and with it whether event calls reach the library. */
 void evlog_process_become(enum process_state state, bool active);
 

@@ -4,6 +4,7 @@
 #include "writer/buffers/thread.h"
 #include "writer/local/keeper.h"
 #include "writer/recorded/membership.h"
+#include "writer/switches/switches.h"
 
 #include <evlog.h>
 
@@ -217,13 +218,12 @@ int evlog_session_open(struct guard *guard, const char *path, const struct optio
         return error;
     }
 
-    evlog_heritage.options = session->options;
+    evlog_switches_start(session);
     memcpy(evlog_heritage.path, session->path, strlen(session->path) + 1);
     evlog_heritage.trace_number = session->number;
     evlog_heritage.passed_on = !session->keeper || evlog_keeper_has_folder(session->keeper);
-    __atomic_store_n(&evlog_least_level_, session->options.log_level, __ATOMIC_RELAXED);
     evlog_process.epoch = session->number;
-    evlog_process_become(STATE_OPEN, true);
+    evlog_process_become(STATE_OPEN, !session->keeper || !session->options.rules.is_paused);
     return 0;
 }
 

@@ -139,6 +139,7 @@ class ToolTest(unittest.TestCase):
         ("emit", "packet", b"..."), ("lock_acquired", "queue", 0x10), ("flush",). Or it is one of:
 
         ("printf", format, number, text)  the format takes a long long and then a string, or fewer
+        ("enable", glob), ("disable", glob)
         ("thread", steps)                 starts a thread, which the end of the enclosing list joins
         ("join",)                         joins them now
         ("repeat", count, steps)

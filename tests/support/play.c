@@ -103,6 +103,14 @@ static void play_control(const struct step *step)
         result = evlog_flush();
     else if (step_is(step, "close"))
         result = evlog_close();
+    else if (step_is(step, "enable") || step_is(step, "disable"))
+        result = evlog_enable(arguments[0].text, step_is(step, "enable"));
+    else if (step_is(step, "pause"))
+        result = evlog_pause();
+    else if (step_is(step, "resume"))
+        result = evlog_resume();
+    else if (step_is(step, "snapshot"))
+        result = evlog_snapshot(arguments[0].text, arguments[1].text);
     else if (step_is(step, "thread_name"))
         evlog_thread_name(arguments[0].text);
     else if (step_is(step, "sleep"))

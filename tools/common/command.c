@@ -101,7 +101,7 @@ static void add_options(struct parser *parser)
     add_option(parser, &help_option);
     add_option(parser, &version_option);
     parser->first_filter = parser->count;
-    for (size_t i = 0; !tool->runs_command && filter_options[i].name; i++)
+    for (size_t i = 0; !tool->runs_command && !tool->reads_no_events && filter_options[i].name; i++)
         add_option(parser, &filter_options[i]);
 }
 
@@ -153,12 +153,12 @@ static void write_help(struct buffer *text, const struct parser *parser)
         evlog_buffer_printf(text, "  %s", format->name);
         describe(text, start, format->help);
     }
-    if (!tool->runs_command) {
+    if (parser->first_filter < parser->count) {
         append_text(text, "\nFilters (repeats of one mean \"or\"; different ones mean \"and\"):\n");
         describe_options(text, parser, parser->first_filter, parser->count);
     }
     evlog_buffer_printf(text, "\nExamples:\n%s\nExit status:\n", tool->examples);
-    if (!tool->runs_command && !tool->has_no_output)
+    if (parser->first_filter < parser->count && !tool->has_no_output)
         append_text(text,
                     "  0  everything was read\n"
                     "  1  could not do the job\n"
@@ -281,6 +281,8 @@ static enum status take_operands(struct parser *parser, char **operands, size_t 
     command->operand_count = count;
     if (!count && parser->tool->runs_command)
         return report_usage("no command to run");
+    if (!count && parser->tool->reads_no_events)
+        return report_usage("expected %s", parser->tool->usage);
     if (!count)
         return report_usage("no file to read; '-' stands for standard input");
     if (!parser->tool->runs_command)

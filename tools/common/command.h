@@ -42,7 +42,8 @@ struct tool {
     const struct tool_option *options;
     /* The operands are a command and not traces: there are no filters, and options stop at it. */
     bool runs_command;
-    bool has_no_output; /* so it takes no -o, and its `statuses` are all that it has */
+    bool reads_no_events; /* so it takes no filters, and its `statuses` are all that it has */
+    bool has_no_output;   /* so it takes no -o, and its `statuses` are all that it has */
 };
 
 struct command_filter {

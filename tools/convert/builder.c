@@ -48,6 +48,16 @@ void builder_start_trace(struct builder *builder, struct built_trace *trace)
     write_trace_record(builder, trace, RECORD_START);
 }
 
+void builder_add_switch(struct builder *builder, const struct built_trace *trace,
+                        const struct switch_info *info)
+{
+    const struct record record = {.type = RECORD_SWITCH, .trace_id = trace->id, .switched = *info};
+    uint8_t header[RECORD_MAX_HEADER];
+
+    buffer_append(&builder->output->buffer, header, evlog_record_put(header, &record));
+    output_drain(builder->output);
+}
+
 void builder_end_trace(struct builder *builder, struct built_trace *trace)
 {
     write_trace_record(builder, trace, RECORD_END);

@@ -57,6 +57,9 @@ void builder_free(struct builder *builder);
 /* The caller has set `id` and `info`, and zeroed the rest. Several traces may be open at once. */
 void builder_start_trace(struct builder *builder, struct built_trace *trace);
 
+void builder_add_switch(struct builder *builder, const struct built_trace *trace,
+                        const struct switch_info *info);
+
 /* Its streams have ended. */
 void builder_end_trace(struct builder *builder, struct built_trace *trace);
 

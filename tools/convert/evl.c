@@ -60,6 +60,27 @@ static struct trace_info describe(const struct evlog_process *process,
     return info;
 }
 
+static void copy_switches(struct builder *builder, const struct built_trace *trace,
+                          const struct evlog_reader *reader, const struct evlog_process *process)
+{
+    struct evlog_switch found;
+
+    for (size_t i = 0; evlog_reader_switch(reader, process, i, &found) &&
+                       found.time_ns <= evlog_reader_overview(reader)->to_ns;
+         i++) {
+        const char *end = found.rules;
+
+        while (*end)
+            end += strlen(end) + 1;
+        builder_add_switch(
+            builder, trace,
+            &(struct switch_info){found.time_ns - process->offset_ns,
+                                  found.is_paused,
+                                  (uint8_t)found.log_level,
+                                  {(const uint8_t *)found.rules, (size_t)(end - found.rules)}});
+    }
+}
+
 /* A process with no events still counts: times are from the start of the earliest. */
 static void start(void *state, const struct job *job)
 {
@@ -89,6 +110,7 @@ static void start(void *state, const struct job *job)
         trace->frames = &evl->frames;
         trace->info = describe(process, window);
         builder_start_trace(&evl->builder, trace);
+        copy_switches(&evl->builder, trace, job->reader, process);
     }
 }
 

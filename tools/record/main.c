@@ -2,6 +2,7 @@
 #include "common/command.h"
 #include "common/number.h"
 #include "common/report.h"
+#include "record/groups.h"
 #include "record/program.h"
 #include "record/protocol.h"
 #include "record/recorder/recorder.h"
@@ -9,7 +10,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -25,27 +25,6 @@ struct settings {
     bool leaves_others;
 };
 
-static uint32_t group_named(const char *name, size_t length)
-{
-    static const struct {
-        const char *name;
-        uint32_t groups;
-    } all[] = {
-        {"locks", GROUP_LOCKS}, {"memory", GROUP_MEMORY},
-        {"files", GROUP_FILES}, {"sockets", GROUP_SOCKETS},
-        {"poll", GROUP_POLL},   {"sleep", GROUP_SLEEP},
-        {"wait", GROUP_WAIT},   {"calls", ALL_GROUPS & ~(GROUP_LOCKS | GROUP_MEMORY)},
-    };
-
-    /* The singular and the plural both do. */
-    length -= length > 1 && (name[length - 1] | 0x20) == 's';
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        if (strncasecmp(name, all[i].name, length) == 0 &&
-            (!all[i].name[length] || strcmp(all[i].name + length, "s") == 0))
-            return all[i].groups;
-    return 0;
-}
-
 static const char *add_groups(uint32_t *groups, const char *list)
 {
     static const char separators[] = ", \t";
@@ -53,7 +32,7 @@ static const char *add_groups(uint32_t *groups, const char *list)
     list += strspn(list, separators);
     do {
         size_t length = strcspn(list, separators);
-        uint32_t named = group_named(list, length);
+        uint32_t named = groups_named(list, length);
 
         if (!named)
             return "a list of " GROUP_NAMES;
@@ -159,6 +138,7 @@ struct recording {
     struct libraries libraries;
     struct options options;
     struct output output;
+    int control_fd;
     struct tree tree;
 };
 
@@ -189,6 +169,7 @@ static bool finish(struct recording *recording, struct recorder *recorder)
 {
     struct recorder_outcome outcome = recorder_finish(recorder);
 
+    control_file_remove(&recording->output.place, &recording->control_fd);
     evlog_output_close(&recording->output);
     if (outcome.write_error)
         report("cannot write to %s: %s", recording->output.place.path,
@@ -209,7 +190,11 @@ static struct recorder *start(struct recording *recording)
 {
     struct recorder_setup setup = {&recording->output, &recording->options, &recording->libraries,
                                    groups_of(recording->settings),
-                                   program_is_foreign(recording->program)};
+                                   .is_foreign = program_is_foreign(recording->program)};
+
+    /* Before the fork, so that evlog-ctl finds it by the pid that the user knows. */
+    setup.control_fd = recording->control_fd = control_file_create(&recording->output.place);
+
     struct recorder *recorder =
         tree_become_keeper(&recording->tree, let_go_of_trace, &recording->output)
             ? recorder_new(&setup)
@@ -219,6 +204,7 @@ static struct recorder *start(struct recording *recording)
         return recorder;
     if (recorder)
         recorder_finish(recorder);
+    control_file_remove(&recording->output.place, &recording->control_fd);
     if (!recording->output.place.is_stream)
         unlinkat(recording->output.place.folder, recording->output.place.name, 0);
     return NULL;
@@ -254,8 +240,10 @@ static bool read_options(struct options *parsed, const char *text)
     return false;
 }
 
-static bool open_trace(struct recording *recording, const char *path)
+static bool open_trace(struct recording *recording, const char *pattern)
 {
+    char dated[PATH_MAX];
+    const char *path = evlog_claim_expand_time(dated, pattern) ? pattern : dated;
     struct output_trace self = {0};
     struct failure failure;
 

@@ -32,11 +32,13 @@ record_args = [
   '-DLIBEVLOG_SONAME="libevlog.so.@0@"'.format(meson.project_version().split('.')[0]),
 ]
 record_sources = files(
+  'groups.c',
   'library.c',
   'main.c',
   'program.c',
   'recorder/aliases.c',
   'recorder/code_names.c',
+  'recorder/control.c',
   'recorder/memory.c',
   'recorder/names.c',
   'recorder/processes.c',

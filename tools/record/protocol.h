@@ -19,6 +19,9 @@ enum group {
     WITH_ARGUMENTS = 1 << 16
 };
 
+/* Also among the switches: something has been switched off or on, or may be after a pause. */
+#define HAS_SWITCHED (1U << 30)
+
 static inline int64_t monotonic_ns(void)
 {
     struct timespec now;

@@ -106,6 +106,27 @@ static void find_unseen(struct draft *draft, const struct report *report)
     }
 }
 
+static void find_switched_off(struct draft *draft, const struct report *report)
+{
+    const struct evlog_off *first = evlog_reader_off(report->reader, 0);
+    size_t count = 0;
+
+    while (evlog_reader_off(report->reader, count))
+        count++;
+    if (!first)
+        return;
+    draft->link = (struct link){LINK_STRETCH, .start_ns = first->from_ns, .end_ns = first->to_ns};
+    SAY("%s%.200s", first->is_pause ? "Tracing was paused" : "Switched off: ",
+        first->is_pause ? "" : first->what);
+    SAY("%s for %s from %s", first->is_pause ? "" : ",",
+        human_duration(first->to_ns - first->from_ns).text,
+        first->from_ns ? human_duration(first->from_ns).text : "the start");
+    if (count > 1)
+        SAY(", and there %s %s more such stretch%s", count == 2 ? "is" : "are",
+            human_count(count - 1).text, count == 2 ? "" : "es");
+    SAY("; that is no loss, but the figures leave it out");
+}
+
 /* The phase with the longest duration that the time window cut, or NULL. */
 static const struct evlog_phase_summary *longest_cut_phase(const struct evlog_summary *summary)
 {
@@ -522,6 +543,7 @@ static const struct {
     {"deadlock", find_deadlock, true},
     {"loss", find_loss, true},
     {"unseen", find_unseen, true},
+    {"off", find_switched_off, false},
     {"part", find_part, false},
     {"baseline", find_change, false},
     {"overhead", find_overhead, false},

@@ -4,6 +4,7 @@ sections = [
   'baseline',
   'endings',
   'losses',
+  'switched_off',
   'groups',
   'timeline',
   'phases',

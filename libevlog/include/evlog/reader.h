@@ -272,6 +272,22 @@ struct evlog_overview {
     bool picks_within_threads; /* a filter leaves out some events of a thread */
 };
 
+/* The rules that hold in a process from some time on. */
+struct evlog_switch {
+    int64_t time_ns;
+    const char *rules;  /* each is '+' or '-', a glob and a NUL; an empty one follows the last */
+    uint32_t log_level; /* the least that is kept, or 0 */
+    bool is_paused;
+};
+
+/* A stretch of time in which some events were switched off, in one process or several. */
+struct evlog_off {
+    const char *what; /* in words, as "everything" or "lru_* except lru_evict" */
+    int64_t from_ns;
+    int64_t to_ns;
+    bool is_pause;
+};
+
 enum evlog_read_flag {
     /* Keep reading traces that are in use, until their writers close or die. */
     EVLOG_READ_FOLLOW = 1 << 0,
@@ -366,7 +382,14 @@ const struct evlog_overview *evlog_reader_overview(const struct evlog_reader *re
 /* Returns NULL past the last one. */
 const struct evlog_process *evlog_reader_process(const struct evlog_reader *reader, size_t index);
 
-/* Sentences on inputs that are not complete, for when reading has ended; NULL past the last. */
+/* Gives a process's switches in the order of their times. Returns false past the last one. */
+bool evlog_reader_switch(const struct evlog_reader *reader, const struct evlog_process *process,
+                         size_t index, struct evlog_switch *found);
+
+/* What was off within the window, by start; NULL past the last. It lives until the next read. */
+const struct evlog_off *evlog_reader_off(const struct evlog_reader *reader, size_t index);
+
+/* Sentences on what the inputs lack, for when reading has ended; NULL past the last. */
 const char *evlog_reader_remark(const struct evlog_reader *reader, size_t index);
 
 /*

@@ -118,6 +118,9 @@ void evlog_recording_signal_action_(int number);
 /* Call it before the process changes the action of EVLOG_RECORDING_SIGNAL. It ends the samples. */
 void evlog_recording_give_up_signal_(void);
 
+/* Whether the calling thread may be inside a hold of this lock whose begin the library has seen. */
+bool evlog_recording_holds_(const void *lock);
+
 /* The RSS in bytes, as the recorder last read it, or 0 if it is not known. */
 size_t evlog_recording_resident_size_(void);
 

@@ -334,6 +334,10 @@ static void free_trace(struct context *context, struct trace *trace)
     evlog_release(context, (void *)trace->info.program.data);
     evlog_release(context, (void *)trace->info.host.data);
     evlog_release_buffer(context, &trace->pieces);
+    for (size_t i = 0; i < BUFFER_COUNT(&trace->rule_lists, char *); i++)
+        evlog_release(context, BUFFER_ITEMS(&trace->rule_lists, char *)[i]);
+    evlog_release_buffer(context, &trace->rule_lists);
+    evlog_release_buffer(context, &trace->switches);
     evlog_release_buffer(context, &trace->regions);
     evlog_release(context, trace);
 }

@@ -63,6 +63,8 @@ struct trace {
     int64_t last_ns;
     bool has_blocks;
     bool has_aliases;
+    struct buffer switches;   /* by their times; see switches.c */
+    struct buffer rule_lists; /* of char *, which they point into */
 
     struct buffer pieces;     /* of struct piece *, in the order of their parts once settled */
     struct buffer regions;    /* those that the last refresh found */

@@ -7,4 +7,5 @@ reader_sources += files(
   'scan.c',
   'seal.c',
   'shares.c',
+  'switches.c',
 )

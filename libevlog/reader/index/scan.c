@@ -1,6 +1,7 @@
 /* Walks a file's headers into the catalog, and finds the next sound one after damage. */
 #include "reader/index/catalog.h"
 #include "reader/index/live_file.h"
+#include "reader/index/switches.h"
 
 #include "format/anchor.h"
 
@@ -238,6 +239,8 @@ static void add_record(struct catalog *catalog, struct file *file, uint64_t offs
         note_start_or_end(catalog->context, piece, record);
     else if (record->type == RECORD_ALIAS)
         note_alias(catalog, piece->trace, &record->alias);
+    else if (record->type == RECORD_SWITCH)
+        evlog_switches_note(catalog, piece->trace, &record->switched);
 }
 
 /*

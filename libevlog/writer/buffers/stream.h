@@ -6,6 +6,7 @@
 #ifndef EVLOG_WRITER_STREAM_H
 #define EVLOG_WRITER_STREAM_H
 
+#include "writer/buffers/activities.h"
 #include "writer/buffers/pool.h"
 
 struct session;
@@ -25,6 +26,9 @@ struct stream {
     _Atomic uint64_t
         backlog; /* bytes of its full chunks; its thread also reads this with no lock */
     unsigned small_fills;
+
+    const struct thread *thread;  /* which may have gone, so only local/draining.c reads it */
+    struct activities activities; /* its thread's, which needs no lock for it */
 };
 
 /* The streams of one session. */

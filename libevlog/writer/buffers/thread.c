@@ -109,6 +109,7 @@ static void start_stream(struct stream *stream, struct chunk *chunk)
     struct session *session = stream->session;
 
     self->stream = stream;
+    stream->thread = self;
     self->epoch = evlog_process.epoch;
     self->wipes = session->wipes;
     self->generation = session->generation;

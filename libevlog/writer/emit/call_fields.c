@@ -49,9 +49,10 @@ NOINLINE void record_call_slowly(uintptr_t site, const char *text, const struct 
     if (!event_enter())
         return;
 
-    const struct name *name =
-        evlog_name_resolve(site, text, &(struct name_traits){.layout = span_of(call->layout)});
-    if (name && start_row(&row, name_tag(name, call->kind), size_of(call), edge_of(call))) {
+    const struct name *name = evlog_name_resolve_even_off(
+        site, text, &(struct name_traits){.layout = span_of(call->layout)});
+    if (evlog_activities_follow(call->kind, !name || name_is_kept(name), 0) && name &&
+        start_row(&row, name_tag(name, call->kind), size_of(call), edge_of(call))) {
         store(row.payload, call);
         row_publish(&row);
     }
@@ -61,15 +62,17 @@ FORWARDED(record_call_slowly);
 
 ALWAYS_INLINE void record_call(uintptr_t site, const char *text, const struct call_row *call)
 {
-    const struct name *name = site_name(site, text);
+    const struct name *name = site_known_name(site, text);
     struct row row;
     uint64_t pass;
+    enum outcome outcome =
+        name ? try_following(&row, &pass, name, call->kind, size_of(call), edge_of(call), 0)
+             : TAKES_SLOW_PATH;
 
-    if (LIKELY(name &&
-               try_event(&row, &pass, name_tag(name, call->kind), size_of(call), edge_of(call)))) {
+    if (LIKELY(outcome == ROW_STARTED)) {
         store(row.payload, call);
         finish_event(&row, pass);
-    } else {
+    } else if (outcome == TAKES_SLOW_PATH) {
         record_call_slowly(site, text, call);
     }
 }

@@ -8,6 +8,7 @@
 #include "writer/buffers/thread.h"
 #include "writer/copies.h"
 #include "writer/emit/naming.h"
+#include "writer/emit/switching.h"
 
 #define NOINLINE static __attribute__((noinline))
 

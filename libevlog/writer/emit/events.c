@@ -32,11 +32,18 @@ NOINLINE void record(uintptr_t site, const char *text, const void *data, size_t 
     if (!event_enter())
         return;
 
-    enum edge edge = follow_wait(kind);
-    if (text == no_text && site != EVLOG_NO_SITE_)
+    if (text != no_text)
+        name = evlog_name_resolve_even_off(site, text, NULL);
+    else if (site != EVLOG_NO_SITE_)
         name = evlog_name_resolve_quietly(site, text, NULL);
-    if (text == no_text || (accepts(data, size) && (name = evlog_name_resolve(site, text, NULL))))
-        put_row(kind, name ? name_id(name) : 0, data, size, edge);
+
+    uint64_t word = kind == ROW_MESSAGE ? 0 : load64(data);
+    if (evlog_activities_follow(kind, !name || name_is_kept(name), word)) {
+        enum edge edge = follow_wait(kind);
+
+        if (text == no_text || (name && accepts(data, size)))
+            put_row(kind, name ? name_id(name) : 0, data, size, edge);
+    }
     evlog_thread_leave();
 }
 FORWARDED(record);
@@ -71,7 +78,7 @@ void evlog_emit_(uintptr_t site, const char *name, const void *data, size_t size
                       try_event(&row, &pass, name_tag(known, ROW_MESSAGE), size, NO_EDGE))) {
         copy_small(row.payload, data, size);
         finish_event(&row, pass);
-    } else {
+    } else if (known || !skips_event(site, name)) {
         record(site, name, data, size, ROW_MESSAGE);
     }
 }
@@ -92,17 +99,20 @@ NOINLINE void record_words_slowly(uintptr_t site, const char *text, uint64_t fir
 ALWAYS_INLINE void record_words(uintptr_t site, const char *text, enum row_kind kind, size_t count,
                                 const uint64_t words[3])
 {
-    const struct name *name = site_name(site, text);
+    const struct name *name = site_known_name(site, text);
     bool is_nameless = text == no_text && site == EVLOG_NO_SITE_;
     struct row row;
     uint64_t pass;
+    enum outcome outcome =
+        LIKELY(name || is_nameless)
+            ? try_following(&row, &pass, name, kind, 8 * count, edge_of(kind), words[0])
+            : TAKES_SLOW_PATH;
 
-    if (LIKELY((name || is_nameless) && try_event(&row, &pass, name ? name_tag(name, kind) : kind,
-                                                  8 * count, edge_of(kind)))) {
+    if (LIKELY(outcome == ROW_STARTED)) {
         for (size_t i = 0; i < count; i++)
             store64(row.payload + 8 * i, words[i]);
         finish_event(&row, pass);
-    } else {
+    } else if (outcome == TAKES_SLOW_PATH) {
         record_words_slowly(site, text, words[0], words[1], words[2],
                             (struct word_row){kind, (uint32_t)count});
     }
@@ -211,7 +221,7 @@ void evlog_free_(uintptr_t site, const char *name, const void *address)
 
 void evlog_memory_(uintptr_t site, size_t heap_bytes, size_t rss_bytes)
 {
-    record_words(site, no_text, ROW_MEMORY, 2, (uint64_t[3]){heap_bytes, rss_bytes});
+    record_words_slowly(site, no_text, heap_bytes, rss_bytes, 0, (struct word_row){ROW_MEMORY, 2});
 }
 
 void evlog_call_begin_(uintptr_t site, const char *name, enum evlog_wait wait)

@@ -124,11 +124,11 @@ static struct span spell(const struct call *call, char *spelling)
 static void put_message(const struct call *call, const struct name_traits *traits,
                         const struct payload *payload)
 {
-    const struct name *name =
-        accepts(payload, payload->size) ? evlog_name_resolve(call->site, call->text, traits) : NULL;
+    const struct name *name = evlog_name_resolve(call->site, call->text, traits);
     struct row row;
 
-    if (name && start_row(&row, name_tag(name, ROW_MESSAGE), payload->size, NO_EDGE)) {
+    if (name && accepts(payload, payload->size) &&
+        start_row(&row, name_tag(name, ROW_MESSAGE), payload->size, NO_EDGE)) {
         store(row.payload, call, payload);
         row_publish(&row);
     }
@@ -246,25 +246,25 @@ ALWAYS_INLINE bool try_few(uintptr_t site, const char *name, const uint64_t *wor
 
 void evlog_emit_fields_(EVLOG_FIELD_PARAMETERS_)
 {
-    if (!try_few(site, name, words, extent, ROW_MESSAGE, NULL))
+    if (!try_few(site, name, words, extent, ROW_MESSAGE, NULL) && !skips_event(site, name))
         record(site, name, keys, types, words, extent, ROW_MESSAGE, NULL);
 }
 
 void evlog_begin_fields_(EVLOG_FIELD_PARAMETERS_)
 {
-    if (!try_few(site, name, words, extent, ROW_BEGIN, NULL))
+    if (!try_few(site, name, words, extent, ROW_BEGIN, NULL) && !skips_begin(site, name, NULL))
         record(site, name, keys, types, words, extent, ROW_BEGIN, NULL);
 }
 
 void evlog_scope_fields_(EVLOG_FIELD_PARAMETERS_, struct evlog_scope_ *scope)
 {
-    if (!try_few(site, name, words, extent, ROW_BEGIN, scope))
+    if (!try_few(site, name, words, extent, ROW_BEGIN, scope) && !skips_event(site, name))
         record(site, name, keys, types, words, extent, ROW_BEGIN, scope);
 }
 
 void evlog_end_fields_(EVLOG_FIELD_PARAMETERS_)
 {
-    if (!try_few(site, name, words, extent, ROW_END, NULL))
+    if (!try_few(site, name, words, extent, ROW_END, NULL) && !skips_end(site, name))
         record(site, name, keys, types, words, extent, ROW_END, NULL);
 }
 

@@ -6,6 +6,7 @@
 #include "base/pages.h"
 #include "writer/emit/arguments.h"
 #include "writer/emit/naming.h"
+#include "writer/switches/switches.h"
 
 #define FIRST_ARENA_SIZE (16 << 10)
 #define LARGEST_ARENA_SIZE (4 << 20)
@@ -245,6 +246,7 @@ bool evlog_names_give_id(struct name *name, const struct description *descriptio
     id_entry(id)->description = description;
     id_count = (uint32_t)larger(id_count, id);
     evlog_name_save(id);
+    evlog_switches_judge(name);
     name->description = description;
     name->inline_limit = description && description->blank_count ? 0 : INLINE_COPY + 1;
     atomic_store_explicit(&name->tag, row_tag(0, id), memory_order_release);

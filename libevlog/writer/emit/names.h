@@ -42,13 +42,14 @@ struct name_key {
  */
 struct name {
     _Alignas(64) _Atomic uint32_t tag; /* of a row with its id and no kind; 0 until it has an id */
-    _Atomic uint16_t inline_limit;     /* a smaller payload is copied inline, and has no blanks */
+    _Atomic uint8_t inline_limit;      /* a smaller payload is copied inline, and has no blanks */
     _Atomic bool migrates;             /* a scope of this name has ended on another thread */
-    uint64_t signature;                /* of the text as a printf format */
-    struct name *bare;
     uint8_t level;
     bool has_own_layout;
-    uint16_t size; /* of the text */
+    uint64_t signature; /* of the text as a printf format */
+    struct name *bare;
+    _Atomic uint16_t verdict; /* the version of the rules that judged it, plus VERDICT_OFF if so */
+    uint16_t size;            /* of the text */
     uint32_t line;
 
     const char *text;
@@ -56,6 +57,32 @@ struct name {
     const struct description *_Atomic description;
     struct name *_Atomic next; /* of the same text */
 };
+
+#define VERDICT_OFF 1U
+
+/*
+ * Points to the version of the rules, which is even. A recorded process has no thread that could
+ * judge its names anew, so there it is the recorder's word, and a change outdates every verdict.
+ */
+extern __attribute__((visibility("hidden"))) const _Atomic uint16_t *_Atomic evlog_rules_version;
+
+static inline uint16_t verdict_of(const struct name *name)
+{
+    return atomic_load_explicit(&name->verdict, memory_order_relaxed) ^
+           atomic_load_explicit(atomic_load_explicit(&evlog_rules_version, memory_order_relaxed),
+                                memory_order_relaxed);
+}
+
+/* A name with an outdated verdict is neither on nor off: see switches/switches.h. */
+static inline bool name_is_on(const struct name *name)
+{
+    return verdict_of(name) == 0;
+}
+
+static inline bool name_is_off(const struct name *name)
+{
+    return verdict_of(name) == VERDICT_OFF;
+}
 
 static inline struct span name_span(const struct name *name)
 {

@@ -3,6 +3,7 @@
 #include "base/figures.h"
 #include "writer/buffers/thread.h"
 #include "writer/emit/names.h"
+#include "writer/switches/switches.h"
 
 #include <evlog.h>
 
@@ -160,7 +161,7 @@ static inline const struct name *resolve(uintptr_t site, const char *text,
                                          enum loss_reason *failure)
 {
     static const struct name_traits none;
-    const struct name *name = site_name(site, text);
+    const struct name *name = site_known_name(site, text);
 
     traits = traits ? traits : &none;
     if (!name && text && !traits->layout.size)
@@ -168,8 +169,8 @@ static inline const struct name *resolve(uintptr_t site, const char *text,
     return name && name->level == traits->level ? name : look_up(site, text, traits, failure);
 }
 
-const struct name *evlog_name_resolve(uintptr_t site, const char *text,
-                                      const struct name_traits *traits)
+const struct name *evlog_name_resolve_even_off(uintptr_t site, const char *text,
+                                               const struct name_traits *traits)
 {
     enum loss_reason failure = LOSS_NAMES;
     const struct name *name = resolve(site, text, traits, &failure);
@@ -178,6 +179,14 @@ const struct name *evlog_name_resolve(uintptr_t site, const char *text,
     if (!name && (uint32_t)evlog_self.epoch == (uint32_t)evlog_process.epoch)
         evlog_thread_drop(failure, 1);
     return name;
+}
+
+const struct name *evlog_name_resolve(uintptr_t site, const char *text,
+                                      const struct name_traits *traits)
+{
+    const struct name *name = evlog_name_resolve_even_off(site, text, traits);
+
+    return name && name_is_kept(name) ? name : NULL;
 }
 
 const struct name *evlog_name_resolve_quietly(uintptr_t site, const char *text,

@@ -21,7 +21,7 @@ static inline struct evlog_site_ *site_at(uintptr_t site)
  * The fast path's look-up. Returns NULL unless the site has used this literal before. A compiler
  * may give one site several literals, by inlining, so the site says which one it has.
  */
-static inline const struct name *site_name(uintptr_t site, const char *text)
+static inline const struct name *site_known_name(uintptr_t site, const char *text)
 {
     const struct evlog_site_ *known =
         (const struct evlog_site_ *)site; /* NOLINT(performance-no-int-to-ptr) */
@@ -38,6 +38,14 @@ static inline const struct name *site_name(uintptr_t site, const char *text)
     return name;
 }
 
+/* The same, but returns NULL also unless the name is switched on. */
+static inline const struct name *site_name(uintptr_t site, const char *text)
+{
+    const struct name *name = site_known_name(site, text);
+
+    return __builtin_expect(name && name_is_on(name), 1) ? name : NULL;
+}
+
 /* What a call adds to its text. */
 struct name_traits {
     uint8_t level;
@@ -45,13 +53,17 @@ struct name_traits {
 };
 
 /*
- * For a thread that has entered. `traits` may be NULL. Returns NULL if the name cannot be kept,
- * having counted the event as dropped.
+ * For a thread that has entered. `traits` may be NULL. Returns NULL if the name is switched off,
+ * and if it cannot be kept, having then counted the event as dropped.
  */
 const struct name *evlog_name_resolve(uintptr_t site, const char *text,
                                       const struct name_traits *traits);
 
-/* The same, but counts nothing: for an event that can do without a name of its own. */
+/* The same, but returns a name that is switched off too. */
+const struct name *evlog_name_resolve_even_off(uintptr_t site, const char *text,
+                                               const struct name_traits *traits);
+
+/* The same again, but counts nothing: for an event that can do without a name of its own. */
 const struct name *evlog_name_resolve_quietly(uintptr_t site, const char *text,
                                               const struct name_traits *traits);
 

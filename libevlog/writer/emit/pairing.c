@@ -23,9 +23,10 @@ static bool is_scope(const struct open_phase *phase)
 
 static const struct name *bare_of(const struct open_phase *phase)
 {
-    if (phase->state == PHASE_DROPPED)
-        return (const struct name *)(uintptr_t)(phase->key -
-                                                1); /* NOLINT(performance-no-int-to-ptr) */
+    uintptr_t bare = phase->key - (phase->state == PHASE_OFF ? KEY_OF_OFF : KEY_OF_DROPPED);
+
+    if (phase->state == PHASE_DROPPED || phase->state == PHASE_OFF)
+        return (const struct name *)bare; /* NOLINT(performance-no-int-to-ptr) */
     return evlog_name_at(phase->name)->bare;
 }
 
@@ -144,7 +145,7 @@ static void drop_begin(const char *text, struct evlog_scope_ *scope)
     /* If the text is not a name, no phase has it, and its end can do no harm. */
     const struct name *bare = evlog_name_find_bare(text);
     if (bare && evlog_phases_reserve()) {
-        stack->top[1] = (struct open_phase){(uintptr_t)bare + 1, 0, 0, PHASE_DROPPED,
+        stack->top[1] = (struct open_phase){(uintptr_t)bare + KEY_OF_DROPPED, 0, 0, PHASE_DROPPED,
                                             (uint8_t)evlog_self.loss_reason};
         atomic_signal_fence(memory_order_seq_cst);
         stack->top++;
@@ -156,8 +157,17 @@ static void drop_begin(const char *text, struct evlog_scope_ *scope)
 void evlog_phase_begin(uintptr_t site, const char *text, const struct name_traits *traits,
                        const void *data, size_t size, struct evlog_scope_ *scope)
 {
-    const struct name *name = accepts(data, size) ? evlog_name_resolve(site, text, traits) : NULL;
+    const struct name *name = evlog_name_resolve_even_off(site, text, traits);
 
+    if (name && !name_is_kept(name)) {
+        if (!scope && evlog_phases_reserve()) {
+            phase_push_off((uintptr_t)name->bare);
+            evlog_phases_set_ceiling();
+        }
+        return;
+    }
+    if (name && !accepts(data, size))
+        name = NULL;
     if (name && scope && name->migrates)
         set_aside_earlier(name_id(name));
     if (name && evlog_self.phases.top == evlog_self.phases.ceiling) {
@@ -209,7 +219,7 @@ static void end_phase(const struct open_phase *phase, uint32_t id, const void *d
         evlog_event_put(ROW_END, id, data, size, CLOSING_EDGE);
     else if (phase->state == PHASE_DROPPED)
         evlog_thread_drop(phase->loss_reason, 1);
-    else
+    else if (phase->state == PHASE_SET_ASIDE)
         put_late_end(id ? id : phase->name,
                      phase->raw == UNKNOWN_TICK ? UNKNOWN_TICK
                                                 : phase->raw + evlog_self.clock.offset,
@@ -235,7 +245,8 @@ void evlog_phase_end(uintptr_t site, const char *text, const struct name_traits 
     const struct open_phase *phase = find_text(name ? name->bare : evlog_name_find_bare(text));
 
     if (!phase) {
-        if (accepts(data, size) && (name || (name = evlog_name_resolve(site, text, traits))))
+        if (keeps_stray_ends() && accepts(data, size) &&
+            (name || (name = evlog_name_resolve(site, text, traits))))
             evlog_event_put(ROW_END, name_id(name), data, size, CLOSING_EDGE);
         return;
     }
@@ -244,7 +255,7 @@ void evlog_phase_end(uintptr_t site, const char *text, const struct name_traits 
             (uint32_t)phase->key;
 
     /* The phase ends even if the end cannot keep its own name or its payload. */
-    bool is_kept = phase->state != PHASE_DROPPED;
+    bool is_kept = phase->state != PHASE_DROPPED && phase->state != PHASE_OFF;
     if (is_kept && size && !name)
         evlog_thread_drop(LOSS_NAMES, 1);
     if (is_kept && name && accepts(data, size))

@@ -160,12 +160,17 @@ void evlog_phases_start(bool inherits)
     stack->stream = evlog_self.stream->id;
     stack->trace = (uint32_t)evlog_self.epoch;
     for (const struct open_phase *phase = stack->floor + 1; phase <= last; phase++) {
+        const struct name *name = phase->state == PHASE_OPEN ? evlog_name_at(phase->name) : NULL;
+        bool is_off = name && !name_is_kept(name);
         struct row row;
 
-        if (phase->state != PHASE_OPEN)
+        if (phase->state == PHASE_OFF || (is_off && !(phase->key & SCOPE_BIT)))
+            phase_push_off(name ? (uintptr_t)name->bare : phase->key - KEY_OF_OFF);
+        if (!name || is_off)
             continue;
         if (evlog_thread_row(&row, row_tag(ROW_BEGIN, phase->name), 0, NO_EDGE))
             row_publish(&row);
         phase_push(phase->key, phase->name);
     }
+    evlog_phases_set_ceiling();
 }

@@ -21,17 +21,22 @@
 enum phase_state {
     PHASE_OPEN,
     PHASE_SET_ASIDE, /* hidden to make room; its end has to state its duration */
-    PHASE_DROPPED    /* hidden since its begin was dropped, as its end will be */
+    PHASE_DROPPED,   /* hidden since its begin was dropped, as its end will be */
+    PHASE_OFF        /* hidden since its name was switched off, so it has no end either */
 };
+
+/* What the key of such an entry adds to the address of its bare name. */
+#define KEY_OF_DROPPED 1
+#define KEY_OF_OFF 2
 
 struct open_phase {
     /*
      * What its end looks for on the fast path: the address of its bare name, or a scope's serial.
-     * No end finds a hidden entry there: its key is 0, or that address plus 1 if it was dropped.
+     * No end finds a hidden entry there: its key is 0, or is a little past that address.
      */
     uint64_t key;
     uint64_t raw;  /* the raw clock at its begin, or UNKNOWN_TICK after a loss inside it */
-    uint32_t name; /* an id; 0 if it was dropped */
+    uint32_t name; /* an id; 0 if it was dropped or is off */
     uint8_t state;
     uint8_t loss_reason; /* if it was dropped */
 };

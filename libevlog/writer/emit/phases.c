@@ -22,7 +22,7 @@ ALWAYS_INLINE void begin(uintptr_t site, const char *text, struct evlog_scope_ *
 
     if (LIKELY(name && phase_try_begin(&row, &pass, name, 0, scope)))
         finish_event(&row, pass);
-    else
+    else if (name || !skips_begin(site, text, scope))
         begin_slowly(site, text, NULL, 0, scope);
 }
 
@@ -47,7 +47,7 @@ void evlog_begin_with_(uintptr_t site, const char *name, const void *data, size_
                phase_try_begin(&row, &pass, known, size, NULL))) {
         copy_small(row.payload, data, size);
         finish_event(&row, pass);
-    } else {
+    } else if (known || !skips_begin(site, name, NULL)) {
         begin_slowly(site, name, data, size, NULL);
     }
 }
@@ -64,14 +64,14 @@ FORWARDED(end_slowly);
 
 void evlog_end_(uintptr_t site, const char *name)
 {
-    const struct name *known = site_name(site, name);
+    const struct name *known = site_known_name(site, name);
     struct row row;
     uint64_t pass;
 
     if (LIKELY(known &&
                phase_try_end(&row, &pass, (uintptr_t)known->bare, name_tag(known, ROW_END), 0)))
         finish_event(&row, pass);
-    else
+    else if (!skips_end(site, name))
         end_slowly(site, name);
 }
 

@@ -174,6 +174,8 @@ void evlog_printf_(uintptr_t site, const char *format, ...)
     const struct name *name = site_name(site, format);
     va_list arguments;
 
+    if (UNLIKELY(!name) && skips_event(site, format))
+        return;
     va_start(arguments, format);
 
     bool is_done = LIKELY(name) && try_print(site, name, &arguments);
@@ -198,6 +200,9 @@ void evlog_log_(enum evlog_level level, uintptr_t site, const char *format, ...)
     const struct name *name = site_name(site, format);
     va_list arguments;
 
+    if (UNLIKELY(!name) && skips_event(site, format) &&
+        site_known_name(site, format)->level == level)
+        return;
     va_start(arguments, format);
 
     bool is_done = LIKELY(name && name->level == level) && try_print(site, name, &arguments);

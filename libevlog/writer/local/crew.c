@@ -13,6 +13,9 @@
 /* So many workers start with the trace. More are added only under load. */
 #define FIRST_WORKERS 4
 
+/* The keeper, the watcher and the control thread. */
+#define OTHER_THREADS 3
+
 /* What the process had when the library was loaded, before it pinned any thread. */
 static cpu_set_t first_cpus;
 static size_t stack_size;
@@ -70,7 +73,7 @@ static void *end_at_once(void *unused)
  */
 static void set_stacks_aside(unsigned count)
 {
-    pthread_t threads[FIRST_WORKERS + 2];
+    pthread_t threads[FIRST_WORKERS + OTHER_THREADS];
     unsigned started = 0;
     int cancel_state;
 
@@ -91,7 +94,7 @@ static unsigned first_worker_count(unsigned cpus)
 void evlog_crew_set_stacks_aside(void)
 {
     if (!evlog_heritage.has_spare_stacks)
-        set_stacks_aside(first_worker_count(count_cpus(&first_cpus)) + 2);
+        set_stacks_aside(first_worker_count(count_cpus(&first_cpus)) + OTHER_THREADS);
 }
 
 static int start_own(struct keeper *keeper, struct own_thread *thread, void *(*run)(void *))
@@ -114,6 +117,16 @@ int evlog_crew_start(struct keeper *keeper)
 
     int error = start_own(keeper, &keeper->crew.watcher, evlog_watcher_run);
     return error ? error : start_own(keeper, &keeper->crew.keeper, evlog_keeper_run);
+}
+
+int evlog_crew_start_control(struct keeper *keeper)
+{
+    keeper->crew.is_controlling = true;
+
+    int error = start_own(keeper, &keeper->crew.control, evlog_control_thread_run);
+    if (error)
+        keeper->crew.is_controlling = false;
+    return error;
 }
 
 void evlog_crew_begin_thread(struct own_thread *thread, const char *name)
@@ -224,6 +237,7 @@ void evlog_crew_join(struct crew *crew)
 {
     join(&crew->keeper);
     join(&crew->watcher);
+    join(&crew->control);
     for (size_t i = 0; i < crew->worker_count; i++)
         join(&crew->workers[i]);
 }

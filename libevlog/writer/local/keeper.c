@@ -25,7 +25,9 @@ static int start(struct session *session, struct guard *guard, struct failure *f
 {
     struct keeper *keeper = session->keeper = evlog_pages_new(sizeof *keeper);
 
-    if (!keeper) {
+    if (!keeper || !evlog_control_init(&keeper->control)) {
+        evlog_pages_free(keeper, sizeof *keeper);
+        session->keeper = NULL;
         session->is_finished = true;
         return evlog_fail_on(failure, -ENOMEM, "make buffers for", session->path);
     }
@@ -111,8 +113,10 @@ static bool finish(struct session *session, struct guard *guard, struct failure 
 
 static void free_keeper(struct session *session)
 {
-    if (session->keeper)
+    if (session->keeper) {
         evlog_collector_free(session->keeper->collector);
+        evlog_control_area_free(&session->keeper->control.area);
+    }
     evlog_pages_free(session->keeper, sizeof *session->keeper);
 }
 

@@ -31,6 +31,13 @@ bool evlog_keeper_has_folder(const struct keeper *keeper);
 /* Notes that the main thread has left by pthread_exit(). It needs the lock. */
 void evlog_keeper_note_main_left(struct keeper *keeper);
 
+/* Notes that a pause has begun or ended. It needs the lock. */
+void evlog_keeper_note_pause(struct keeper *keeper);
+
+/* Has a snapshot taken, and waits for it. It needs the lock, and lets go of it meanwhile. */
+int evlog_keeper_snapshot(struct keeper *keeper, struct guard *guard, const char *path,
+                          int64_t from_ns);
+
 /*
  * Runs a function on a worker's thread, where it has the open trace's output to itself, and waits
  * for it. It needs the lock, and lets go of it meanwhile. Returns false if there is no such trace.

@@ -3,7 +3,8 @@
 #ifndef EVLOG_WRITER_KEEPER_STATE_H
 #define EVLOG_WRITER_KEEPER_STATE_H
 
-#include "collector/collector.h"
+#include "collector/control.h"
+#include "writer/local/draining.h"
 #include "writer/local/keeper.h"
 #include "writer/local/live_memory.h"
 
@@ -19,12 +20,15 @@ struct own_thread {
 struct crew {
     struct own_thread keeper;
     struct own_thread watcher;
+    struct own_thread control;
     struct own_thread workers[MAX_WORKERS];
     unsigned worker_limit;
     unsigned worker_count;
     unsigned workers_running; /* or about to be started */
     unsigned threads_seen;    /* that have come to exist */
     struct condition watcher_called;
+    bool is_controlling; /* the control thread is at work, or about to be */
+    struct condition control_ended;
 };
 
 /* It is not on the caller's stack, which a signal handler may leave by a jump. */
@@ -33,6 +37,18 @@ struct output_call {
     void *context;
     bool is_with_worker;
     uint64_t done_count;
+};
+
+/* A call of evlog_snapshot(). */
+struct snapshot_call {
+    enum {
+        SNAPSHOT_UNASKED,
+        SNAPSHOT_ASKED,
+        SNAPSHOT_TAKEN
+    } state;
+    int error;
+    int64_t from_ns;
+    char path[PATH_MAX];
 };
 
 struct keeper {
@@ -44,6 +60,14 @@ struct keeper {
     struct failure failure;
     bool trace_has_end;
     struct output_call call;
+    uint64_t pause_turns; /* how often a pause has begun or ended */
+    struct snapshot_call snapshot_call;
+
+    /* These are the control thread's. */
+    struct control control;
+    struct draining draining;
+    uint64_t draining_turns; /* `pause_turns` when that began */
+    int64_t look_period_ns;
 
     /* These are the keeper's thread's, and the collector's. */
     struct collector *collector;
@@ -58,6 +82,9 @@ struct keeper {
 /* keeper_thread.c */
 void *evlog_keeper_run(void *own_thread);
 
+/* control_thread.c */
+void *evlog_control_thread_run(void *own_thread);
+
 /* watcher.c */
 void *evlog_watcher_run(void *own_thread);
 
@@ -68,6 +95,9 @@ int evlog_crew_start(struct keeper *keeper);
 
 /* Starts the first workers, from the keeper's thread. Returns 0 or a negative errno. */
 int evlog_crew_start_workers(struct keeper *keeper);
+
+/* Starts the control thread, from the keeper's. Returns 0 or a negative errno. */
+int evlog_crew_start_control(struct keeper *keeper);
 
 /* Starts one more, if there may be more. */
 void evlog_crew_add_worker(void *keeper);

@@ -4,6 +4,8 @@
 #include "writer/local/keeper_state.h"
 #include "writer/stacks/frames.h"
 
+#include <evlog.h>
+
 /* How often it looks for threads that have ended, and at the live file. */
 #define LOOK_NS (SECOND / 10 * 9)
 
@@ -37,6 +39,11 @@ static void on_finish(void *context, bool has_end)
     evlog_collector_stop(keeper->collector);
 }
 
+static void on_slow_phase(void *context, int64_t begin_ns)
+{
+    evlog_control_note_slow_phase(&((struct keeper *)context)->control, begin_ns);
+}
+
 static int start_collector(struct keeper *keeper, bool uses_counter, struct reading start)
 {
     keeper->collector = evlog_collector_new(&(struct collector_setup){
@@ -49,6 +56,7 @@ static int start_collector(struct keeper *keeper, bool uses_counter, struct read
         .add_worker = evlog_crew_add_worker,
         /* A thread blocks SIGBUS when it passes on one that was sent to the process. */
         .on_waking = evlog_bus_guard_protect_thread,
+        .on_slow_phase = on_slow_phase,
         .context = keeper,
     });
     return keeper->collector && evlog_live_memory_start(&keeper->memory, keeper) ? 0 : -ENOMEM;
@@ -93,9 +101,9 @@ static int start_trace(struct keeper *keeper, struct failure *failure)
         return evlog_fail_on(failure, -ENOMEM, "make buffers for", path);
     if ((error = evlog_source_begin(source)))
         return evlog_fail_on(failure, error, "write to", path);
-    if ((error = evlog_crew_start_workers(keeper))) {
+    evlog_control_use_file(&keeper->control, keeper->memory.file.fd);
+    if ((error = evlog_crew_start_control(keeper)) || (error = evlog_crew_start_workers(keeper)))
         return evlog_fail_on(failure, error, "start a thread to write", path);
-    }
     return 0;
 }
 
@@ -171,6 +179,7 @@ static int64_t find_threads_to_sample(struct keeper *keeper)
 static void keep(struct keeper *keeper, int64_t find_at)
 {
     int64_t tick_at = 0, look_at = clock_ns(CLOCK_MONOTONIC) + LOOK_NS;
+    bool has_rested = false;
 
     for (uint64_t round = 0; keeper->crew.workers_running;) {
         uint32_t ticket = evlog_bell_listen(&keeper->bell, EVERY_LISTENER);
@@ -183,17 +192,22 @@ static void keep(struct keeper *keeper, int64_t find_at)
             look_around(keeper, round++);
             continue;
         }
-        if (now >= find_at) {
+
+        /* In a pause that has drained there is nothing to flush and no thread to watch. */
+        bool rests = session_is_open(keeper->session) && !EVLOG_ON_;
+        if (now >= find_at && !rests) {
             find_at = find_threads_to_sample(keeper);
             continue;
         }
         evlog_unlock(NULL);
-        if (now >= tick_at) {
+        if (now >= tick_at || (has_rested && !rests)) {
             evlog_live_memory_check(&keeper->memory);
             tick_at = now + evlog_collector_tick(keeper->collector);
+            tick_at = rests ? now + LOOK_NS : tick_at;
+            has_rested = rests;
         }
         evlog_bell_sleep(&keeper->bell, ticket, EVERY_LISTENER,
-                         (tick_at < find_at ? tick_at : find_at) - now);
+                         (rests || tick_at < find_at ? tick_at : find_at) - now);
         evlog_bus_guard_protect_thread();
         evlog_lock(NULL);
     }
@@ -217,6 +231,9 @@ void *evlog_keeper_run(void *own_thread)
     keeper->has_started = true;
     wake(&evlog_process.changed);
     keep(keeper, find_at);
+    evlog_control_stop(&keeper->control);
+    while (keeper->crew.is_controlling)
+        evlog_wait(NULL, &keeper->crew.control_ended, FOREVER);
     evlog_unlock(NULL);
 
     /* The live file stays if the trace has no end, since it then holds the count of what was lost.

@@ -4,6 +4,7 @@
 #include "writer/recorded/requests.h"
 #include "writer/sampling/sample.h"
 #include "writer/sampling/signal.h"
+#include "writer/switches/switches.h"
 
 #include <evlog.h>
 #include <evlog/recording.h>
@@ -19,8 +20,8 @@ const uint32_t *evlog_recording_join_(void)
     static uint32_t own_switches;
 
     evlog_prepare();
-    if (!evlog_recorder_address() || evlog_heritage.is_confined || !evlog_enabled() ||
-        !evlog_thread_join())
+    if (!evlog_recorder_address() || evlog_heritage.is_confined ||
+        (!EVLOG_ON_ && !evlog_switches_are_paused()) || !evlog_thread_join())
         return NULL;
     if (evlog_heritage.is_recorded)
         return evlog_membership_switches();

@@ -79,7 +79,7 @@ static bool takes_samples(void)
 {
     const uint32_t *switches = evlog_heritage.is_recorded ? evlog_membership_switches() : NULL;
 
-    return evlog_enabled() && trace_number() && !evlog_heritage.is_confined &&
+    return evlog_enabled() && !evlog_switches_are_paused() && trace_number() && !evlog_heritage.is_confined &&
            (!switches || __atomic_load_n(switches, __ATOMIC_RELAXED));
 }
 

@@ -150,7 +150,7 @@ static long read_executable_path(char *to, size_t room)
 
 WRAPPER int chroot(const char *path)
 {
-    if (is_on(GROUP_LOCKS) && !*executable)
+    if (is_on(RECORDING) && !*executable)
         read_executable_path(executable, sizeof executable);
     return REAL(chroot)(path);
 }

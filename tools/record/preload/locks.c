@@ -16,12 +16,18 @@
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
+/* A hold that was open when the group was switched off is followed to its end. */
+INLINE bool is_followed(const void *lock)
+{
+    return is_on(GROUP_LOCKS) || (is_on(HAS_SWITCHED) && evlog_recording_holds_(lock));
+}
+
 /* A lock of <evlog/mutex.h> records itself. */
 INLINE bool is_recorded(const void *lock)
 {
     const size_t offset = offsetof(struct evlog_mutex, mutex_);
 
-    if (muted || !is_on(GROUP_LOCKS))
+    if (muted || !is_followed(lock))
         return false;
     return (uintptr_t)lock % EVLOG_MUTEX_ALIGNMENT_ != offset ||
            load64((const char *)lock - offset) != EVLOG_MUTEX_MARK_;
@@ -176,6 +182,8 @@ INLINE struct condition_wait begin_wait(const char *function, const void *lock)
 
     if (name)
         (evlog_lock_released)(lock);
+    if (!is_on(GROUP_LOCKS))
+        name = NULL;
     return (struct condition_wait){name, lock, begin_call(name, function, EVLOG_WAIT_OTHER)};
 }
 

@@ -40,7 +40,7 @@ static ssize_t write_stream(FILE *stream, const void *from, ssize_t size)
 
 void wrap_streams(void)
 {
-    if (!is_on(GROUP_FILES))
+    if (!is_on(GROUP_FILES | HAS_SWITCHED))
         return;
 
     const struct link_map *libc = libc_module();

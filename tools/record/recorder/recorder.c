@@ -15,6 +15,9 @@
 
 #define EVENTS_AT_A_TIME 64
 
+/* In a pause, the tick has only to tidy up. */
+#define PAUSED_TICK_NS (SECOND / 10 * 9)
+
 /* A process that runs on may keep sending. */
 #define LAST_ROUNDS_OF_REQUESTS 64
 
@@ -39,8 +42,10 @@ static bool listen_for_processes(struct recorder *recorder)
     socklen_t name_size = evlog_address_socket(address, &name);
     recorder->events = epoll_create1(EPOLL_CLOEXEC);
     recorder->finish_fd = eventfd(0, EFD_CLOEXEC);
+    recorder->tick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     recorder->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     return watch(recorder, recorder->finish_fd, &recorder->finish_fd) &&
+           watch(recorder, recorder->tick_fd, &recorder->tick_fd) &&
            watch(recorder, recorder->socket, &recorder->socket) &&
            setsockopt(recorder->socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) == 0 &&
            bind(recorder->socket, (struct sockaddr *)&name, name_size) == 0;
@@ -60,9 +65,9 @@ static bool make_collector(struct recorder *recorder, bool uses_counter, struct 
                                           sizeof(struct commons), false);
     recorder->bulletin = sealed_memory_new(&recorder->bulletin_fd, sizeof(struct bulletin),
                                            sizeof(struct bulletin), true);
-    if (!recorder->commons || !recorder->bulletin)
+    if (!recorder->commons || !recorder->bulletin || !evlog_control_init(&recorder->control))
         return false;
-    recorder->bulletin->switches = (uint32_t)recorder->address.switches;
+    control_announce(recorder, &recorder->setup.options->rules);
     recorder->collector = evlog_collector_new(&(struct collector_setup){
         .output = recorder->setup.output,
         .options = recorder->setup.options,
@@ -71,6 +76,8 @@ static bool make_collector(struct recorder *recorder, bool uses_counter, struct 
         .bulletin = recorder->bulletin,
         .uses_counter = uses_counter,
         .start = start,
+        .on_slow_phase = control_note_slow_phase,
+        .context = recorder,
     });
     if (!recorder->collector ||
         !(recorder->code_names = code_names_new(recorder->collector, recorder->setup.output)))
@@ -101,8 +108,8 @@ static bool export(const struct recorder *recorder)
 
 static void free_recorder(struct recorder *recorder)
 {
-    int *fds[] = {&recorder->socket, &recorder->events, &recorder->finish_fd, &recorder->commons_fd,
-                  &recorder->bulletin_fd};
+    int *fds[] = {&recorder->socket,  &recorder->events,     &recorder->finish_fd,
+                  &recorder->tick_fd, &recorder->commons_fd, &recorder->bulletin_fd};
 
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
         evlog_system_close(fds[i]);
@@ -113,6 +120,7 @@ static void free_recorder(struct recorder *recorder)
     code_names_finish(recorder->code_names);
     recorder->setup.output->repeat = NULL;
     evlog_collector_free(recorder->collector);
+    evlog_control_area_free(&recorder->control.area);
     symbols_free(&recorder->aliases.symbols);
     evlog_map_free(&recorder->pids);
     evlog_map_free(&recorder->reported);
@@ -130,7 +138,7 @@ struct recorder *recorder_new(const struct recorder_setup *setup)
         return NULL;
     }
     recorder->setup = *setup;
-    recorder->socket = recorder->events = recorder->finish_fd = -1;
+    recorder->socket = recorder->events = recorder->finish_fd = recorder->tick_fd = -1;
     recorder->commons_fd = recorder->bulletin_fd = -1;
     evlog_output_describe_self(&recorder->identity);
     if (listen_for_processes(recorder) && make_collector(recorder, uses_counter, start) &&
@@ -169,6 +177,8 @@ static bool serve_events(struct recorder *recorder, int64_t timeout_ns)
     for (int i = 0; i < count; i++) {
         if (events[i].data.ptr == &recorder->finish_fd)
             goes_on = false;
+        else if (events[i].data.ptr == &recorder->tick_fd)
+            eventfd_read(recorder->tick_fd, &(eventfd_t){0});
         else if (events[i].data.ptr != &recorder->socket)
             processes_end(events[i].data.ptr, false);
     }
@@ -179,11 +189,14 @@ static void *serve(void *context)
 {
     struct recorder *recorder = context;
     int64_t now, tick_at = 0;
+    bool was_paused = false;
 
     requests_check_program(recorder, recorder->command, recorder->program, true);
     do {
-        if ((now = clock_ns(CLOCK_MONOTONIC)) >= tick_at) {
+        if ((now = clock_ns(CLOCK_MONOTONIC)) >= tick_at || (was_paused && !recorder->is_paused)) {
             tick_at = now + evlog_collector_tick(recorder->collector);
+            was_paused = recorder->is_paused;
+            tick_at = was_paused ? now + PAUSED_TICK_NS : tick_at;
             processes_look_after(recorder);
             requests_read_notes(recorder);
         }
@@ -233,6 +246,8 @@ bool recorder_start(struct recorder *recorder, pid_t command, const char *progra
 
     int error = start_workers(recorder);
     if (!error)
+        error = control_start(recorder);
+    if (!error)
         error = pthread_create(&recorder->server, NULL, serve, recorder);
     recorder->has_server = !error;
     if (error) {
@@ -253,6 +268,8 @@ struct recorder_outcome recorder_finish(struct recorder *recorder)
         pthread_join(recorder->workers[i].thread, NULL);
         evlog_job_free(recorder->workers[i].job);
     }
+    control_finish(recorder);
+    recorder->bulletin->switches = 0;
     processes_look_after(recorder);
 
     struct collector_outcome collected = evlog_collector_outcome(recorder->collector);

@@ -19,6 +19,7 @@ struct recorder_setup {
     const struct libraries *libraries;
     uint32_t groups;
     bool is_foreign; /* the command could not load the preload library */
+    int control_fd;  /* stays the caller's */
 };
 
 struct recorder_outcome {
@@ -40,5 +41,10 @@ bool recorder_start(struct recorder *recorder, pid_t command, const char *progra
 
 /* Ends every trace, also of processes that still run, and frees the recorder. */
 struct recorder_outcome recorder_finish(struct recorder *recorder);
+
+/* control.c: the file beside the trace through which evlog-ctl asks. Returns -1 if there is none.
+ */
+int control_file_create(const struct place *place);
+void control_file_remove(const struct place *place, int *fd);
 
 #endif

@@ -2,8 +2,9 @@
 #ifndef EVLOG_RECORD_RECORDER_STATE_H
 #define EVLOG_RECORD_RECORDER_STATE_H
 
-#include "collector/collector.h"
+#include "collector/control.h"
 #include "collector/handshake.h"
+#include "record/groups.h"
 #include "record/recorder/aliases.h"
 #include "record/recorder/code_names.h"
 #include "record/recorder/memory.h"
@@ -41,6 +42,7 @@ struct recorder {
     int socket;
     int events;    /* an epoll of the socket, `finish_fd` and every pidfd */
     int finish_fd; /* tells the serving thread to end */
+    int tick_fd;   /* tells it that a pause has begun or ended */
     int commons_fd;
     int bulletin_fd;
     struct commons *commons;
@@ -49,6 +51,10 @@ struct recorder {
     struct collector *collector;
     pthread_t server;
     bool has_server;
+    struct control control;
+    pthread_t controller;
+    bool has_controller;
+    atomic_bool is_paused;
     unsigned worker_count;
     struct worker workers[MAX_WORKERS];
 
@@ -62,6 +68,18 @@ struct recorder {
     struct aliases aliases; /* belongs to whoever has the output */
     struct code_names *code_names;
 };
+
+/* control.c */
+
+/* Tells the processes of the rules, and of the groups that follow from them. */
+void control_announce(struct recorder *recorder, const struct rules *rules);
+
+/* For the collector's `on_slow_phase`. */
+void control_note_slow_phase(void *recorder, int64_t begin_ns);
+
+/* Starts its thread, and returns 0 or an errno. */
+int control_start(struct recorder *recorder);
+void control_finish(struct recorder *recorder);
 
 /* processes.c */
 

@@ -1,0 +1,1 @@
+ctl_sources = files('main.c', 'show.c', 'snapshot.c', 'target.c')
