@@ -6,6 +6,7 @@ foreach name, dependencies : {
   'percentiles': evlog_reader_dep,
   'shop': evlog_dep,
   'slowest': evlog_reader_dep,
+  'stall': evlog_dep,
 }
   examples += executable(name, name + '.c', dependencies: dependencies,
     build_by_default: not meson.is_subproject())

@@ -9,6 +9,7 @@ pages = {
   'evlog-summary.1': ['docs/summary.md', 'show where the time and the memory went'],
   'evlog-view.1': ['docs/view.md', 'explore a trace of any size in a browser'],
   'evlog-convert.1': ['docs/convert.md', 'cut, merge, seal and export traces'],
+  'evlog-ctl.1': ['docs/ctl.md', 'switch the events of a running program, and take snapshots'],
   'evlog-record.1': ['docs/record.md', 'trace the locks, memory and I/O of any program'],
   'evlog-format.5': ['spec/format.md', 'the format of a trace and of its live file'],
   'evlog-options.7': ['docs/options.md', 'the options of the trace writer'],

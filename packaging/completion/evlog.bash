@@ -32,6 +32,17 @@ _evlog() {
         done
     fi
 
+    # The command follows the trace.
+    if [[ $tool == *evlog-ctl && $word != -* && $COMP_CWORD -gt 1 ]]; then
+        if [[ $previous == log-level ]]; then
+            _evlog_choices '@LEVEL@' "$word"
+            return
+        elif [[ $COMP_CWORD == 2 && $previous != -* ]]; then
+            _evlog_choices '@COMMAND@' "$word"
+            return
+        fi
+    fi
+
     # Bash splits --format=json into three words.
     [[ $previous != = ]] || previous=${COMP_WORDS[COMP_CWORD - 2]}
     case ${arguments[${previous:-none}]-} in
@@ -44,4 +55,4 @@ _evlog() {
     esac
 }
 
-complete -o default -F _evlog evlog-dump evlog-summary evlog-view evlog-convert evlog-record
+complete -o default -F _evlog evlog-dump evlog-summary evlog-view evlog-convert evlog-record evlog-ctl

@@ -34,3 +34,9 @@ if test $tool = evlog-record
     complete -c $tool -n 'contains -- -- (commandline -opc)' \
         -xa '(__fish_complete_subcommand -o --output --only --without --options)'
 end
+
+if test $tool = evlog-ctl
+    complete -c $tool -n 'test (count (commandline -opc | string match -v -- "-*")) = 2' \
+        -xa '@COMMAND@'
+    complete -c $tool -n 'contains -- log-level (commandline -opc)' -xa '@LEVEL@'
+end

@@ -1,4 +1,4 @@
-#compdef evlog-dump evlog-summary evlog-view evlog-convert evlog-record
+#compdef evlog-dump evlog-summary evlog-view evlog-convert evlog-record evlog-ctl
 # The options come from --help, so they are never out of date.
 
 local help="$(_call_program options ${~words[1]} --help 2>/dev/null)"
@@ -22,6 +22,9 @@ done
 
 if [[ $service == evlog-record ]]; then
     _arguments -S $specs '(-)*::command:_normal'
+elif [[ $service == evlog-ctl ]]; then
+    [[ $words[CURRENT-1] == log-level ]] && value='@LEVEL@' || value=
+    _arguments -S $specs '1:trace:_files' '2:command:(@COMMAND@)' "*:argument:($value)"
 else
     _arguments -S $specs '*:trace:_files'
 fi

@@ -11,12 +11,13 @@ values = {
   'FIELD': 'duration value size',
   'WHEN': 'auto always never',
   'WHAT': 'cpu elapsed bytes',
+  'COMMAND': 'status list enable disable log-level pause resume snapshot',
   'GROUPS': 'locks memory files sockets poll sleep wait calls',
 }
 
 # Bash and fish load the file that has the command's name.
 scripts = [['evlog.zsh', '_evlog', 'zsh/site-functions']]
-foreach tool : ['dump', 'summary', 'convert'] + (has_record ? ['record'] : []) + (
+foreach tool : ['dump', 'summary', 'convert', 'ctl'] + (has_record ? ['record'] : []) + (
   has_view ? ['view'] : [])
   scripts += [
     ['evlog.bash', f'evlog-@tool@', 'bash-completion/completions'],

@@ -1,5 +1,7 @@
 """What an event costs the traced program."""
+import os
 import tempfile
+from unittest import mock
 
 from measure import EVENTS, heading, printed, row
 
@@ -31,6 +33,38 @@ def targets(bench):
                  printed(latency, "open", bench.trace, 101)["p50"] / 1e6, 2)
     idle = printed(latency, "idle", bench.trace, IDLE_SECONDS)["cpu"] / (IDLE_SECONDS * 1e9)
     bench.target("an idle process, % of a core", 100 * idle, 0.1, digits=3)
+
+
+def control(bench):
+    """What events cost that are switched off, and how soon a command holds."""
+    latency = bench.program("latency")
+
+    def under(options, *command):
+        bench.trace.unlink(missing_ok=True)
+        with mock.patch.dict(os.environ, EVLOG_OPTIONS=options):
+            return printed(*command)
+
+    def calls(options, workload, events=100_000_000):
+        return under(options, bench.program("throughput-evlog"), workload, 1, events, 0,
+                     bench.trace)
+
+    def paused():
+        return {"ratio": calls("start=paused", "phases")["call"]
+                / bench.untraced("phases", 100_000_000)["call"]}
+
+    heading("control", "evlog", "must")
+    # A call that takes a cycle or two differs by this much from run to run.
+    bench.target("paused over no trace: the call", bench.medians(paused)["ratio"], 1.2)
+    for workload in ["phases", "messages", "text"]:
+        bench.target(f"{workload}, switched off: the call, C",
+                     bench.medians(lambda: calls("disable=*", workload))["call"], 0.35)
+    for workload, limits in TARGETS.items():
+        bench.target(f"{workload}, another name off: the call, C", bench.medians(
+            lambda: calls("disable=other", workload, EVENTS[workload]))["call"], limits["call"][0])
+    idle = under("start=paused", latency, "idle", bench.trace, IDLE_SECONDS)["cpu"]
+    bench.target("a paused process, % of a core", 100 * idle / (IDLE_SECONDS * 1e9), 0.1, digits=3)
+    delays = printed(latency, "control", bench.trace, bench.tool("ctl"), 100)
+    bench.target("from the start of evlog-ctl to its effect, ms", delays["p99"] / 1e6, 20)
 
 
 def fields(bench):

@@ -7,7 +7,7 @@ from evlog_test import ROOT, tool_path
 README = ROOT / "README.md"
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("spec/**/*.md")])
 INCLUDE = ROOT / "libevlog/include"
-TOOLS = [name for name in ("dump", "summary", "view", "convert", "record")
+TOOLS = [name for name in ("dump", "summary", "view", "convert", "record", "ctl")
          if tool_path(name).exists()]
 FENCE = re.compile(r"(?ms)^ *```(\w*)\n(.*?)^ *```$")
 

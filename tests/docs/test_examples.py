@@ -93,6 +93,10 @@ class ExampleTest(ToolTest):
     def assert_command_runs(self, tool, words):
         """Each trace that it reads is the sample, and each program that it records is `true`."""
         self.folder = self.new_folder()
+        if tool == "ctl":
+            self.await_player(self.start_playing([("counter", "n", 1), ("wait",)], name=words[0]))
+            self.tool(tool, *words)
+            return
         if tool == "record":
             words = [*words[:words.index("--")], "--", "true"]
         for previous, word in zip(["", *words], words):

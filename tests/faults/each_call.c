@@ -19,6 +19,9 @@ void emit_each_kind(void)
     EVLOG_SCOPE(NAME " scope");
     if (evlog_describe(NAME " message", "u32 size"))
         abort();
+    if (evlog_enable(NAME " hidden", false) || evlog_pause() || evlog_resume())
+        abort();
+    evlog_counter(NAME " hidden", 1);
     evlog_thread_name("named by " NAME);
     evlog_begin(NAME " phase");
     evlog_emit(NAME " message", &size, sizeof size);

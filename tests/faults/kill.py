@@ -7,7 +7,8 @@ from subject import STAGES, TRACE, Died, FaultTest
 AIMS = [*STAGES, "now"]
 
 # The longest fuse for each aim, in ns. Fuses are spread evenly over three powers of ten below it.
-FUSES = {"open": 3e6, "flush": 5e6, "name": 1e6, "rotation": 5e5, "close": 1e7, "now": 3e7}
+FUSES = {"open": 3e6, "flush": 5e6, "name": 1e6, "rotation": 5e5, "close": 1e7,
+         "switch": 3e6, "now": 3e7}
 
 
 class Kill(FaultTest):
@@ -62,6 +63,9 @@ class Kill(FaultTest):
             self.since, self.owed = self.ledger.returned(), None
         else:
             subject.park(self.random.randint(0, 2), self.random.randint(1, 3000))
+            if self.aim == "switch" or self.random.random() < 0.25:
+                subject.interlude()
+                subject.keep_switching(self.snapshot)
             subject.start(threads)
             subject.doom(self.aim, 1 if self.aim == "close" else self.random.randint(1, 12), fuse)
         while True:
@@ -91,12 +95,16 @@ class Kill(FaultTest):
         self.assert_kept(audit, {n: owed[n] for n in owed.keys() - earlier_lanes}, self.since, aged)
         self.assertTrue(audit.read or not aged)
         self.events += audit.read
+        if self.snapshot.exists():
+            copy = self.audit(self.snapshot, status=None)
+            self.assertIn((copy.status, copy.missing), [("live", 0), ("complete", 0)], copy.remark)
 
     def runTest(self):
         earlier = self.leave_earlier_trace() if self.aim == "open" else None
         earlier_lanes = self.ledger.returned().keys()
         self.opened, self.since, self.owed = False, None, None
         self.options = self.choose_options()
+        self.snapshot = self.new_folder() / "snapshot.evl"
         subject = self.subject()
         with self.assertRaises(Died):
             self.drive(subject)

@@ -233,6 +233,39 @@ STEP(stop)
     stopping = false;
 }
 
+/* Its own name is the only one that is ever off, so the lanes owe every event. */
+static void *run_switcher(void *snapshot)
+{
+    for (unsigned turn = 0;; turn++) {
+        evlog_begin("switched");
+        enter_stage(STAGE_SWITCH);
+        REQUIRE(evlog_enable("switch*", turn % 2) == 0);
+        /* The trace may be closing. */
+        if (turn % 4 == 3)
+            evlog_snapshot(snapshot, NULL);
+        leave_stage(STAGE_SWITCH);
+        evlog_end("switched");
+        usleep(200);
+    }
+    return NULL;
+}
+
+/* From now on a thread switches a name of its own, and takes snapshots to PATH. */
+STEP(keep_switching)
+{
+    pthread_detach(start_thread(run_switcher, strdup(words[0])));
+}
+
+/* Pauses and resumes, with events in between that must not show. No lane may be busy. */
+STEP(interlude)
+{
+    enter_stage(STAGE_SWITCH);
+    REQUIRE(evlog_pause() == 0);
+    evlog_counter("count", -1);
+    REQUIRE(evlog_resume() == 0);
+    leave_stage(STAGE_SWITCH);
+}
+
 static void *run_briefly(void *count)
 {
     emit_numbered((uintptr_t)count);

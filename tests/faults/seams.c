@@ -55,7 +55,8 @@ void mend_writes(void)
 /* STAGE ENTRY NS: SIGKILL comes so long after the stage is entered for that time, or from now. */
 STEP(doom)
 {
-    static const char *const stages[] = {"open", "flush", "name", "rotation", "close", "now"};
+    static const char *const stages[] = {"open",  "flush",  "name", "rotation",
+                                         "close", "switch", "now"};
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
     size_t stage = index_of(words[0], stages, STAGES + 1);
 

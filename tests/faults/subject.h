@@ -20,6 +20,7 @@ enum stage {
     STAGE_NAME,
     STAGE_ROTATION,
     STAGE_CLOSE,
+    STAGE_SWITCH,
     STAGES
 };
 

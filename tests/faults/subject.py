@@ -12,7 +12,7 @@ from evlog_test import BUILD, TIMEOUT, ToolTest
 
 PROGRAMS = BUILD / "tests" / "faults"
 THREAD_SANITIZER = "thread" in os.environ.get("EVLOG_SANITIZE", "")
-STAGES = ["open", "flush", "name", "rotation", "close"]
+STAGES = ["open", "flush", "name", "rotation", "close", "switch"]
 TRACE = "trace.evl"
 
 
@@ -26,24 +26,24 @@ class Ledger:
     def __init__(self, path):
         self.path = path
         with open(path, "w+b") as file:
-            file.truncate(8 * (9 + (1 << 17)))
+            file.truncate(8 * (10 + (1 << 17)))
             self.words = memoryview(mmap.mmap(file.fileno(), 0)).cast("Q")
 
     def inside(self, stage):
         return self.words[STAGES.index(stage)] > 0
 
     def signals_begun(self):
-        return self.words[5]
-
-    def signals_returned(self):
         return self.words[6]
 
+    def signals_returned(self):
+        return self.words[7]
+
     def stalled(self):
-        return self.words[7] > 0
+        return self.words[8] > 0
 
     def returned(self):
         """From each lane that has begun, to its calls that have returned."""
-        return dict(enumerate(self.words[9:9 + self.words[8]].tolist()))
+        return dict(enumerate(self.words[10:10 + self.words[9]].tolist()))
 
 
 class Subject:

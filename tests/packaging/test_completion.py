@@ -46,6 +46,7 @@ CHOICES = {
     "dump": ["--format", "--kind"],
     "summary": ["--format", "--sort", "--color"],
     "view": [],
+    "ctl": [],
     "convert": ["--format", "--weight"],
     "record": ["--only"],
 }
@@ -80,6 +81,13 @@ class ShellTests:
                     refusal = self.tool(name, option, "?", self.trace, status=2).stderr
                     listed = re.search(r"[\w-]+(, [\w-]+)+ (and|or) [\w-]+", refusal)[0]
                     self.assertLessEqual(set(re.split(", | and | or ", listed)), words)
+
+    def test_offers_the_commands_of_evlog_ctl(self):
+        listed = self.tool("ctl", "--help").stdout.split("Commands:")[1].split("Options:")[0]
+        self.assertEqual(self.complete("evlog-ctl trace.evl "),
+                         set(re.findall(r"(?m)^  ([a-z-]+)", listed)))
+        self.assertEqual(self.complete("evlog-ctl trace.evl log-level "),
+                         {"debug", "info", "warn", "error"})
 
     def test_completes_a_word_after_an_equals_sign(self):
         words = self.complete("evlog-dump --format=js")

@@ -3,6 +3,7 @@
  *        latency clock COUNT GAP_NS                the same with no call: what the machine adds
  *        latency open PATH COUNT                   the median of an open, one event and a close
  *        latency idle PATH SECONDS                 the CPU time of a traced process that sleeps
+ *        latency control PATH EVLOG_CTL COUNT      from the start of the tool to its effect
  *
  * Prints nanoseconds, as JSON.
  */
@@ -11,8 +12,10 @@
 #include <evlog.h>
 
 #include <err.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void check(int error)
@@ -83,6 +86,28 @@ static void time_idling(const char *path, unsigned seconds)
     printf("{\"cpu\": %lld}\n", (long long)(read_clock(CLOCK_PROCESS_CPUTIME_ID) - before));
 }
 
+static void time_commands(char *path, char *tool, size_t count)
+{
+    float *samples = new_samples(count);
+
+    check(evlog_open(path, NULL));
+    for (size_t i = 0; i < count; i++) {
+        bool was_enabled = evlog_enabled();
+        char *words[] = {tool, path, was_enabled ? "pause" : "resume", NULL};
+        int64_t before = read_clock(CLOCK_MONOTONIC);
+        pid_t child;
+
+        if (posix_spawn(&child, tool, NULL, NULL, words, environ))
+            errx(1, "cannot run %s", tool);
+        while (evlog_enabled() == was_enabled && read_clock(CLOCK_MONOTONIC) - before < 5000000000)
+            usleep(50);
+        samples[i] = (float)(read_clock(CLOCK_MONOTONIC) - before);
+        waitpid(child, NULL, 0);
+        usleep(10000);
+    }
+    report(samples, count);
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 6 && !strcmp(argv[1], "calls")) {
@@ -94,6 +119,8 @@ int main(int argc, char **argv)
         time_opens(argv[2], strtoul(argv[3], NULL, 10));
     } else if (argc == 4 && !strcmp(argv[1], "idle")) {
         time_idling(argv[2], (unsigned)strtoul(argv[3], NULL, 10));
+    } else if (argc == 5 && !strcmp(argv[1], "control")) {
+        time_commands(argv[2], argv[3], strtoul(argv[4], NULL, 10));
     } else {
         errx(2, "usage: see the top of latency.c");
     }
