@@ -11,6 +11,8 @@ from rows import Block, Name, Row, advance, are_sound, time_of
 
 MAGIC, MARKER = bytes.fromhex("5e2a4d18"), bytes.fromhex("65766c6f679ed3b5")
 START, BLOCK, END, ALIAS, SHARED = 1, 2, 3, 4, 5
+SWITCH = 9
+KNOWN = {START, BLOCK, END, ALIAS, SHARED, SWITCH}
 CONTINUED, MAX_UNPACKED = 2, 32 << 20
 COMPLETE, LIVE, RECOVERED, TRUNCATED, DAMAGED = range(5)
 STATUS_NAMES = ["complete", "live", "recovered", "truncated", "damaged"]
@@ -73,7 +75,7 @@ def read_header(data: bytes, at: int) -> Record:
     header = Cursor(Cursor(data, at).take(8 + frame_size), 20)
     require(checksum(header.data[:16] + header.data[20:]) == crc)
     version, kind, flags, trace, body_size, body_crc = header.fixed("BBHQII")
-    if version > (1 if kind == ALIAS else 2) or (flags & 1 and not START <= kind <= SHARED):
+    if version > (1 if kind == ALIAS else 2) or (flags & 1 and kind not in KNOWN):
         raise Refused("it needs a later version")
     require(version and body_size <= 16 << 20)
     fields: Edge | list[Block] | tuple[bytes, bytes] | None = None
@@ -92,6 +94,9 @@ def read_header(data: bytes, at: int) -> Record:
         require(version > 1)
         pid, unpacked_size = header.var(2**32 - 1), header.var()
         fields = read_block_list(header, pid)
+    elif kind == SWITCH:
+        require(0 <= header.fixed("qBB")[0] <= MAX_TIME)
+        header.string(16384)
     elif kind == ALIAS:
         fields = before_nul(header.string(4096)), before_nul(header.string(4096))
     for block in fields if isinstance(fields, list) else []:

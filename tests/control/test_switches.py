@@ -162,6 +162,10 @@ class Readers(ControlTest):
             self.tool("convert", trace, *filters, "-o", "copy.evl")
             self.assertEqual(self.off("copy.evl"), self.OFF)
 
+    def test_a_pause_that_lasts_until_a_crash(self):
+        trace = self.play([("counter", "a", 1), ("pause",), ("kill",)])
+        self.assertIn("Tracing was paused", self.tool("summary", trace).stdout)
+
     def test_a_flight_recorder_keeps_the_rules_in_force(self):
         program = self.steered("max-size=64K,flush=2ms")
         program("disable", "lru_*")

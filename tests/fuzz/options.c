@@ -28,5 +28,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 void fuzz_seeds(seed_taker *take)
 {
     take(span_of("on-full=drop,max-size=1.5G,flush=200ms,level=-3"));
+    take(span_of("start=paused,disable=lru_*,enable='[a-c]?',snapshot-on=request > 5ms"));
     take(span_of(" Buffer = 64 KiB, buffer_dir=/a/b, CPU-TIME=off, clock=monotonic,"));
 }

@@ -118,9 +118,12 @@ static void find_switched_off(struct draft *draft, const struct report *report)
     draft->link = (struct link){LINK_STRETCH, .start_ns = first->from_ns, .end_ns = first->to_ns};
     SAY("%s%.200s", first->is_pause ? "Tracing was paused" : "Switched off: ",
         first->is_pause ? "" : first->what);
-    SAY("%s for %s from %s", first->is_pause ? "" : ",",
-        human_duration(first->to_ns - first->from_ns).text,
-        first->from_ns ? human_duration(first->from_ns).text : "the start");
+    if (first->from_ns == first->to_ns)
+        SAY("%s after the last event", first->is_pause ? "" : ",");
+    else
+        SAY("%s for %s from %s", first->is_pause ? "" : ",",
+            human_duration(first->to_ns - first->from_ns).text,
+            first->from_ns ? human_duration(first->from_ns).text : "the start");
     if (count > 1)
         SAY(", and there %s %s more such stretch%s", count == 2 ? "is" : "are",
             human_count(count - 1).text, count == 2 ? "" : "es");

@@ -86,7 +86,6 @@ void evlog_switches_note(struct catalog *catalog, struct trace *trace,
     all[place] = (struct stored_switch){
         {info->time_ns, keep_list(catalog, trace, info->list), info->log_level, info->is_paused},
         describe(catalog, info)};
-    trace->last_ns = later(trace->last_ns, info->time_ns);
 }
 
 bool evlog_switches_get(const struct catalog *catalog, const struct evlog_process *process,
@@ -118,7 +117,14 @@ static void add_spans(const struct trace *trace, struct context *context, struct
         struct evlog_off span = {all[i].off,
                                  later(process->offset_ns + all[i].rules.time_ns, first_ns),
                                  earlier(end_ns, last_ns), all[i].rules.is_paused};
-        struct evlog_off *place = span.what && span.from_ns < span.to_ns
+        /* A trace that was never closed ends with its last event, before the switch that followed.
+         */
+        bool is_at_end = i + 1 == count && last_ns == process->end_ns && span.from_ns >= last_ns &&
+                         trace->ending != ENDING_CLOSED;
+
+        span.from_ns = is_at_end ? last_ns : span.from_ns;
+
+        struct evlog_off *place = span.what && (is_at_end || span.from_ns < span.to_ns)
                                       ? APPEND(context, spans, struct evlog_off)
                                       : NULL;
 

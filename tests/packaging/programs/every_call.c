@@ -100,5 +100,9 @@ int main(int argc, char **argv)
     make_events();
     printf("%d %s %s\n", evaluations, evlog_enabled() ? "on" : "off", evlog_version());
     evlog_flush();
+    evlog_enable("unused*", false);
+    evlog_pause();
+    evlog_resume();
+    evlog_snapshot("", "10s");
     return evlog_close();
 }
