@@ -128,6 +128,8 @@ static void find_switched_off(struct draft *draft, const struct report *report)
         SAY(", and there %s %s more such stretch%s", count == 2 ? "is" : "are",
             human_count(count - 1).text, count == 2 ? "" : "es");
     SAY("; that is no loss, but the figures leave it out");
+    if (report->summary->memory.allocated_bytes)
+        SAY(", and memory that was freed unrecorded counts as still allocated");
 }
 
 /* The phase with the longest duration that the time window cut, or NULL. */
