@@ -11,7 +11,7 @@ from rows import Block, Name, Row, advance, are_sound, time_of
 
 MAGIC, MARKER = bytes.fromhex("5e2a4d18"), bytes.fromhex("65766c6f679ed3b5")
 START, BLOCK, END, ALIAS, SHARED = 1, 2, 3, 4, 5
-SWITCH = 9
+SWITCH = 7
 KNOWN = {START, BLOCK, END, ALIAS, SHARED, SWITCH}
 CONTINUED, MAX_UNPACKED = 2, 32 << 20
 COMPLETE, LIVE, RECOVERED, TRUNCATED, DAMAGED = range(5)

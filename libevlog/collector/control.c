@@ -118,6 +118,15 @@ static int save_numbered(struct snapshot_job *job)
     return error;
 }
 
+static int flush(const struct control *control, bool is_for_snapshot)
+{
+    int error = evlog_collector_flush(control->setup.collector);
+
+    if (!error && is_for_snapshot && control->setup.before_snapshot)
+        control->setup.before_snapshot(control->setup.context);
+    return error;
+}
+
 int evlog_control_snapshot(struct control *control, const char *path, int64_t from_ns)
 {
     struct collector *collector = control->setup.collector;
@@ -125,7 +134,7 @@ int evlog_control_snapshot(struct control *control, const char *path, int64_t fr
         .snapshot = {.from_ns = from_ns, .most_bytes = path ? 0 : SNAPSHOT_MOST_BYTES},
         .path = path,
     };
-    int error = evlog_collector_flush(collector);
+    int error = flush(control, true);
 
     for (int tries = 0; tries ? error == -ESTALE && tries < SNAPSHOT_TRIES : !error; tries++) {
         evlog_collector_with_output(collector, hold_files, &job);
@@ -175,7 +184,7 @@ static int obey(struct control *control, const struct control_request *request,
         return 0;
     }
     if (request->command == CONTROL_STATUS) {
-        int error = evlog_collector_flush(collector);
+        int error = flush(control, request->number);
 
         if (!error)
             evlog_collector_with_output(collector, copy_path, reply);

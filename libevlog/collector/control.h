@@ -32,6 +32,9 @@ struct control_setup {
 
     /* Comes after each ring, and returns the nanoseconds until it is next due. It may be NULL. */
     int64_t (*do_chores)(void *context);
+
+    /* Waits a little for records that a snapshot should have besides the blocks. It may be NULL. */
+    void (*before_snapshot)(void *context);
 };
 
 struct control {

@@ -21,7 +21,7 @@
 #define CONTROL_END 24576
 
 enum control_command {
-    CONTROL_STATUS = 1, /* flushes first, and so has the same effect before a snapshot */
+    CONTROL_STATUS = 1, /* flushes first; the number is 1 if a snapshot is to follow */
     CONTROL_NAMES,      /* the number is 0, or the `next_names` of the reply before */
     CONTROL_ENABLE,     /* the text is the glob, as for the next one */
     CONTROL_DISABLE,

@@ -227,7 +227,8 @@ static bool copy_record(struct copy *copy, struct record *record)
 
     if (record->type == RECORD_SYMBOLS)
         copy_bytes(copy);
-    if (record->type == RECORD_SYMBOLS || !trace || trace->ends_too_early || (has_blocks && copy->position < copy->cut))
+    if (record->type == RECORD_SYMBOLS || !trace || trace->ends_too_early ||
+        (has_blocks && copy->position < copy->cut))
         return true;
     if (record->type == RECORD_START ? !trace->part : is_final_end(record))
         put_start_or_end(copy, trace, record);

@@ -38,7 +38,7 @@ enum status take_snapshot(struct target *target, int64_t last_ns, const char *wa
     bool is_stream = !strcmp(path, "-") || evlog_claim_is_stream(path);
     if (!strcmp(path, "-") && isatty(STDOUT_FILENO))
         return report_usage("a snapshot is not text, so give -o a file");
-    if (target_ask(target, CONTROL_STATUS, 0, NULL))
+    if (target_ask(target, CONTROL_STATUS, 1, NULL))
         return STATUS_FAILED;
     for (int tries = 1; (error = copy_trace(target, last_ns, path)) == -ESTALE; tries++)
         if (is_stream || tries == SNAPSHOT_TRIES)

@@ -129,6 +129,9 @@ NOINLINE void record_with_stack(uintptr_t site, const char *text, enum row_kind 
 {
     size_t count = row_least_size(kind) / 8;
 
+    /* A stack costs far more than all else. The other kinds have a wait or a hold to follow. */
+    if ((kind == ROW_ALLOC || kind == ROW_LOCK_WAIT) && skips_event(site, text))
+        return;
     words[count] = evlog_stack_for(kind, words[0], caller);
     if (words[count] != STACK_REFUSED)
         record(site, text, words, 8 * (count + (words[count] != NO_FRAME)), kind);

@@ -131,7 +131,7 @@ void *evlog_control_thread_run(void *own_thread)
     evlog_unlock(NULL);
     evlog_control_run(&keeper->control,
                       &(struct control_setup){keeper->collector, &keeper->session->options, keeper,
-                                              change, describe, do_chores});
+                                              change, describe, do_chores, NULL});
     evlog_page_array_free(&keeper->draining.threads);
     evlog_lock(NULL);
     keeper->crew.is_controlling = false;

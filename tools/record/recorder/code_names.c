@@ -43,6 +43,7 @@ struct code_names {
     pthread_cond_t changed;
     struct buffer queue; /* of struct task */
     bool is_finishing;
+    bool is_naming; /* the thread has a batch that is not written yet */
 
     struct namer namer;
     struct buffer batch; /* the tasks that the thread has taken */
@@ -132,12 +133,14 @@ static bool take_batch(struct code_names *names, int64_t earliest_ns)
 
     evlog_buffer_free(&names->batch);
     pthread_mutex_lock(&names->lock);
+    names->is_naming = false;
     while (!names->is_finishing &&
            pthread_cond_clockwait(&names->changed, &names->lock, CLOCK_MONOTONIC, &earliest) == 0)
         continue;
     while (!names->is_finishing && !names->queue.size)
         pthread_cond_wait(&names->changed, &names->lock);
     names->batch = names->queue;
+    names->is_naming = names->batch.size > 0;
     names->queue = (struct buffer){0};
     pthread_mutex_unlock(&names->lock);
     return names->batch.size > 0;
@@ -222,6 +225,20 @@ void code_names_note_record(struct code_names *names, const struct record_refere
 void code_names_note_part(struct code_names *names)
 {
     names->part++;
+}
+
+void code_names_await(struct code_names *names, int64_t patience_ns)
+{
+    for (int64_t end_ns = clock_ns(CLOCK_MONOTONIC) + patience_ns;
+         clock_ns(CLOCK_MONOTONIC) < end_ns;) {
+        pthread_mutex_lock(&names->lock);
+
+        bool is_done = !names->is_naming && !names->queue.size;
+        pthread_mutex_unlock(&names->lock);
+        if (is_done)
+            return;
+        nanosleep(&(struct timespec){.tv_nsec = 5 * MILLISECOND}, NULL);
+    }
 }
 
 static void free_names(struct code_names *names)

@@ -17,6 +17,9 @@ struct code_names *code_names_new(struct collector *collector, struct output *ou
 void code_names_note_record(struct code_names *names, const struct record_references *references);
 void code_names_note_part(struct code_names *names);
 
+/* Returns once the blocks so far have their names written, or after about that time. */
+void code_names_await(struct code_names *names, int64_t patience_ns);
+
 /* Once no more blocks come: writes the names that are still missing, and frees the rest. */
 void code_names_finish(struct code_names *names);
 

@@ -5,6 +5,9 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
+/* A snapshot rather lacks the names of some functions than keeps evlog-ctl waiting. */
+#define NAMING_PATIENCE (2 * SECOND)
+
 static uint32_t groups_under(const struct recorder *recorder, const struct rules *rules)
 {
     struct cursor list = cursor_over(rules_list(rules));
@@ -26,7 +29,8 @@ void control_announce(struct recorder *recorder, const struct rules *rules)
 
     bulletin->rules[place_of_rules(version)] = *rules;
     bulletin->rules_version = version;
-    bulletin->switches = RECORDING | (groups_under(recorder, rules) & ~(rules->is_paused ? ALL_GROUPS : 0U)) |
+    bulletin->switches = RECORDING |
+                         (groups_under(recorder, rules) & ~(rules->is_paused ? ALL_GROUPS : 0U)) |
                          (!is_first || rules->is_paused || rules->size ? HAS_SWITCHED : 0);
     recorder->is_paused = rules->is_paused;
 }
@@ -70,6 +74,11 @@ static void describe(void *context, struct control_reply *reply)
     }
 }
 
+static void await_code_names(void *recorder)
+{
+    code_names_await(((struct recorder *)recorder)->code_names, NAMING_PATIENCE);
+}
+
 void control_note_slow_phase(void *recorder, int64_t begin_ns)
 {
     evlog_control_note_slow_phase(&((struct recorder *)recorder)->control, begin_ns);
@@ -81,7 +90,7 @@ static void *run(void *context)
 
     evlog_control_run(&recorder->control,
                       &(struct control_setup){recorder->collector, recorder->setup.options,
-                                              recorder, change, describe, NULL});
+                                              recorder, change, describe, NULL, await_code_names});
     return NULL;
 }
 
