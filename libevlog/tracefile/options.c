@@ -213,7 +213,7 @@ static int apply(struct options *options, struct span item, const char *origin,
     return evlog_fail_with(failure, -EINVAL,
                            "unknown option '%.*s' in %s: write key=value with commas between, for "
                            "start, enable, disable, snapshot-on, "
-        "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, "
+                           "on-full, flush, level, log-level, buffer, buffer-dir, cpu-time, "
                            "sample, stacks, clock or max-size",
                            key.size < 80 ? (int)key.size : 80, (const char *)key.data, origin);
 }

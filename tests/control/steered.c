@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #define THREADS 3
@@ -129,6 +130,13 @@ static long emit_each_kind(void)
     return 0;
 }
 
+static long spin(long ms)
+{
+    for (clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000); clock() < end;)
+        continue;
+    return 0;
+}
+
 /* The child answers with its pid and takes the next steps. The parent answers when it has ended. */
 static long hand_over(void)
 {
@@ -168,6 +176,7 @@ static long take_step(const char *step, const char *word)
     STEP("lock", pthread_mutex_lock(&plain_lock));
     STEP("unlock", pthread_mutex_unlock(&plain_lock));
     STEP("nap", usleep((useconds_t)strtol(word, NULL, 10)));
+    STEP("spin", spin(strtol(word, NULL, 10)));
     STEP("fork", hand_over());
     abort();
 }

@@ -81,6 +81,16 @@ class Recordings(ControlTest):
         self.assertEqual(self.own(), OTHERS)
         self.assertEqual(self.off(), ["everything", "lru_*"])
 
+    def test_a_pause_stops_the_samples(self):
+        program = self.recorded("--options", "start=paused")
+        program("spin", 100)
+        self.ctl("resume")
+        program("spin", 100)
+        program.finish()
+        [pause] = self.summary(TRACE)["switched_off"]
+        times = [event["time_ns"] for event in self.events(TRACE) if event["kind"] == "sample"]
+        self.assertGreaterEqual(min(times), pause["to_ns"])
+
     def test_snapshots(self):
         program = self.recorded("--options", "snapshot-on=outer>20ms,flush=10ms")
         for step in "lock", "unlock", "begin", "nap 30000", "end":

@@ -6,6 +6,7 @@
 #include "writer/recorded/membership.h"
 #include "writer/sampling/signal.h"
 #include "writer/stacks/stacks.h"
+#include "writer/switches/switches.h"
 
 #include <evlog.h>
 
@@ -79,7 +80,8 @@ static bool takes_samples(void)
 {
     const uint32_t *switches = evlog_heritage.is_recorded ? evlog_membership_switches() : NULL;
 
-    return evlog_enabled() && !evlog_switches_are_paused() && trace_number() && !evlog_heritage.is_confined &&
+    return evlog_enabled() && !evlog_switches_are_paused() && trace_number() &&
+           !evlog_heritage.is_confined &&
            (!switches || __atomic_load_n(switches, __ATOMIC_RELAXED));
 }
 
