@@ -41,7 +41,6 @@ static void compare(struct span rows, const struct block *block)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct block_encoder *encoder;
-    static struct block_decoder *decoder;
     static struct block block;
     struct span text = {data, size ? strnlen((const char *)data, size) : 0};
     struct block_input inputs[2];
@@ -52,8 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (text.size == size)
         return 0;
     if (!encoder)
-        require((encoder = evlog_encoder_new(1)) && (decoder = evlog_decoder_new()),
-                "there is memory");
+        require((encoder = evlog_encoder_new(1)) != NULL, "there is memory");
 
     struct span rows = {data + text.size + 1, (size - text.size - 1) / 8 * 8};
     inputs[0] = inputs[1] = (struct block_input){.info.end = rows.size,
@@ -65,6 +63,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (evlog_block_encode_shared(encoder, inputs, 1 + size % 2, outputs) < 0)
         return 0;
     require(!evlog_record_parse(&record, outputs->record), "the encoder's header is sound");
+
+    /* A new one each time, since the leak checker does not look into the pages that it lies in. */
+    struct block_decoder *decoder = evlog_decoder_new();
+    require(decoder != NULL, "there is memory");
     while (evlog_record_next_block(&record, &walk)) {
         struct record one = record;
 
@@ -74,6 +76,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             "the encoder's body is sound");
         compare(rows, &block);
     }
+    evlog_decoder_free(decoder);
     fuzz_accepted += rows.size > 0;
     return 0;
 }

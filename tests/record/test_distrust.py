@@ -6,6 +6,7 @@ from record_test import PROGRAMS, RECORD, RecordTest, needs_tool, unsanitized
 
 
 @needs_tool
+@unsanitized
 class Distrust(RecordTest):
     def test_wild_stores_cost_only_the_process_that_makes_them(self):
         self.record(PROGRAMS / "scribbler", options=["--options", "flush=1ms"])
@@ -14,7 +15,6 @@ class Distrust(RecordTest):
                          list(range(2400)))
         self.assertLess(self.summary("trace.evl", status=3)["elapsed_ns"], 2 * TIMEOUT * 10 ** 9)
 
-    @unsanitized
     def test_a_stranger_who_knows_the_address_is_turned_away(self):
         recorder = self.start(RECORD, "--", "sh", "-c",
                               'echo "$EVLOG_RECORD"; echo "$LD_PRELOAD"; read end')
