@@ -122,6 +122,11 @@ class Cases:
         self.trace("registers")
         self.assertEqual(self.phases()["take_all"]["count"], 30000)
 
+    def test_disable_drops_functions(self):
+        self.check("jump", "leaf", options="disable=fall,disable=w*")
+        self.trace("", options="disable=shop::*,enable=*::recover", program="exceptions")
+        self.assertEqual(self.trees(), ["main(shop::recover shop::recover shop::recover)"])
+
 
 class Gcc(Cases, ToolTest):
     tools = ["gcc", "g++"]

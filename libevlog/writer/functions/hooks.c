@@ -40,13 +40,21 @@ ALWAYS_INLINE bool try_push(const struct hook_call *call)
     if (UNLIKELY(!name))
         return false;
 
-    uint32_t tag = name_tag(name, ROW_BEGIN);
-    if (UNLIKELY(evlog_self.phases.top == evlog_self.phases.ceiling ||
-                 !try_edge(&row, tag, OPENING_EDGE)))
+    if (name_is_on(name)) {
+        uint32_t tag = name_tag(name, ROW_BEGIN);
+
+        if (UNLIKELY(evlog_self.phases.top == evlog_self.phases.ceiling ||
+                     !try_edge(&row, tag, OPENING_EDGE)))
+            return false;
+        phase_open(name, head_name(tag), &top[1].scope);
+        row_publish(&row);
+    } else if (name_is_off(name)) {
+        top[1].scope.serial_ = 0;
+    } else {
         return false;
+    }
     top[1].entry = (struct hook_call){floor, call->function, call->return_address, call->place};
-    phase_open(name, head_name(tag), &top[1].scope);
-    row_publish(&row);
+    atomic_signal_fence(memory_order_seq_cst);
     evlog_frames.top = top + 1;
     return true;
 }

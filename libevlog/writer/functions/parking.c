@@ -38,7 +38,7 @@ static void begin(struct parked_call *call, demangler *demangle)
         return;
 
     const struct name *name = function.name;
-    if (name && evlog_self.phases.top != evlog_self.phases.ceiling &&
+    if (name && name_is_on(name) && evlog_self.phases.top != evlog_self.phases.ceiling &&
         try_row_at(name_tag(name, ROW_BEGIN), call->raw))
         phase_open(name, name_id(name), &call->scope);
     else

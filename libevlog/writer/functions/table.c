@@ -72,10 +72,10 @@ NOINLINE const struct name *name_by_place(uintptr_t address)
     struct code_name code;
 
     if (!evlog_code_name(address, &code))
-        return evlog_name_resolve(EVLOG_NO_SITE_, "(unknown function)", NULL);
+        return evlog_name_resolve_even_off(EVLOG_NO_SITE_, "(unknown function)", NULL);
 
     struct evlog_site_ site = {.file_ = code.file, .line_ = 1};
-    return evlog_name_resolve((uintptr_t)&site, code.text, NULL);
+    return evlog_name_resolve_even_off((uintptr_t)&site, code.text, NULL);
 }
 
 /* Fills in all but the name, and returns that. */
@@ -95,7 +95,7 @@ static const struct name *look_up(struct function *function, bool is_fentry, dem
     evlog_unlock(&guard);
     if (function->is_left_out)
         return NULL;
-    return bare ? evlog_name_resolve(EVLOG_NO_SITE_, bare->text, NULL)
+    return bare ? evlog_name_resolve_even_off(EVLOG_NO_SITE_, bare->text, NULL)
                 : name_by_place(function->key);
 }
 
