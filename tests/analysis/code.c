@@ -224,7 +224,7 @@ START_TEST(a_wait_goes_to_the_code_that_waited_and_to_the_code_that_held)
     plant_stack(100, EVLOG_LOCK_RELEASED, "queue", 1, 0, "main rebalance:30 _unlock");
     on_thread(1);
     plant_stack(100, EVLOG_LOCK_ACQUIRED, "queue", 1, 0, "worker push:4 _lock");
-    plant_stack(105, EVLOG_LOCK_RELEASED, "queue", 1, 0, "worker push:4 _unlock");
+    plant_stack(105, EVLOG_LOCK_RELEASED, "queue", 1, 0, "worker _unlock");
     on_thread(2);
     plant(105, EVLOG_LOCK_ACQUIRED, "queue", 1);
 

@@ -5,6 +5,7 @@ foreach name, settings : {
   'processes': {},
   'launches': {},
   'fields': {},
+  'culprits': {'args': ['-O2']},
   'own_allocator': {'args': ['-fno-builtin']},
   'instrumented': {'deps': evlog_dep},
   'scribbler': {'deps': evlog_dep},
@@ -24,7 +25,7 @@ foreach name : ['first', 'second']
 endforeach
 
 foreach name : ['mutex', 'planted', 'reach', 'processes', 'usage', 'sandboxes', 'sanitizers',
-  'debian', 'servers', 'distrust', 'fields']
+  'debian', 'servers', 'distrust', 'fields', 'code', 'redis']
   test('record-' + name, python,
     args: files('test_' + name + '.py'),
     env: tool_test_env + {'EVLOG_CC': ' '.join(cc.cmd_array())},
