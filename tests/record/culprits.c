@@ -64,7 +64,7 @@ OWN_FRAME static void hoard(void)
 {
     for (size_t i = 0; i < 1000; i++)
         blocks[i] = xmalloc(4000);
-    for (size_t i = 0; i < 1000; i++)
+    for (size_t i = 1000; i-- > 0;)
         free(blocks[i]);
 }
 

@@ -67,7 +67,7 @@ class Answers(RecordTest):
         sites = {site["function"]: site for site in summary["memory"]["sites"]}
         keys = "allocations", "allocated_bytes", "peak_bytes", "leaked_bytes", "temporary"
         self.assertEqual({name: [site[key] for key in keys] for name, site in sites.items()}, {
-            "xmalloc": [1000, 4_000_000, 4_000_000, 0, 0],
+            "xmalloc": [1000, 4_000_000, 4_000_000, 0, 1],
             "leak": [600, 600_000, 600_000, 600_000, 0],
             "churn": [5000, 90_000, 0, 0, 5000]})
         self.assertEqual(sites["xmalloc"]["stack"][:2], ["xmalloc", "hoard"])

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* A name that is further out than this says too little about an allocation. */
+#define MAX_UNNAMED_PASSED 2
+
 void cell_callers(struct document *document, const struct column *column,
                   const struct evlog_frame *frame, size_t most)
 {
@@ -129,10 +132,19 @@ static bool wraps_allocator(const struct evlog_frame *frame)
 
 const struct evlog_frame *allocating_frame(const struct evlog_code_site *site)
 {
-    for (const struct evlog_frame *frame = site->frame; frame; frame = frame->caller)
-        if (frame->is_own && !wraps_allocator(frame))
+    const struct evlog_frame *first = NULL;
+    size_t unnamed = 0;
+
+    for (const struct evlog_frame *frame = site->frame; frame && unnamed <= MAX_UNNAMED_PASSED;
+         frame = frame->caller) {
+        if (!frame->is_own || wraps_allocator(frame))
+            continue;
+        if (frame->is_named)
             return frame;
-    return site->frame;
+        first = first ? first : frame;
+        unnamed++;
+    }
+    return first ? first : site->frame;
 }
 
 void append_allocating_function(struct buffer *text, const struct evlog_code_site *site)

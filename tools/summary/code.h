@@ -37,7 +37,7 @@ size_t sum_timed_sites(evlog_timed_site_rows rows, struct buffer *sums);
 
 /*
  * The frame that wanted the memory: the site's own, unless that only wraps the allocator, as
- * xmalloc() does. It is then the first caller that does not.
+ * xmalloc() does, or has no name. It is then the first caller that will do, if there is one.
  */
 const struct evlog_frame *allocating_frame(const struct evlog_code_site *site);
 
