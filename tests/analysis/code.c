@@ -83,6 +83,25 @@ START_TEST(functions_add_up_to_the_measured_time)
 }
 END_TEST
 
+START_TEST(the_time_in_evlog_is_no_function_of_the_program)
+{
+    plant_start(100, plain);
+    sample(1, 1, "@start main load @malloc +record +unwind");
+    sample(2, 2, "@start main load @malloc +record _clock");
+    sample(3, 4, "@start main load @malloc @leave");
+    sample(4, 8, "@start main load @malloc _malloc");
+    sample(5, 16, "@start main load");
+
+    const struct evlog_summary *summary = plant_finish();
+
+    ck_assert(summary->profile.evlog_ns == 7 && summary->profile.cpu_ns == 31);
+    ck_assert(function(summary, "load")->self_cpu_ns == 16 &&
+              function(summary, "load")->cpu_ns == 31);
+    ck_assert_int_eq(function(summary, "_malloc")->self_cpu_ns, 8);
+    ck_assert_uint_eq(summary->profile.functions.count, 5);
+}
+END_TEST
+
 START_TEST(inside_phases_only_their_time_counts)
 {
     plant_overview()->picks_within_threads = true;
@@ -330,6 +349,7 @@ void add_code_tests(Suite *suite)
 
     tcase_add_test(tests, samples_go_to_functions_and_recursion_counts_once);
     tcase_add_loop_test(tests, functions_add_up_to_the_measured_time, 0, 10);
+    tcase_add_test(tests, the_time_in_evlog_is_no_function_of_the_program);
     tcase_add_test(tests, inside_phases_only_their_time_counts);
     tcase_add_test(tests, memory_goes_to_sites);
     tcase_add_loop_test(tests, sites_agree_with_a_plain_count, 0, 5);

@@ -245,6 +245,8 @@ struct evlog_overview *plant_overview(void)
 static const struct evlog_frame *intern_frame(const struct evlog_frame *caller, char *word,
                                               bool is_cut)
 {
+    static const struct evlog_module modules[] = {
+        {"program", "", ""}, {"libevlog.so.2", "", ""}, {"libevlog-record.so", "", ""}};
     const char *text = strsep(&word, ":");
     const struct evlog_name *name = intern(text);
     uint32_t line = word ? (uint32_t)strtoul(word, NULL, 10) : 0;
@@ -255,13 +257,16 @@ static const struct evlog_frame *intern_frame(const struct evlog_frame *caller, 
         entry->pointer = malloc(sizeof(struct evlog_frame));
         *(struct evlog_frame *)entry->pointer = (struct evlog_frame){
             .caller = caller,
+            .module = &modules[*text == '+'   ? 1
+                               : *text == '@' ? 2
+                                              : 0],
             .function = name->text,
             .line = line,
             .index = (uint32_t)frames.count - 1,
             .function_index = name->index,
             .depth = caller ? caller->depth + 1 : 0,
             .is_named = *text != '?',
-            .is_own = *text != '_',
+            .is_own = !strchr("_+@", *text),
             .is_cut = is_cut,
         };
     }

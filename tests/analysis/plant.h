@@ -28,8 +28,9 @@ void plant_words(int64_t time, enum evlog_kind kind, const char *name, int64_t v
 
 /*
  * With a stack, which is written from the outermost frame, as in "main parse:12 _strdup". A frame
- * may have a line. One that starts with _ is of a library, and one with ? has no name. If the first
- * is !, the stack is cut. `size` is that of an allocation.
+ * may have a line. One that starts with _ is of a library, with + of libevlog, with @ of the
+ * recorder's wrappers, and one with ? has no name. If the first is !, the stack is cut. `size` is
+ * that of an allocation.
  */
 void plant_stack(int64_t time, enum evlog_kind kind, const char *name, int64_t value, uint64_t size,
                  const char *stack);

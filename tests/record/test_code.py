@@ -73,8 +73,8 @@ class Answers(RecordTest):
         self.assertEqual(sites["xmalloc"]["stack"][:2], ["xmalloc", "hoard"])
         lines = (SOURCES / "culprits.c").read_text().splitlines()
         self.assertIn("calloc(10, 100)", lines[sites["leak"]["line"] - 1])
-        self.assertIn("hoard via xmalloc holds 87.0% of the peak; leak left 586 KiB not freed",
-                      finding(summary, "memory"))
+        self.assertIn("hoard via xmalloc holds 87.0% of the peak, leak 13.0%; "
+                      "leak left 586 KiB not freed", finding(summary, "memory"))
 
     def test_who_held_the_lock(self):
         summary = self.recorded("culprits", "lock")
@@ -202,7 +202,8 @@ class Exports(RecordTest):
             "select name from stats where severity in ('error', 'data_loss') and value > 0",
             "select count(*) from perf_sample join stack_profile_callsite as c on callsite_id = "
             "c.id join stack_profile_frame as f on frame_id = f.id where name = 'list_everything'",
-            "select count(*) from args where string_value like 'look_for_settings < %'").stdout
+            "select count(*) from slice join args using (arg_set_id) "
+            "where string_value like 'look_for_settings < %'").stdout
         self.assertEqual(rows.split(), [str(self.hot["self_samples"]), "30"])
 
     def test_chrome(self):
@@ -213,7 +214,7 @@ class Exports(RecordTest):
                          self.hot["self_samples"])
 
     def test_dump(self):
-        chosen = ["--kind", "alloc", "--where", "requested_bytes=4000", "trace.evl"]
+        chosen = ["--kind", "alloc", "--where", "size=4000", "trace.evl"]
         [plain, *_], [whole, *_] = self.events(*chosen), self.events("--stacks", *chosen)
         self.assertEqual((plain["function"], "stack" in plain), ("xmalloc", False))
         self.assertEqual(whole["stack"][:2], ["xmalloc", "hoard"])

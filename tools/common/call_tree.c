@@ -94,6 +94,16 @@ void call_tree_add(struct call_tree *tree, uint32_t under, const struct evlog_fr
         add_figure(&node_at(tree, node)->self, weight);
 }
 
+void call_tree_add_samples(struct call_tree *tree, uint32_t under,
+                           const struct evlog_sampled_stack *row)
+{
+    if (!row->is_in_evlog)
+        call_tree_add(tree, under, row->stack, NOT_SAMPLED, row->cpu_ns);
+    else if (row->cpu_ns > 0 && !tree->failed)
+        call_tree_add(tree, row->stack ? node_of(tree, under, row->stack) : under, NULL, IN_EVLOG,
+                      row->cpu_ns);
+}
+
 void call_tree_add_lock_waits(struct call_tree *tree, const struct evlog_summary *summary)
 {
     for (size_t i = 0; i < summary->locks.count; i++) {

@@ -37,6 +37,10 @@ uint32_t call_tree_label(struct call_tree *tree, uint32_t parent, const char *te
 void call_tree_add(struct call_tree *tree, uint32_t under, const struct evlog_frame *stack,
                    const char *missing, int64_t weight);
 
+/* Adds samples by their CPU time. */
+void call_tree_add_samples(struct call_tree *tree, uint32_t under,
+                           const struct evlog_sampled_stack *row);
+
 /* Adds the stacks that waited for any lock, weighted by how long. */
 void call_tree_add_lock_waits(struct call_tree *tree, const struct evlog_summary *summary);
 

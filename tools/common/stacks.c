@@ -15,7 +15,7 @@ void append_callers(struct buffer *text, const struct evlog_frame *frame, size_t
     if (!frame)
         evlog_buffer_printf(text, NO_STACK);
     for (size_t said = 0; frame && said < most; frame = frame->caller)
-        if (!said || (frame->is_own && frame->is_named && strcmp(frame->function, "_start") != 0))
+        if (!said || (frame->is_own && frame->is_named))
             evlog_buffer_printf(text, "%s%.80s", said++ ? " < " : "", frame->function);
 }
 

@@ -8,6 +8,7 @@
 
 /* What stands in the place of a function. */
 #define NOT_SAMPLED "(not sampled)"
+#define IN_EVLOG "(evlog)"
 #define NO_STACK "(no stack)"
 #define CALLERS_UNKNOWN "(callers unknown)"
 

@@ -125,8 +125,8 @@ static void add_functions(struct call_tree *tree, const struct folded *folded,
             const struct evlog_sampled_stack *row = summary->profile.stacks.at[i];
             bool per_thread = folded->job.settings->per_thread;
 
-            call_tree_add(tree, per_thread ? call_tree_label(tree, 0, row->thread->name) : 0,
-                          row->stack, NOT_SAMPLED, row->cpu_ns);
+            call_tree_add_samples(
+                tree, per_thread ? call_tree_label(tree, 0, row->thread->name) : 0, row);
         }
     } else if (weight == WEIGHT_WAIT) {
         call_tree_add_lock_waits(tree, summary);

@@ -78,6 +78,7 @@ struct sample {
     const struct evlog_frame *stack;
     const struct evlog_frame *placed; /* if not NULL, the only frame whose line holds for it */
     const char *missing;              /* the function to show if it has no stack */
+    bool is_in_evlog;                 /* which is shown as one more frame */
     int64_t values[VALUE_COUNT];
     const char *labels[2][2]; /* each a key and a text, which may be NULL */
 };
@@ -205,12 +206,14 @@ static void write_sample(struct pprof *pprof, const struct sample *sample)
     struct buffer *fields = &pprof->sample, *buffer = &pprof->job.output->buffer;
 
     fields->size = 0;
+    if (sample->is_in_evlog)
+        protobuf_number(fields, SAMPLE_LOCATION_ID, location_id(pprof, NULL, 0, IN_EVLOG));
     for (const struct evlog_frame *frame = sample->stack; frame; frame = frame->caller) {
         uint32_t line = !sample->placed || frame == sample->placed ? frame->line : 0;
 
         protobuf_number(fields, SAMPLE_LOCATION_ID, location_id(pprof, frame, line, NULL));
     }
-    if (!sample->stack || sample->stack->is_cut)
+    if (sample->stack ? sample->stack->is_cut : !sample->is_in_evlog)
         protobuf_number(
             fields, SAMPLE_LOCATION_ID,
             location_id(pprof, NULL, 0, sample->stack ? CALLERS_UNKNOWN : sample->missing));
@@ -270,6 +273,7 @@ static void write_samples(struct pprof *pprof, const struct evlog_summary *summa
         write_sample(pprof, &(struct sample){
                                 .stack = row->stack,
                                 .missing = NOT_SAMPLED,
+                                .is_in_evlog = row->is_in_evlog,
                                 .values = {(int64_t)row->samples, row->cpu_ns},
                                 .labels = {{"thread", row->thread->name},
                                            {"phase", row->phase ? row->phase->text : NULL}},

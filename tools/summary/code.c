@@ -147,16 +147,15 @@ const struct evlog_frame *allocating_frame(const struct evlog_code_site *site)
     return first ? first : site->frame;
 }
 
-void append_allocating_function(struct buffer *text, const struct evlog_code_site *site)
+const struct evlog_frame *allocation_wrapper(const struct evlog_code_site *site)
 {
     const struct evlog_frame *frame = allocating_frame(site), *wrapper = site->frame;
 
-    append_callers(text, frame, 1);
     if (frame == wrapper)
-        return;
+        return NULL;
     while (wrapper->caller != frame)
         wrapper = wrapper->caller;
-    evlog_buffer_printf(text, " via %.80s", wrapper->function);
+    return wrapper;
 }
 
 int compare_memory_sites(const struct evlog_memory_site *first,

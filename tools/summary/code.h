@@ -41,8 +41,8 @@ size_t sum_timed_sites(evlog_timed_site_rows rows, struct buffer *sums);
  */
 const struct evlog_frame *allocating_frame(const struct evlog_code_site *site);
 
-/* Appends "load", or "load via xmalloc". */
-void append_allocating_function(struct buffer *text, const struct evlog_code_site *site);
+/* What that frame called in order to allocate, or NULL if it is the site's own. */
+const struct evlog_frame *allocation_wrapper(const struct evlog_code_site *site);
 
 /*
  * Likewise fills `sums` with a struct evlog_memory_site for each function, the largest at the peak

@@ -29,6 +29,9 @@ void find_hot_functions(struct draft *draft, const struct report *report)
             SAY(NAME ": %s of the CPU time, %s", function->frame->function, human_share(share).text,
                 human_duration(function->self_cpu_ns).text);
     }
+    if (draft->sentence.size && profile->evlog_ns >= profile->cpu_ns / 10)
+        SAY("; evlog itself took %s",
+            human_share(share_of(profile->evlog_ns, profile->cpu_ns)).text);
 }
 
 /* One in which the thread neither ran nor called is the scheduler's doing, and comes second. */
@@ -103,18 +106,20 @@ void say_who_allocated(struct draft *draft, const struct evlog_memory_summary *m
 
     for (size_t i = 1; i < count; i++)
         leak = rows[i].leaked_bytes > leak->leaked_bytes ? &rows[i] : leak;
-    if (count && rows->site.frame) {
-        SAY("; ");
-        append_allocating_function(&draft->sentence, &rows->site);
-        SAY(" holds %s of the peak",
-            human_share(share_of(rows->peak_bytes, memory->peak_live_bytes)).text);
+    for (size_t i = 0; i < count && i < NAMED_FUNCTIONS && rows[i].site.frame; i++) {
+        const struct evlog_frame *wrapper = allocation_wrapper(&rows[i].site);
+        double share = share_of(rows[i].peak_bytes, memory->peak_live_bytes);
+
+        if (i && !(share >= 0.1))
+            break;
+        SAY("%s" NAME, i ? ", " : "; ", allocating_frame(&rows[i].site)->function);
+        if (wrapper && !i)
+            SAY(" via " NAME, wrapper->function);
+        SAY(i ? " %s" : " holds %s of the peak", human_share(share).text);
     }
-    if (count && leak->site.frame && leak->leaked_bytes > memory->peak_live_bytes / 10) {
-        SAY(leak == rows ? ", and" : "; ");
-        if (leak != rows)
-            append_allocating_function(&draft->sentence, &leak->site);
-        SAY(" left %s not freed", human_bytes(leak->leaked_bytes).text);
-    }
+    if (count && leak->site.frame && leak->leaked_bytes > memory->peak_live_bytes / 10)
+        SAY("; " NAME " left %s not freed", allocating_frame(&leak->site)->function,
+            human_bytes(leak->leaked_bytes).text);
     draft->sentence.failed |= sums.failed;
     evlog_buffer_free(&sums);
 }

@@ -106,15 +106,17 @@ static void write_functions(struct document *document, const struct evlog_memory
 
     choose(rows, count, shown, memory);
     for (size_t i = 0; i < shown; i++) {
-        struct buffer label = {0};
+        const struct evlog_frame *frame = allocating_frame(&rows[i]->site);
+        const struct evlog_frame *wrapper = allocation_wrapper(&rows[i]->site);
 
         table_row(document);
         link_to_peak(document, memory);
-        append_allocating_function(&label, &rows[i]->site);
-        cell_buffer(document, COLUMN(NULL, "ALLOCATED BY", "Allocated by"), &label);
+        cell_text(document, COLUMN(NULL, "ALLOCATED BY", "Allocated by"),
+                  frame ? frame->function : NO_STACK);
+        cell_text(document, COLUMN(NULL, "VIA", "Via", .spare = 5),
+                  wrapper ? wrapper->function : "");
         add_figures(document, rows[i]);
-        cell_source(document, COLUMN(NULL, "SOURCE", "Source", .spare = 3),
-                    allocating_frame(&rows[i]->site));
+        cell_source(document, COLUMN(NULL, "SOURCE", "Source", .spare = 3), frame);
     }
     table_end(document);
 }

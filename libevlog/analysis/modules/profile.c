@@ -31,14 +31,40 @@ static void add_stack(struct samples *samples, struct analysis_context *context,
     uint64_t phase = part->phase ? part->phase->index + UINT64_C(1) : 0;
     uint64_t stack = part->stack ? part->stack->index + UINT64_C(1) : 0;
     struct evlog_sampled_stack *row =
-        evlog_row_by_keys(context, &samples->by_key, (uintptr_t)part->thread, phase << 32 | stack,
-                          &samples->stacks, sizeof *row);
+        evlog_row_by_keys(context, &samples->by_key, (uintptr_t)part->thread + part->is_in_evlog,
+                          phase << 32 | stack, &samples->stacks, sizeof *row);
 
     if (!row)
         return;
-    *row = (struct evlog_sampled_stack){part->thread, part->phase, part->stack,
-                                        row->samples + part->samples, row->cpu_ns};
+    *row = (struct evlog_sampled_stack){part->thread, part->phase,
+                                        part->stack,  row->samples + part->samples,
+                                        row->cpu_ns,  part->is_in_evlog};
     add_figure(&row->cpu_ns, part->cpu_ns);
+}
+
+static bool starts_with(const char *text, const char *start)
+{
+    return strncmp(text, start, strlen(start)) == 0;
+}
+
+static bool is_of_evlog(const struct evlog_frame *frame)
+{
+    return starts_with(frame->module->name, "libevlog") || starts_with(frame->function, "evlog_");
+}
+
+/*
+ * If a sample is of evlog's own work, returns the frame by which the program entered evlog. What
+ * the recorder's wrappers call is the program's work, but what the library calls is not.
+ */
+static const struct evlog_frame *entry_to_evlog(const struct evlog_frame *stack)
+{
+    const struct evlog_frame *entry = NULL;
+
+    for (const struct evlog_frame *frame = stack; frame && !frame->is_own; frame = frame->caller)
+        if (is_of_evlog(frame) && (frame == (entry ? entry->caller : stack) ||
+                                   !starts_with(frame->module->name, "libevlog-record")))
+            entry = frame;
+    return entry;
 }
 
 static void add(void *state, const struct event_run *run)
@@ -47,10 +73,15 @@ static void add(void *state, const struct event_run *run)
         const struct evlog_frame *stack =
             event->kind == EVLOG_SAMPLE ? evlog_event_stack(event) : NULL;
 
-        if (stack)
-            add_stack(state, run->context,
-                      &(struct evlog_sampled_stack){run->thread, enclosing_phase(run, event), stack,
-                                                    1, sample_time(event)});
+        if (!stack)
+            continue;
+
+        const struct evlog_frame *entry = entry_to_evlog(stack);
+
+        add_stack(state, run->context,
+                  &(struct evlog_sampled_stack){run->thread, enclosing_phase(run, event),
+                                                entry ? entry->caller : stack, 1,
+                                                sample_time(event), entry != NULL});
     }
 }
 
@@ -109,7 +140,7 @@ static void fit_to_clocks(struct samples *samples, struct analysis_context *cont
     for (EACH_ROW(struct evlog_sampled_stack, row, &samples->stacks)) {
         struct map_entry *entry = map_find(&dividers, (uintptr_t)row->thread, 0);
 
-        if (row->stack && !context->failed && entry)
+        if (row->samples && !context->failed && entry)
             row->cpu_ns = divider_take(entry->pointer, row->cpu_ns);
     }
     evlog_map_free(&dividers);
@@ -121,7 +152,7 @@ static void weigh_line(struct functions *functions, struct analysis_context *con
                        struct function_tally *tally, const struct evlog_frame *frame,
                        const struct evlog_sampled_stack *row)
 {
-    bool is_innermost = frame == row->stack;
+    bool is_innermost = frame == row->stack && !row->is_in_evlog;
 
     if (!is_innermost && tally->row.self_samples)
         return;
@@ -156,7 +187,7 @@ static void count_functions(struct functions *functions, struct analysis_context
         tally->last_stack = row;
         weigh_line(functions, context, tally, frame, row);
         add_figure(&tally->row.cpu_ns, row->cpu_ns);
-        if (frame == row->stack) {
+        if (frame == row->stack && !row->is_in_evlog) {
             tally->row.self_samples += row->samples;
             add_figure(&tally->row.self_cpu_ns, row->cpu_ns);
         }
@@ -184,9 +215,11 @@ static void finish(void *state, struct analysis_context *context)
     for (EACH_ROW(struct evlog_sampled_stack, row, &samples->stacks)) {
         profile->samples += row->samples;
         add_figure(&profile->cpu_ns, row->cpu_ns);
-        if (!row->stack)
+        if (row->is_in_evlog)
+            add_figure(&profile->evlog_ns, row->cpu_ns);
+        else if (!row->stack)
             add_figure(&profile->unsampled_ns, row->cpu_ns);
-        if (row->stack && !row->stack->is_named)
+        else if (!row->stack->is_named)
             add_figure(&profile->unnamed_ns, row->cpu_ns);
         if (row->stack && row->stack->is_cut)
             add_figure(&profile->cut_ns, row->cpu_ns);

@@ -9,6 +9,9 @@
 #define MAX_STALLS 10
 #define SHORTEST_STALL_NS 1000000
 
+/* The samples explain a stall if they come to this much, or to half of it. */
+#define TELLING_SAMPLES_NS 10000000
+
 /* A thread with fewer stretches has no usual one to compare with. */
 #define FEWEST_STRETCHES 10
 
@@ -203,6 +206,8 @@ static const struct evlog_frame *shared_frame(struct analysis_context *context,
     const struct evlog_frame *best = NULL;
     struct map times = {0}, counted = {0}; /* by function; the second also by site */
 
+    if (stall->sampled_ns < smaller(TELLING_SAMPLES_NS, stall->duration_ns / 2))
+        return NULL;
     for (size_t i = 0; i < stall->sites.count; i++) {
         const struct evlog_timed_site *site = stall->sites.at[i];
 

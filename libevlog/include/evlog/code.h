@@ -25,6 +25,7 @@ struct evlog_sampled_stack {
     const struct evlog_frame *stack; /* NULL in a thread's row for the time that has no sample */
     uint64_t samples;
     int64_t cpu_ns;
+    bool is_in_evlog; /* evlog itself ran. `stack` is what called it, and may be NULL. */
 };
 
 struct evlog_function_summary {
@@ -37,7 +38,8 @@ struct evlog_function_summary {
 /* Where the CPU time went, by samples. All is 0 if there are none. */
 struct evlog_profile {
     uint64_t samples;
-    int64_t cpu_ns;       /* the sum of every function's self_cpu_ns and of unsampled_ns */
+    int64_t cpu_ns;       /* the sum of every function's self_cpu_ns and of the next two */
+    int64_t evlog_ns;     /* in evlog's own code, whose functions have no rows */
     int64_t unsampled_ns; /* measured by the threads' clocks, but in no sample */
     int64_t unnamed_ns;   /* in samples whose innermost function has no name */
     int64_t cut_ns;       /* in samples that could not be unwound to the end */

@@ -64,8 +64,7 @@ void flames_section(struct document *document, const struct report *report)
         return;
     table_begin(document, &(struct table){.key = "flames"}, 0);
     for (size_t i = 0; i < summary->profile.stacks.count; i++)
-        call_tree_add(&cpu, 0, summary->profile.stacks.at[i]->stack, NOT_SAMPLED,
-                      summary->profile.stacks.at[i]->cpu_ns);
+        call_tree_add_samples(&cpu, 0, summary->profile.stacks.at[i]);
     add_flame(document, &cpu, "CPU", false);
     add_memory_flames(document, &summary->memory);
     call_tree_add_lock_waits(&waits, summary);

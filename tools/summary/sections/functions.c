@@ -17,22 +17,30 @@ static void add_self_time(struct document *document, const struct evlog_profile 
 }
 
 static void add_function(struct document *document, const struct evlog_profile *profile,
-                         const struct evlog_function_summary *function)
+                         const char *name, const struct evlog_function_summary *function)
 {
     const struct evlog_frame *frame = function->frame;
 
     table_row(document);
     document->style = frame ? STYLE_PLAIN : STYLE_DIM;
-    cell_text(document, COLUMN("name", "FUNCTION", "Function"),
-              frame ? frame->function : NOT_SAMPLED);
+    cell_text(document, COLUMN("name", "FUNCTION", "Function"), name);
     cells_of_place(document, frame);
     add_self_time(document, profile, function->self_cpu_ns);
     cell_duration(document, COLUMN("cpu_ns", "TOTAL CPU", "Total CPU", .spare = 3),
                   function->cpu_ns);
     cell_share(document, COLUMN(NULL, "%TOTAL", "%Total", .spare = 1),
                share_of(function->cpu_ns, profile->cpu_ns));
-    cell_count(document, COLUMN("self_samples", NULL, "Samples"), (int64_t)function->self_samples);
+    cell_count(document, COLUMN("self_samples", NULL, "Samples"),
+               frame ? (int64_t)function->self_samples : EVLOG_UNKNOWN);
     cell_source(document, COLUMN(NULL, "SOURCE", "Source", .spare = 2), frame);
+}
+
+static void add_remainder(struct document *document, const struct evlog_profile *profile,
+                          const char *name, int64_t ns)
+{
+    if (ns)
+        add_function(document, profile, name,
+                     &(struct evlog_function_summary){.self_cpu_ns = ns, .cpu_ns = ns});
 }
 
 static void write_note(struct buffer *note, const struct evlog_profile *profile)
@@ -48,11 +56,12 @@ static void write_note(struct buffer *note, const struct evlog_profile *profile)
     evlog_buffer_printf(note, ".");
 }
 
-/* The rows end with those that are left out and with the time in no sample, so that they add up. */
+/* The rows end with those that are left out and with the time in no function, so that they add up.
+ */
 static void write_functions(struct document *document, const struct evlog_profile *profile)
 {
     struct buffer note = {0};
-    int64_t rest_ns = profile->cpu_ns - profile->unsampled_ns;
+    int64_t rest_ns = profile->cpu_ns - profile->evlog_ns - profile->unsampled_ns;
 
     write_note(&note, profile);
 
@@ -60,15 +69,14 @@ static void write_functions(struct document *document, const struct evlog_profil
     size_t shown = table_begin(document, &table, profile->functions.count);
 
     for (size_t i = 0; i < shown; i++) {
-        add_function(document, profile, profile->functions.at[i]);
+        add_function(document, profile, profile->functions.at[i]->frame->function,
+                     profile->functions.at[i]);
         rest_ns -= profile->functions.at[i]->self_cpu_ns;
     }
     if (table_rest(document, profile->functions.count - shown))
         add_self_time(document, profile, rest_ns);
-    if (profile->unsampled_ns)
-        add_function(document, profile,
-                     &(struct evlog_function_summary){.self_cpu_ns = profile->unsampled_ns,
-                                                      .cpu_ns = profile->unsampled_ns});
+    add_remainder(document, profile, IN_EVLOG, profile->evlog_ns);
+    add_remainder(document, profile, NOT_SAMPLED, profile->unsampled_ns);
     table_end(document);
     evlog_buffer_free(&note);
 }
@@ -97,8 +105,7 @@ static void write_tree(struct document *document, const struct evlog_profile *pr
     struct call_tree tree = {.skips_start = document->terminal};
 
     for (size_t i = 0; i < profile->stacks.count; i++)
-        call_tree_add(&tree, 0, profile->stacks.at[i]->stack, NOT_SAMPLED,
-                      profile->stacks.at[i]->cpu_ns);
+        call_tree_add_samples(&tree, 0, profile->stacks.at[i]);
     call_tree_finish(&tree, table_begin(document, &table, call_tree_size(&tree)));
     for (const struct call_node *node = NULL; (node = call_tree_next(&tree, node));)
         add_node(document, profile, node);
@@ -120,6 +127,7 @@ void functions_section(struct document *document, const struct report *report)
     if (document->format == DOCUMENT_JSON) {
         cell_count(document, JSON_ONLY("samples"), (int64_t)profile->samples);
         cell_duration(document, JSON_ONLY("cpu_ns"), profile->cpu_ns);
+        cell_duration(document, JSON_ONLY("evlog_ns"), profile->evlog_ns);
         cell_duration(document, JSON_ONLY("unsampled_ns"), profile->unsampled_ns);
         cell_duration(document, JSON_ONLY("unnamed_ns"), profile->unnamed_ns);
         cell_duration(document, JSON_ONLY("not_unwound_ns"), profile->cut_ns);

@@ -3,7 +3,7 @@
 #include "summary/sections.h"
 
 #define USUAL_STALLS 5
-#define NAMED_CALLERS 4
+#define NAMED_CALLERS 3
 
 static void add_stall(struct document *document, const struct report *report,
                       const struct evlog_stall *stall)
