@@ -98,7 +98,7 @@ START_TEST(the_time_in_evlog_is_no_function_of_the_program)
     ck_assert(function(summary, "load")->self_cpu_ns == 16 &&
               function(summary, "load")->cpu_ns == 31);
     ck_assert_int_eq(function(summary, "_malloc")->self_cpu_ns, 8);
-    ck_assert_uint_eq(summary->profile.functions.count, 5);
+    ck_assert_uint_eq(summary->profile.functions.count, 3);
 }
 END_TEST
 

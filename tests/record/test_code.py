@@ -44,7 +44,7 @@ class Answers(RecordTest):
         self.assertAlmostEqual(functions["crunch"]["cpu_ns"], 300 * MS, delta=40 * MS)
         self.assertAlmostEqual(functions["compute"]["cpu_ns"], 400 * MS, delta=40 * MS)
         self.assertEqual(functions["crunch"]["module"], "culprits")
-        self.assertTrue(finding(summary, "function").startswith("crunch: "))
+        self.assertIn("hottest function is crunch, ", finding(summary, "function"))
         tree = by_name(summary["function_tree"])
         self.assertEqual(tree["nibble"]["depth"], tree["main"]["depth"] + 2)
         self.assertEqual(sum(row["cpu_ns"] for row in summary["function_tree"] if not row["depth"]),

@@ -56,7 +56,7 @@ class Redis(RecordTest):
         self.assertRegex(findings["memory"], r"\w+ via z\w*alloc\w* holds ")
         self.assertIn("keysCommand", findings["stall"])
         self.assertEqual(sum(row["self_cpu_ns"] for row in summary["functions"]), summary["cpu_ns"])
-        self.assertNotIn("libevlog.so", str([row["module"] for row in summary["functions"]]))
+        self.assertNotIn("libevlog", str([row["module"] for row in summary["functions"]]))
         self.assertLess(summary["sampling"]["not_unwound_ns"], summary["cpu_ns"] / 50)
         self.assertNotIn("(no phase)", self.tool("summary", "trace.evl").stdout)
 

@@ -75,7 +75,8 @@ static uint32_t node_of(struct call_tree *tree, uint32_t under, const struct evl
         const struct evlog_frame *frame = BUFFER_ITEMS(&tree->pending, void *)[i];
         struct map_entry *known = evlog_map_put(&tree->by_frame, under, frame->index);
 
-        node = child_of(tree, node, frame->function, frame);
+        if (!evlog_frame_is_evlogs(frame))
+            node = child_of(tree, node, frame->function, frame);
         if (known)
             known->number = node;
     }

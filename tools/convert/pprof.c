@@ -211,7 +211,8 @@ static void write_sample(struct pprof *pprof, const struct sample *sample)
     for (const struct evlog_frame *frame = sample->stack; frame; frame = frame->caller) {
         uint32_t line = !sample->placed || frame == sample->placed ? frame->line : 0;
 
-        protobuf_number(fields, SAMPLE_LOCATION_ID, location_id(pprof, frame, line, NULL));
+        if (!evlog_frame_is_evlogs(frame))
+            protobuf_number(fields, SAMPLE_LOCATION_ID, location_id(pprof, frame, line, NULL));
     }
     if (sample->stack ? sample->stack->is_cut : !sample->is_in_evlog)
         protobuf_number(

@@ -26,8 +26,8 @@ void find_hot_functions(struct draft *draft, const struct report *report)
             SAY("%s" NAME " %s", i == 1 ? "; then " : " and ", function->frame->function,
                 human_share(share).text);
         else
-            SAY(NAME ": %s of the CPU time, %s", function->frame->function, human_share(share).text,
-                human_duration(function->self_cpu_ns).text);
+            SAY("The hottest function is " NAME ", with %s of the CPU time",
+                function->frame->function, human_share(share).text);
     }
     if (draft->sentence.size && profile->evlog_ns >= profile->cpu_ns / 10)
         SAY("; evlog itself took %s",
@@ -74,18 +74,19 @@ void find_loop_stall(struct draft *draft, const struct report *report)
         append_callers(&draft->sentence, stall->frame, NAMED_CALLERS);
 }
 
-/* Says the function with the longest time between two pieces of text, if it is known. */
+/* Says the function with the longest time and its share, if it is known and matters. */
 static void say_leading_site(struct draft *draft, evlog_timed_site_rows rows, int64_t whole_ns,
-                             const char *before, const char *after)
+                             const char *verb)
 {
     struct buffer sums = {0};
-    const struct evlog_timed_site *most =
-        sum_timed_sites(rows, &sums) ? BUFFER_ITEMS(&sums, struct evlog_timed_site) : NULL;
+    size_t count = sum_timed_sites(rows, &sums);
+    const struct evlog_timed_site *sites = BUFFER_ITEMS(&sums, struct evlog_timed_site);
+    size_t first = count && !sites[0].site.frame;
+    const struct evlog_timed_site *most = first < count ? &sites[first] : NULL;
 
-    if (most && most->site.frame) {
-        SAY("%s", before);
-        append_callers(&draft->sentence, most->site.frame, 1);
-        SAY(" %s %s of that time", after, human_share(share_of(most->ns, whole_ns)).text);
+    if (most && most->ns >= whole_ns / 10) {
+        SAY("; " NAME " %s %s of that time", most->site.frame->function, verb,
+            human_share(share_of(most->ns, whole_ns)).text);
     }
     draft->sentence.failed |= sums.failed;
     evlog_buffer_free(&sums);
@@ -93,8 +94,8 @@ static void say_leading_site(struct draft *draft, evlog_timed_site_rows rows, in
 
 void say_who_held(struct draft *draft, const struct evlog_lock_summary *lock)
 {
-    say_leading_site(draft, lock->blocker_sites, lock->wait_ns, "; ", "held it for");
-    say_leading_site(draft, lock->waiter_sites, lock->wait_ns, "; ", "waited for");
+    say_leading_site(draft, lock->blocker_sites, lock->wait_ns, "held it for");
+    say_leading_site(draft, lock->waiter_sites, lock->wait_ns, "waited for");
 }
 
 void say_who_allocated(struct draft *draft, const struct evlog_memory_summary *memory)
@@ -112,7 +113,7 @@ void say_who_allocated(struct draft *draft, const struct evlog_memory_summary *m
 
         if (i && !(share >= 0.1))
             break;
-        SAY("%s" NAME, i ? ", " : "; ", allocating_frame(&rows[i].site)->function);
+        SAY("%s" NAME, i ? ", " : "; the function ", allocating_frame(&rows[i].site)->function);
         if (wrapper && !i)
             SAY(" via " NAME, wrapper->function);
         SAY(i ? " %s" : " holds %s of the peak", human_share(share).text);
@@ -131,7 +132,9 @@ void say_what_failed(struct draft *draft, const struct evlog_call_summary *call)
     const struct evlog_timed_site *rows = BUFFER_ITEMS(&sums, struct evlog_timed_site),
                                   *most = rows;
 
-    if (call->failed_paths.count)
+    if (call->failed_paths.count > 1 && call->failed_paths.at[0]->count < call->errors / 10)
+        SAY("; on many paths, such as %.200s", call->failed_paths.at[0]->path);
+    else if (call->failed_paths.count)
         SAY("; %s on %.200s", human_count(call->failed_paths.at[0]->count).text,
             call->failed_paths.at[0]->path);
     for (size_t i = 1; i < count; i++)

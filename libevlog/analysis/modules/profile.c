@@ -42,16 +42,6 @@ static void add_stack(struct samples *samples, struct analysis_context *context,
     add_figure(&row->cpu_ns, part->cpu_ns);
 }
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-static bool is_of_evlog(const struct evlog_frame *frame)
-{
-    return starts_with(frame->module->name, "libevlog") || starts_with(frame->function, "evlog_");
-}
-
 /*
  * If a sample is of evlog's own work, returns the frame by which the program entered evlog. What
  * the recorder's wrappers call is the program's work, but what the library calls is not.
@@ -61,8 +51,8 @@ static const struct evlog_frame *entry_to_evlog(const struct evlog_frame *stack)
     const struct evlog_frame *entry = NULL;
 
     for (const struct evlog_frame *frame = stack; frame && !frame->is_own; frame = frame->caller)
-        if (is_of_evlog(frame) && (frame == (entry ? entry->caller : stack) ||
-                                   !starts_with(frame->module->name, "libevlog-record")))
+        if (evlog_frame_is_evlogs(frame) && (frame == (entry ? entry->caller : stack) ||
+                                             !strstr(frame->module->name, "libevlog-record")))
             entry = frame;
     return entry;
 }
@@ -175,6 +165,9 @@ static void count_functions(struct functions *functions, struct analysis_context
                             const struct evlog_sampled_stack *row)
 {
     for (const struct evlog_frame *frame = row->stack; frame; frame = frame->caller) {
+        if (evlog_frame_is_evlogs(frame))
+            continue;
+
         void **place = item_at(context, &functions->tallies, frame->function_index, sizeof *place);
 
         if (!place || (!*place && !(*place = evlog_keep(context, sizeof(struct function_tally)))))

@@ -6,6 +6,7 @@
 #define EVLOG_CODE_H
 
 #include <evlog/reader.h>
+#include <string.h>
 
 /* A table, with the row that matters most first unless stated otherwise. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type */
@@ -54,6 +55,13 @@ static inline const struct evlog_frame *evlog_own_frame(const struct evlog_frame
         if (frame->is_own)
             return frame;
     return stack;
+}
+
+/* Whether the frame is evlog's, such as a wrapper of the recorder. Tables and trees omit those. */
+static inline bool evlog_frame_is_evlogs(const struct evlog_frame *frame)
+{
+    return !frame->is_own && (strncmp(frame->module->name, "libevlog", strlen("libevlog")) == 0 ||
+                              strncmp(frame->function, "evlog_", strlen("evlog_")) == 0);
 }
 
 /* The stacks that have the same functions, and the same line in `frame`. */

@@ -62,18 +62,22 @@ static void write_functions(struct document *document, const struct evlog_profil
 {
     struct buffer note = {0};
     int64_t rest_ns = profile->cpu_ns - profile->evlog_ns - profile->unsampled_ns;
+    size_t count = profile->functions.count;
 
+    /* In text, those that only called others are left to the tree. */
+    while (document->terminal && count && !profile->functions.at[count - 1]->self_cpu_ns)
+        count--;
     write_note(&note, profile);
 
     const struct table table = {"functions", "Functions", note.data, .usual_rows = USUAL_FUNCTIONS};
-    size_t shown = table_begin(document, &table, profile->functions.count);
+    size_t shown = table_begin(document, &table, count);
 
     for (size_t i = 0; i < shown; i++) {
         add_function(document, profile, profile->functions.at[i]->frame->function,
                      profile->functions.at[i]);
         rest_ns -= profile->functions.at[i]->self_cpu_ns;
     }
-    if (table_rest(document, profile->functions.count - shown))
+    if (table_rest(document, count - shown))
         add_self_time(document, profile, rest_ns);
     add_remainder(document, profile, IN_EVLOG, profile->evlog_ns);
     add_remainder(document, profile, NOT_SAMPLED, profile->unsampled_ns);
