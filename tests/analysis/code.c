@@ -288,7 +288,11 @@ START_TEST(stalls_name_what_their_samples_share_or_what_they_waited_for)
     int64_t lost = turn(blocked + 30 * MS, 20);
 
     plant(lost + MS, EVLOG_LOST, "full", 9);
-    turn(lost + 100 * MS, 1);
+
+    int64_t paused = turn(lost + 100 * MS, 1);
+
+    plant_switch(paused + 90 * MS);
+    turn(paused + 100 * MS, 1);
     on_thread(1);
     turn(turn(0, 3) + 500 * MS, 3);
 

@@ -14,6 +14,7 @@ static struct evlog_process processes[MAX_PROCESSES];
 static struct evlog_thread threads[MAX_PROCESSES][MAX_THREADS];
 static unsigned process_now, thread_now;
 static uint64_t thread_count;
+static int64_t switch_ns;
 static struct map names;
 static struct map frames; /* by caller, and by function and line */
 
@@ -27,7 +28,7 @@ static struct evlog_event open_events[MAX_OPEN];
 static size_t open_count;
 static bool is_slot_taken[MAX_OPEN];
 
-/* These two stand in for the reader, which is not linked. */
+/* These three stand in for the reader, which is not linked. */
 const struct evlog_overview *evlog_reader_overview(const struct evlog_reader *reader)
 {
     (void)reader;
@@ -38,6 +39,20 @@ const struct evlog_process *evlog_reader_process(const struct evlog_reader *read
 {
     (void)reader;
     return index < MAX_PROCESSES && processes[index].clock ? &processes[index] : NULL;
+}
+
+bool evlog_reader_switch(const struct evlog_reader *reader, const struct evlog_process *process,
+                         size_t index, struct evlog_switch *found)
+{
+    (void)reader;
+    (void)process;
+    *found = (struct evlog_switch){.time_ns = switch_ns, .rules = ""};
+    return switch_ns && index == 0;
+}
+
+void plant_switch(int64_t time)
+{
+    switch_ns = time;
 }
 
 static void flush(void)

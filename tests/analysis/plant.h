@@ -35,6 +35,9 @@ void plant_words(int64_t time, enum evlog_kind kind, const char *name, int64_t v
 void plant_stack(int64_t time, enum evlog_kind kind, const char *name, int64_t value, uint64_t size,
                  const char *stack);
 
+/* Gives every process its one switch. */
+void plant_switch(int64_t time);
+
 /* Change it before the analysis starts. */
 struct evlog_overview *plant_overview(void);
 

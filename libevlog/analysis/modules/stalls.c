@@ -111,13 +111,26 @@ static void free_longest(struct longest *longest)
     *longest = (struct longest){0};
 }
 
-static void end_stretch(struct loop *loop, struct analysis_context *context, int64_t now)
+/* If so, there may have been polls in it that were not recorded. */
+static bool spans_switch(const struct analysis_context *context,
+                         const struct evlog_process *process, const struct evlog_stall *stall)
+{
+    struct evlog_switch change;
+
+    for (size_t i = 0; evlog_reader_switch(context->reader, process, i, &change); i++)
+        if (change.time_ns > stall->start_ns)
+            return change.time_ns - stall->start_ns <= stall->duration_ns;
+    return false;
+}
+
+static void end_stretch(struct loop *loop, struct analysis_context *context,
+                        const struct evlog_event *poll)
 {
     struct evlog_stall *row = &loop->current.row;
 
-    row->duration_ns = larger(now - row->start_ns, 0);
+    row->duration_ns = larger(poll->time_ns - row->start_ns, 0);
     require(context, histogram_add(&loop->durations, row->duration_ns));
-    if (row->duration_ns >= SHORTEST_STALL_NS)
+    if (row->duration_ns >= SHORTEST_STALL_NS && !spans_switch(context, poll->thread->process, row))
         offer(&loop->longest, context, &loop->current);
     else
         clear_stretch(&loop->current);
@@ -175,7 +188,7 @@ static void add(void *state, const struct event_run *run)
             clear_stretch(&loop->current);
         } else if (event->kind == EVLOG_CALL_BEGIN) {
             if (row->poll && is_poll(state, context, event->name))
-                end_stretch(loop, context, event->time_ns);
+                end_stretch(loop, context, event);
         } else if (event->kind == EVLOG_CALL_END && is_poll(state, context, event->name)) {
             clear_stretch(&loop->current);
             *row = (struct evlog_stall){run->thread, event->name, .start_ns = event->time_ns};
