@@ -21,7 +21,7 @@
 static pthread_t threads[THREADS];
 static size_t thread_count;
 static atomic_bool is_stopping;
-static _Atomic long serials, ticks;
+static _Atomic long serials, ticks, alarms, failures_in_handler;
 
 pthread_mutex_t plain_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -130,6 +130,27 @@ static long emit_each_kind(void)
     return 0;
 }
 
+static void on_alarm(int number)
+{
+    (void)number;
+    failures_in_handler += evlog_pause() || evlog_snapshot("handler.evl", NULL) || evlog_resume();
+    alarms++;
+}
+
+/* A handler makes the calls in the middle of the same calls. Returns how many of them failed. */
+static long interrupt_calls(long count)
+{
+    long failures = 0;
+
+    signal(SIGALRM, on_alarm);
+    for (long round = 0; round < count; round++) {
+        ualarm((useconds_t)(1 + round * 37 % 500), 0);
+        while (alarms == round)
+            failures += evlog_snapshot("main.evl", NULL) || evlog_enable("get", round % 2);
+    }
+    return failures + failures_in_handler;
+}
+
 static long spin(long ms)
 {
     for (clock_t end = clock() + ms * (CLOCKS_PER_SEC / 1000); clock() < end;)
@@ -177,6 +198,7 @@ static long take_step(const char *step, const char *word)
     STEP("unlock", pthread_mutex_unlock(&plain_lock));
     STEP("nap", usleep((useconds_t)strtol(word, NULL, 10)));
     STEP("spin", spin(strtol(word, NULL, 10)));
+    STEP("interrupt", interrupt_calls(strtol(word, NULL, 10)));
     STEP("fork", hand_over());
     abort();
 }

@@ -60,7 +60,8 @@ class Snapshots(ControlTest):
         program = self.steered()
         program("emit")
         (self.folder / "notes").write_text("some notes")
-        for name, error in ("notes", errno.EEXIST), (TRACE, errno.EBUSY), ("no/where", errno.ENOENT):
+        for name, error in [("notes", errno.EEXIST), (TRACE, errno.EBUSY),
+                            ("no/where", errno.ENOENT)]:
             self.assertEqual(program("snapshot", name), -error)
             self.ctl("snapshot", "-o", name, status=1)
         self.assertEqual([program("snapshot", "twice.evl") for _ in range(2)], [0, 0])

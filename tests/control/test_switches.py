@@ -7,7 +7,7 @@ import unittest
 from datetime import datetime, timezone
 from pathlib import Path
 
-from evlog_test import ROOT
+from evlog_test import ROOT, SANITIZED
 from steering import LRU, OTHERS, TRACE, ControlTest, forks
 
 
@@ -53,8 +53,9 @@ class Calls(ControlTest):
             for name, steps, expected in [
                 ("off inside", [*opening, *off, *closing], whole),
                 ("on inside", [*off, *opening, on, *closing], []),
-                ("an inner one is off", [*opening, *off, *opening, on, *closing, ("counter", "n", 1),
-                                         *closing], [*whole[:3], ("counter", "n"), *whole[3:]]),
+                ("an inner one is off", [*opening, *off, *opening, on, *closing,
+                                         ("counter", "n", 1), *closing],
+                 [*whole[:3], ("counter", "n"), *whole[3:]]),
                 ("an outer one is off", [*off, *opening, on, *opening, *closing, *closing], whole),
             ]:
                 with self.subTest(name, off=off):
@@ -106,6 +107,14 @@ class Calls(ControlTest):
         before, start = wakes(), time.monotonic()
         time.sleep(1)
         self.assertLess(wakes() - before, 20 * (time.monotonic() - start))
+
+    @unittest.skipIf(SANITIZED, "a sanitizer holds signals back, and refuses these in a handler")
+    def test_the_calls_from_a_signal_handler(self):
+        program = self.steered()
+        program("emit")
+        self.assertEqual(program("interrupt", 30), 0)
+        program.finish()
+        self.assertEqual(self.counts("handler.evl"), LRU | OTHERS)
 
     def test_rules_from_before_the_open_hold_for_that_trace(self):
         program = self.steered(path="")

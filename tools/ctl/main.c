@@ -46,9 +46,10 @@ static const struct tool tool = {
                 "  1  could not do the job\n"
                 "  2  wrong usage\n",
     .output_help = "write to FILE (a snapshot's default:\n" DEFAULT_SNAPSHOT ")",
-    .formats = (const struct tool_format[]){[FORMAT_TEXT] = {"text", "for people (the default)"},
-                                            [FORMAT_JSON] = {"json", "for programs", {".json"}},
-                                            {0}},
+    .formats =
+        (const struct tool_format[]){[FORMAT_TEXT] = {"text", "for people (the default)", {NULL}},
+                                     [FORMAT_JSON] = {"json", "for programs", {".json"}},
+                                     {0}},
     .options = (const struct tool_option[]){{.name = "last",
                                              .argument = "TIME",
                                              .help = "a snapshot needs only this much, like 10s",

@@ -19,29 +19,23 @@ int evlog_keeper_snapshot(struct keeper *keeper, struct guard *guard, const char
                           int64_t from_ns)
 {
     struct session *session = keeper->session;
-    /* The caller's stack may be gone by the answer, should a signal handler jump out of the wait.
-     */
     struct snapshot_call *call = &keeper->snapshot_call;
-    int error = strlen(path) < sizeof call->path ? -ENOTCONN : -ENAMETOOLONG;
-    bool has_asked = false;
+    uint64_t number = UINT64_MAX;
 
+    if (strlen(path) >= sizeof call->path)
+        return -ENAMETOOLONG;
     session->users++;
-    while (error == -ENOTCONN && session_is_ours(session) && !session->is_finished) {
-        if (!has_asked && call->state == SNAPSHOT_UNASKED) {
+    while (call->answered < number && session_is_ours(session) && !session->is_finished) {
+        if (number == UINT64_MAX && call->asked == call->answered) {
             memcpy(call->path, path, strlen(path) + 1);
             call->from_ns = from_ns;
-            call->state = SNAPSHOT_ASKED;
-            has_asked = true;
+            number = ++call->asked;
             evlog_control_area_ring(&keeper->control.area);
         }
         evlog_wait(guard, &evlog_process.changed, FOREVER);
-        if (has_asked && call->state == SNAPSHOT_TAKEN) {
-            error = call->error;
-            call->state = SNAPSHOT_UNASKED;
-            wake(&evlog_process.changed);
-            break;
-        }
     }
+
+    int error = call->answered < number ? -ENOTCONN : call->errors[number % KEPT_ANSWERS];
     evlog_session_release(session);
     return error;
 }
@@ -75,9 +69,11 @@ static void answer_snapshot_call(struct keeper *keeper)
     struct snapshot_call *call = &keeper->snapshot_call;
 
     evlog_unlock(NULL);
-    call->error = evlog_control_snapshot(&keeper->control, call->path, call->from_ns);
+
+    int error = evlog_control_snapshot(&keeper->control, call->path, call->from_ns);
+
     evlog_lock(NULL);
-    call->state = SNAPSHOT_TAKEN;
+    call->errors[++call->answered % KEPT_ANSWERS] = error;
     wake(&evlog_process.changed);
 }
 
@@ -114,7 +110,7 @@ static int64_t do_chores(void *context)
     int64_t due_ns = SECOND;
 
     evlog_lock(NULL);
-    if (keeper->snapshot_call.state == SNAPSHOT_ASKED)
+    if (keeper->snapshot_call.asked != keeper->snapshot_call.answered)
         answer_snapshot_call(keeper);
     if (session_is_open(keeper->session) &&
         __atomic_load_n(&evlog_active_, __ATOMIC_RELAXED) == ACTIVE_PAUSING)

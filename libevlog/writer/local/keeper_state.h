@@ -39,14 +39,16 @@ struct output_call {
     uint64_t done_count;
 };
 
-/* A call of evlog_snapshot(). */
+#define KEPT_ANSWERS 64
+
+/*
+ * The calls of evlog_snapshot(), one at a time. The next need not wait for a caller to collect its
+ * answer, since a signal handler may have interrupted that caller or jumped out of it.
+ */
 struct snapshot_call {
-    enum {
-        SNAPSHOT_UNASKED,
-        SNAPSHOT_ASKED,
-        SNAPSHOT_TAKEN
-    } state;
-    int error;
+    uint64_t asked;
+    uint64_t answered;
+    int errors[KEPT_ANSWERS]; /* by the number of the call */
     int64_t from_ns;
     char path[PATH_MAX];
 };

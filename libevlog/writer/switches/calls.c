@@ -16,7 +16,8 @@ static bool lock_own_trace(struct guard *guard)
         return false;
     if (evlog_process.state == STATE_PENDING)
         evlog_open_pending(guard);
-    while (evlog_process.state == STATE_OPENING && session_is_ours(evlog_process.session))
+    /* Not for evlog_open(), which this call may have interrupted from a signal handler. */
+    while (evlog_process.state == STATE_OPENING && evlog_process.session->mode == CLAIM_BESIDE)
         evlog_wait(guard, &evlog_process.changed, FOREVER);
     return true;
 }
