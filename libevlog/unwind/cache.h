@@ -8,10 +8,9 @@
 #ifndef EVLOG_UNWIND_CACHE_H
 #define EVLOG_UNWIND_CACHE_H
 
+#include "unwind/machine.h"
+
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 /* The owner of what is true for as long as the process lives. */
 #define OWNER_PERMANENT 0
@@ -37,20 +36,27 @@ static inline uint64_t scramble(uint64_t value)
     return value * 0x9e3779b97f4a7c15;
 }
 
+/*
+ * Each frame of a walk waits for this, so it is as short as can be. The low bits of return
+ * addresses are spread well enough, and most addresses are one less than that.
+ */
 static inline size_t cache_place(struct cache cache, uintptr_t address)
 {
-    return (address ^ address >> 11) & cache.mask;
+    return (address + 1) / INSTRUCTION_ALIGNMENT & cache.mask;
 }
 
-static inline uint64_t entry_get(struct cache_entry *entry, uintptr_t address, uint64_t owner)
+static inline bool entry_get(struct cache_entry *entry, uintptr_t address, uint64_t owner,
+                             uint64_t *value)
 {
-    uint64_t value = atomic_load_explicit(&entry->value, memory_order_relaxed);
-    uint64_t found =
-        atomic_load_explicit(&entry->check, memory_order_relaxed) ^ address ^ scramble(value);
+    *value = atomic_load_explicit(&entry->value, memory_order_relaxed);
 
-    if (__builtin_expect(found == OWNER_PERMANENT || found == owner, 1))
-        return value;
-    return 0;
+    uint64_t found =
+        atomic_load_explicit(&entry->check, memory_order_relaxed) ^ address ^ scramble(*value);
+    if (__builtin_expect(found == OWNER_PERMANENT, 1))
+        return true;
+    /* This keeps compilers from making both comparisons before they branch. */
+    __asm__ volatile("");
+    return found == owner;
 }
 
 /* The value that is permanent or has this owner, or 0. An address may be in either of two places.
@@ -58,10 +64,11 @@ static inline uint64_t entry_get(struct cache_entry *entry, uintptr_t address, u
 static inline uint64_t cache_get(struct cache cache, uintptr_t address, uint64_t owner)
 {
     size_t place = cache_place(cache, address);
-    uint64_t value = entry_get(&cache.entries[place], address, owner);
+    uint64_t value;
 
-    return __builtin_expect(value != 0, 1) ? value
-                                           : entry_get(&cache.entries[place ^ 1], address, owner);
+    if (__builtin_expect(entry_get(&cache.entries[place], address, owner, &value), 1))
+        return value;
+    return entry_get(&cache.entries[place ^ 1], address, owner, &value) ? value : 0;
 }
 
 #endif

@@ -23,7 +23,7 @@ enum {
     RETURN_ADDRESS = 30,
     STACK_POINTER = 31,
     REGISTERS = 32,
-    RED_ZONE = 0
+    INSTRUCTION_ALIGNMENT = 4
 };
 #else
 enum {
@@ -31,7 +31,7 @@ enum {
     STACK_POINTER = 7,
     RETURN_ADDRESS = 16,
     REGISTERS = 17,
-    RED_ZONE = 128 /* the bytes below the stack pointer that a signal leaves alone */
+    INSTRUCTION_ALIGNMENT = 1
 };
 #endif
 

@@ -146,12 +146,13 @@ bool evlog_unwind_find_module(uintptr_t address, struct module *module)
                               .owner = OWNER_PERMANENT,
                               .is_identified = true};
 
-    /* The complement of its start is an address that no code has. */
+    /* No code has an address with the top bit. */
+    uintptr_t key = ~(module->start / PROBE_PAGE * INSTRUCTION_ALIGNMENT);
     uint64_t place = scramble(scramble(module->index) ^ module->end) | 1;
-    uint64_t fact = cache_get(evlog_unwind_cache(), ~module->start, place);
+    uint64_t fact = cache_get(evlog_unwind_cache(), key, place);
     if (!fact) {
         fact = is_permanent(module) ? IS_PERMANENT : find_build_id(module);
-        evlog_unwind_cache_put(~module->start, place, fact);
+        evlog_unwind_cache_put(key, place, fact);
     }
     if (fact == IS_PERMANENT)
         return true;

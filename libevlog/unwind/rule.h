@@ -9,8 +9,9 @@
 
 enum rule_kind {
     RULE_MISSING,
-    RULE_FROM_SP,   /* the CFA is the stack pointer plus `cfa_offset` */
-    RULE_FROM_FP,   /* the same from the frame pointer */
+    RULE_FROM_SP, /* the return address is at the stack pointer plus `offset` */
+    RULE_FROM_FP, /* the same from the frame pointer */
+    RULE_LEAF,    /* it is still in its register, and the CFA is the stack pointer plus `offset` */
     RULE_OUTERMOST, /* there is no caller */
     RULE_SIGNAL,    /* the code returns from a signal handler, to the context on the stack */
     RULE_COMPLEX,   /* the row has to be decoded each time */
@@ -19,10 +20,10 @@ enum rule_kind {
 
 union rule {
     struct {
-        uint32_t cfa_offset;
-        uint16_t return_below;  /* bytes below the CFA, or 0 if it is still in its register */
-        uint16_t fp_below : 13; /* the same for the frame pointer, in words */
+        uint32_t offset;
         uint16_t kind : 3;
+        uint16_t fp_below : 13; /* words below the CFA, or 0 if it is still in its register */
+        uint16_t return_below;  /* bytes below the CFA */
     };
     uint64_t word;
 };

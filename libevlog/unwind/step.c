@@ -33,12 +33,17 @@ OUT_OF_LINE union rule rule_of_entry(const struct frame_entry *entry, uintptr_t 
 
     int32_t return_below = words_below(row.registers[RETURN_ADDRESS]);
     int32_t fp_below = words_below(row.registers[FRAME_POINTER]);
-    if (row.cfa.kind != IN_REGISTER || row.cfa_offset < 0 || return_below < 0 || fp_below < 0 ||
-        (row.cfa.number != STACK_POINTER && row.cfa.number != FRAME_POINTER) ||
-        row.registers[STACK_POINTER].kind != UNCHANGED || entry->is_signal_frame)
+    int64_t offset = row.cfa_offset - return_below * (int64_t)WORD;
+    enum rule_kind kind = RULE_COMPLEX;
+    if (row.cfa.number == STACK_POINTER)
+        kind = return_below ? RULE_FROM_SP : RULE_LEAF;
+    else if (row.cfa.number == FRAME_POINTER && return_below)
+        kind = RULE_FROM_FP;
+    if (row.cfa.kind != IN_REGISTER || offset < 0 || offset % (int64_t)WORD || return_below < 0 ||
+        fp_below < 0 || row.registers[STACK_POINTER].kind != UNCHANGED || entry->is_signal_frame)
         return rule_of_kind(RULE_COMPLEX);
-    return (union rule){.kind = row.cfa.number == STACK_POINTER ? RULE_FROM_SP : RULE_FROM_FP,
-                        .cfa_offset = (uint32_t)row.cfa_offset,
+    return (union rule){.kind = kind,
+                        .offset = (uint32_t)offset,
                         .return_below = (uint16_t)(return_below * WORD),
                         .fp_below = (uint16_t)fp_below};
 }
@@ -124,13 +129,13 @@ static enum step step_by_offsets(struct walk *walk, union rule rule)
 {
     struct registers *registers = &walk->registers;
     uintptr_t *values = registers->values;
-    unsigned base = rule.kind == RULE_FROM_SP ? STACK_POINTER : FRAME_POINTER;
+    unsigned base = rule.kind == RULE_FROM_FP ? FRAME_POINTER : STACK_POINTER;
 
     if (!is_known(registers, base))
         return STUCK;
 
     /* Only a function that has not called another can have no frame at all. */
-    uintptr_t cfa = values[base] + rule.cfa_offset;
+    uintptr_t cfa = values[base] + rule.offset + rule.return_below;
     if (cfa < values[STACK_POINTER] + !registers->is_interrupted)
         return STUCK;
     if (rule.return_below
@@ -195,6 +200,7 @@ static enum step step_by_rule(struct walk *walk, union rule rule)
     switch (rule.kind) {
     case RULE_FROM_SP:
     case RULE_FROM_FP:
+    case RULE_LEAF:
         return step_by_offsets(walk, rule);
     case RULE_OUTERMOST:
         return AT_OUTERMOST;

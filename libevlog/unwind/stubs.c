@@ -4,12 +4,6 @@
 
 #if CAN_UNWIND
 
-static union rule from_sp(uint32_t cfa_offset, uint16_t return_below)
-{
-    return (union rule){
-        .kind = RULE_FROM_SP, .cfa_offset = cfa_offset, .return_below = return_below};
-}
-
 /* Whether the code at the address is these bytes, of which `mask` has the bits that matter. */
 static __attribute__((no_sanitize("address"))) bool matches(uintptr_t address, const void *bytes,
                                                             const void *mask, size_t size)
@@ -31,6 +25,11 @@ static __attribute__((no_sanitize("address"))) bool matches(uintptr_t address, c
 static const uint8_t trampoline[] = {0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05};
 #define TRAMPOLINE_FIRST_SIZE 7
 
+static union rule after_pushes(uint32_t count)
+{
+    return (union rule){.kind = RULE_FROM_SP, .offset = count * WORD, .return_below = WORD};
+}
+
 /* The stubs are lld's, 16 bytes each. GNU ld makes tables for its own. */
 static union rule linker_stub_rule(uintptr_t pc)
 {
@@ -43,9 +42,9 @@ static union rule linker_stub_rule(uintptr_t pc)
     size_t offset = pc % 16;
 
     if (matches(pc - offset, stub, stub_mask, sizeof stub))
-        return from_sp(offset < 11 ? 8 : 16, 8);
+        return after_pushes(offset < 11 ? 0 : 1);
     if (matches(pc - offset, first, first_mask, sizeof first))
-        return from_sp(offset < 6 ? 16 : 24, 8);
+        return after_pushes(offset < 6 ? 1 : 2);
     return rule_of_kind(RULE_UNKNOWN);
 }
 
@@ -71,10 +70,11 @@ static union rule linker_stub_rule(uintptr_t pc)
     if (is_instruction(pc, landing))
         pc += 4;
     if (is_instruction(pc, push))
-        return from_sp(0, 0);
+        return rule_of_kind(RULE_LEAF);
     for (uintptr_t back = 0; back <= sizeof stub; back += 4) {
         if (matches(pc - back, stub, mask, sizeof stub))
-            return from_sp(is_instruction(pc - back - 4, push) ? 16 : 0, 0);
+            return (union rule){.kind = RULE_LEAF,
+                                .offset = is_instruction(pc - back - 4, push) ? 16 : 0};
     }
     return rule_of_kind(RULE_UNKNOWN);
 }

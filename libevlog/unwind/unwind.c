@@ -30,20 +30,19 @@ static inline union rule follow_cached_rules(struct walk *walk, struct output *o
     uintptr_t sp = registers->values[STACK_POINTER], fp = registers->values[FRAME_POINTER];
     union rule rule = {.word = cache_get(cache, address, owner)};
 
-    if (!is_known(registers, FRAME_POINTER))
+    if (!is_known(registers, FRAME_POINTER) || sp % WORD)
         return rule;
     for (; next < end; rule.word = cache_get(cache, address, owner)) {
-        uintptr_t cfa = sp + rule.cfa_offset;
+        uintptr_t return_at = sp + rule.offset;
 
         if (__builtin_expect(rule.kind != RULE_FROM_SP, 0)) {
-            if (rule.kind != RULE_FROM_FP)
+            if (rule.kind != RULE_FROM_FP || fp < sp || fp % WORD)
                 break;
-            cfa = fp + rule.cfa_offset;
+            return_at = fp + rule.offset;
         }
 
-        uintptr_t return_at = cfa - rule.return_below, fp_at = cfa - rule.fp_below * WORD;
-        if (cfa <= sp || cfa % WORD || !rule.return_below || !window_holds(window, return_at) ||
-            !window_holds(window, fp_at))
+        uintptr_t cfa = return_at + rule.return_below, fp_at = cfa - rule.fp_below * WORD;
+        if (!window_holds(window, return_at) || !window_holds(window, fp_at))
             break;
 
         uintptr_t pc = without_signature(stack_word(return_at)), saved = stack_word(fp_at);
