@@ -9,6 +9,11 @@
 #include "unwind/module.h"
 #include "unwind/step.h"
 
+bool evlog_unwind_is_possible(void)
+{
+    return CAN_UNWIND;
+}
+
 #if CAN_UNWIND
 
 /* Where a walk's frames go. */

@@ -27,9 +27,12 @@ struct unwound {
     uint32_t modules;
 };
 
+/* It is false on another processor, and with any libc but glibc 2.35 or later. */
+bool evlog_unwind_is_possible(void);
+
 /*
- * Maps the cache of rules, unless it has already. Returns false if stacks are not available: on
- * another processor, without glibc 2.35, or without memory. A walk then gives no frames.
+ * Maps the cache of rules, unless it has already. Returns false if walks are not possible or there
+ * is no memory. A walk then gives no frames.
  */
 bool evlog_unwind_start(void);
 

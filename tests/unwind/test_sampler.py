@@ -174,7 +174,8 @@ class Linked(Checks, ToolTest):
         self.assertAlmostEqual(self.sampled_ns(), 200 * MS, delta=25 * MS)
 
     def test_a_sample_without_room_is_no_loss(self):
-        result = self.trace(self.program(), "floods", options="sample=1000hz,on-full=drop,buffer=4K")
+        result = self.trace(self.program(), "floods",
+                            options="sample=1000hz,on-full=drop,buffer=4K")
         dropped = self.summary("trace.evl", status=None)["dropped"]
         self.assertEqual(self.kept() + dropped, int(result.stderr))
 

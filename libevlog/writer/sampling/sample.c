@@ -148,6 +148,7 @@ static void take_on_own_stack(void *argument)
     evlog_signal_note_stack(&tick->context->uc_stack);
     sample.cpu_ns = tick->cpu_ns;
     sample.trace = trace_number();
+    evlog_unwind_start();
     sample.stack = evlog_unwind_context(tick->context, sample.frames, MAX_STACK_DEPTH);
     if (!can_write()) {
         park(&sample);

@@ -14,12 +14,6 @@
 #define SEARCH_NS_A_THREAD MILLISECOND
 #define NO_SEARCH_NS (3600 * SECOND)
 
-struct timer {
-    uint32_t tid;
-    uint32_t search; /* the latest that found the thread */
-    int id;
-};
-
 /* These sanitizers stand between the library and libc, and cannot be entered from a handler. */
 extern void __tsan_init(void) __attribute__((weak));
 extern void __msan_init(void) __attribute__((weak));
@@ -40,16 +34,31 @@ static void tell(struct session *session, const char *why)
         evlog_recording_unseen_(why);
 }
 
-static size_t count_of(const struct timers *timers)
+static struct timer *list_of(struct timers *timers)
 {
-    return timers->list.size / sizeof(struct timer);
+    return timers->many.data ? timers->many.data : timers->few;
+}
+
+/* Makes room for one more. */
+static bool make_room(struct timers *timers)
+{
+    size_t size = (timers->count + 1) * sizeof(struct timer);
+    bool moves = !timers->many.data;
+
+    if (size <= sizeof timers->few || size <= timers->many.size)
+        return true;
+    if (!evlog_page_array_add(&timers->many, size - timers->many.size))
+        return false;
+    if (moves)
+        memcpy(timers->many.data, timers->few, sizeof timers->few);
+    return true;
 }
 
 /* Where the thread's timer is, or belongs. */
-static size_t place_of(const struct timers *timers, uint32_t tid)
+static size_t place_of(struct timers *timers, uint32_t tid)
 {
-    const struct timer *list = timers->list.data;
-    size_t low = 0, high = count_of(timers);
+    const struct timer *list = list_of(timers);
+    size_t low = 0, high = timers->count;
 
     while (low < high) {
         size_t middle = (low + high) / 2;
@@ -62,12 +71,12 @@ static size_t place_of(const struct timers *timers, uint32_t tid)
     return low;
 }
 
-static struct timer *timer_of(const struct timers *timers, uint32_t tid)
+static struct timer *timer_of(struct timers *timers, uint32_t tid)
 {
-    struct timer *list = timers->list.data;
+    struct timer *list = list_of(timers);
     size_t place = place_of(timers, tid);
 
-    return place < count_of(timers) && list[place].tid == tid ? &list[place] : NULL;
+    return place < timers->count && list[place].tid == tid ? &list[place] : NULL;
 }
 
 static void delete_timer(struct timers *timers, struct timer *timer)
@@ -75,9 +84,8 @@ static void delete_timer(struct timers *timers, struct timer *timer)
     if (!timer)
         return;
     SYSTEM(timer_delete, (long)timer->id);
-    timers->list.size -= sizeof *timer;
-    memmove(timer, timer + 1,
-            timers->list.size - (size_t)((uint8_t *)timer - (uint8_t *)timers->list.data));
+    timers->count--;
+    memmove(timer, timer + 1, (size_t)(list_of(timers) + timers->count - timer) * sizeof *timer);
 }
 
 /* Returns the kernel's id of a running timer, or a negative errno. */
@@ -103,10 +111,10 @@ static int start_timer(uint32_t tid, int64_t period_ns, void *recipient)
 static void add_timer(struct session *session, uint32_t tid, void *recipient)
 {
     struct timers *timers = &session->timers;
-    size_t place = place_of(timers, tid), count = count_of(timers);
+    size_t place = place_of(timers, tid), count = timers->count;
     int id = start_timer(tid, SECOND / session->options.sample_hz, recipient);
 
-    if (id >= 0 && !evlog_page_array_add(&timers->list, sizeof(struct timer))) {
+    if (id >= 0 && !make_room(timers)) {
         SYSTEM(timer_delete, (long)id);
         id = -ENOMEM;
     }
@@ -117,21 +125,23 @@ static void add_timer(struct session *session, uint32_t tid, void *recipient)
         return;
     }
 
-    struct timer *timer = (struct timer *)timers->list.data + place;
+    struct timer *timer = list_of(timers) + place;
     memmove(timer + 1, timer, (count - place) * sizeof *timer);
     *timer = (struct timer){tid, timers->search, id};
+    timers->count++;
 }
 
 void evlog_timers_stop(struct session *session, const char *why)
 {
     struct timers *timers = &session->timers;
-    const struct timer *list = timers->list.data;
+    const struct timer *list = list_of(timers);
 
     if (!is_sampled(session) || !session_is_ours(session))
         return;
-    for (size_t i = 0; i < count_of(timers); i++)
+    for (size_t i = 0; i < timers->count; i++)
         SYSTEM(timer_delete, (long)list[i].id);
-    evlog_page_array_free(&timers->list);
+    evlog_page_array_free(&timers->many);
+    timers->count = 0;
     timers->has_stopped = true;
     if (why)
         tell(session, why);
@@ -142,7 +152,7 @@ static bool prepare(struct session *session)
 {
     if (!is_sampled(session))
         return false;
-    if (!evlog_unwind_start())
+    if (!evlog_unwind_is_possible())
         evlog_timers_stop(session, "CPU samples, which need glibc 2.35 on x86-64 or arm64");
     else if (session->keeper && (__tsan_init || __msan_init))
         evlog_timers_stop(session, "the CPU samples of a program that is built with "
@@ -216,13 +226,13 @@ int64_t evlog_timers_find_threads(struct session *session)
     evlog_lock(NULL);
     if (!is_listed)
         tell(session, "the CPU samples of threads that make no event, since /proc is out of reach");
-    for (size_t i = count_of(timers); i--;) {
-        struct timer *timer = (struct timer *)timers->list.data + i;
+    for (size_t i = timers->count; i--;) {
+        struct timer *timer = list_of(timers) + i;
 
         if (timer->search != timers->search && !evlog_system_thread_exists(timer->tid))
             delete_timer(timers, timer);
     }
 
-    int64_t wait_ns = (int64_t)count_of(timers) * SEARCH_NS_A_THREAD;
+    int64_t wait_ns = (int64_t)timers->count * SEARCH_NS_A_THREAD;
     return wait_ns > SEARCH_NS ? wait_ns : SEARCH_NS;
 }

@@ -17,10 +17,20 @@
 struct session;
 struct guard;
 
+struct timer {
+    uint32_t tid;
+    uint32_t search; /* the latest that found the thread */
+    int id;
+};
+
 /* Part of a session. All zeros is how it starts. */
 struct timers {
-    struct page_array list; /* in order of thread id */
-    uint32_t search;        /* counts the keeper's searches for threads */
+    /* The timers are in order of thread id. A short process maps no memory for its few. */
+    struct timer few[4];
+    struct page_array many;
+    size_t count;
+
+    uint32_t search; /* counts the keeper's searches for threads */
     bool has_stopped;
     bool has_told;      /* of something that cannot be sampled */
     const char *untold; /* that, until the keeper has put it into the trace */

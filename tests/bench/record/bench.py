@@ -135,7 +135,8 @@ class Bench:
         compiler = shlex.split(os.environ.get("CC", "cc"))
         subprocess.run([*compiler, "-O2", str(HERE / "sampled.c"), "-o", "sampled"], check=True)
         pairs = [(share("sample=off"), share("sample=250hz")) for _ in range(min(self.runs, 5))]
-        off, on = map(statistics.median, zip(*pairs))
+        off = statistics.median(pair[0] for pair in pairs)
+        on = statistics.median(pair[1] for pair in pairs)
         self.has_missed |= on - off > 1
         row("samples at 250 Hz, CPU", f"{on - off:+.2f}%", "1%", on - off <= 1,
             f"the aim is 0.3%; interruptions and the recorder take {off:.2f}% without samples")

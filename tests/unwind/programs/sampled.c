@@ -392,7 +392,13 @@ static int count_lines(const char *path, const char *start)
 
 static void threads_come_and_go(void)
 {
-    TIMES(40)
+    pthread_t threads[12];
+
+    TIMES(12)
+    threads[turn] = start_thread(burn_briefly, NULL);
+    TIMES(12)
+    pthread_join(threads[turn], NULL);
+    TIMES(30)
     pthread_join(start_thread(burn_briefly, NULL), NULL);
     CHECK(count_lines("/proc/self/timers", "ID:") < 12);
 }
