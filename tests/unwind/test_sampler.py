@@ -122,6 +122,9 @@ class Recorded(Checks, ToolTest):
     def test_a_stack_with_room_for_one_signal_only(self):
         self.assert_adds_up(self.scenario("small-signal-stack", 1))
 
+    def test_code_on_stacks_as_small_as_those_of_go(self):
+        self.assert_adds_up(self.scenario("has-tiny-coroutines"), least=0.7)
+
     def test_children_are_sampled_and_nothing_leaks_through_an_exec(self):
         self.scenario("forks-and-execs", build("static", "-static"), options="sample=1000hz")
         self.assertGreaterEqual(len({sample["pid"] for sample in self.samples(status=3)}), 10)

@@ -22,6 +22,7 @@
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #ifndef LINKED
@@ -296,6 +297,35 @@ static void tiny_signal_stack(void)
     burn(200);
 }
 
+static void burn_as_coroutine(void)
+{
+    burn(200);
+}
+
+static void *run_on_a_tiny_stack(void *unused)
+{
+    char *area = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    ucontext_t thread, coroutine;
+
+    use_signal_stack(32 << 10, count_signal);
+    burn(0);
+    CHECK(mprotect(area, PAGE, PROT_NONE) == 0 && getcontext(&coroutine) == 0);
+    coroutine.uc_stack = (stack_t){.ss_sp = area + PAGE, .ss_size = 1024};
+    coroutine.uc_link = &thread;
+    makecontext(&coroutine, burn_as_coroutine, 0);
+    CHECK(swapcontext(&thread, &coroutine) == 0);
+    return unused;
+}
+
+/* It does what Go's runtime does, in the same order. */
+static void has_tiny_coroutines(void)
+{
+    struct sigaction action = {.sa_handler = count_signal, .sa_flags = SA_ONSTACK};
+
+    CHECK(sigaction(SIGURG, &action, NULL) == 0);
+    pthread_join(start_thread(run_on_a_tiny_stack, NULL), NULL);
+}
+
 static void allocates_and_loads(void)
 {
     FOR_MS(300)
@@ -429,6 +459,7 @@ int main(int argc, char **argv)
         {"small-signal-stack", small_signal_stack},
         {"tiny-signal-stack", tiny_signal_stack},
         {"allocates-and-loads", allocates_and_loads},
+        {"has-tiny-coroutines", has_tiny_coroutines},
         {"floods", floods},
         {"flushes", flushes},
         {"confines", confines},
