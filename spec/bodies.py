@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from notation import MAX_TIME, WORD, Cursor, require, unzigzag
 from rows import Block, Name, Row, advance, are_sound, tick_of, time_of
+from stacks import read_stack_table
 
 HISTORY = 8192
 EMPTY, FIELDS, KEYED = range(3)
@@ -180,6 +181,7 @@ def read_version_2(blocks: list[Block], body: Cursor) -> None:
     phases = read_open_phases(head, open_count, name_count)
     kinds, forms = head.take(shape_count), [head.var(KEYED) for _ in range(shape_count)]
     shape_names, names = read_shape_names(head, shape_count), read_names(head, name_count)
+    frames = read_stack_table(head.string(32 << 20) if head.at < len(head.data) else b"")
 
     row_shapes, deltas = (columns.planes.numbers(n, row_count) if row_count else [] for n in (2, 3))
     require(all(shape < shape_count for shape in row_shapes))
@@ -192,6 +194,7 @@ def read_version_2(blocks: list[Block], body: Cursor) -> None:
     rows, left = zip(row_shapes, deltas), [iter(of_shape) for of_shape in payloads]
     for block, tick, count, depth in zip(members, ticks, row_counts, open_counts):
         block.phases = [(names[name], whole) for name, whole in phases[:depth]]
+        block.frames = frames
         del phases[:depth]
         own = [(shape, delta * unit, next(left[shape]))
                for _, (shape, delta) in zip(range(count), rows)]

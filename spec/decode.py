@@ -3,9 +3,10 @@
 
     decode.py FILE...
 
-It prints what `evlog-dump --format jsonl` does and exits with the same status. Each trace's status
-goes to standard error. It needs libzstd, and glibc for printf. It takes the files to hold still, so
-it may miss events of a writer that is at work.
+It prints what `evlog-dump --format jsonl --stacks` does, and exits with the same status. It names
+code only by the symbols in the files, and leaves out the key `function`, which is no matter of the
+format. Each trace's status goes to standard error. It needs libzstd, and glibc for printf. It takes
+the files to hold still, so it may miss events of a writer that is at work.
 
 This file has the sections "Reading a stream" and "Reading a file".
 """
@@ -24,6 +25,7 @@ from payloads import Event, details_of
 from records import (COMPLETE, CONTINUED, DAMAGED, LIVE, REASONS, RECOVERED, STATUS_NAMES,
                      TRUNCATED, Part, Refused, read_file, read_live)
 from rows import KINDS, Block, Name, Row
+from stacks import Frames, Symbols, function_for, names_at, stack_of
 
 SEALED_AS = {3: LIVE, 4: RECOVERED, 5: TRUNCATED, 6: DAMAGED}
 MISSING = b"missing from the file"
@@ -37,7 +39,9 @@ class Stream:
     pid: int
     tid: int
     aliases: dict[bytes, bytes]
+    symbols: Symbols
     events: list[Event]
+    frames: Frames = field(default_factory=dict)  # of the block that is being read
     thread: bytes = b""
     position: int = 0
     time: int = 0
@@ -69,7 +73,7 @@ class Stream:
         self.time = max(self.time, block.first_time)
         last_time = max(self.time, block.last_time)
         if not block.damaged:
-            self.thread = block.thread
+            self.thread, self.frames = block.thread, block.frames
         if block.damaged or block.start > self.position:
             self.lose(MISSING)
         if not block.damaged:
@@ -89,7 +93,10 @@ class Stream:
         self.position, self.time = max(self.position, block.end), last_time
 
     def aliased(self, name: Name) -> Name:
-        return name._replace(text=self.aliases.get(name.text, name.text))
+        if name.text in self.aliases:
+            return name._replace(text=self.aliases[name.text])
+        code = function_for(name.text, name.file, self.symbols)
+        return name._replace(text=code.name, file=code.file, line=code.line) if code.name else name
 
     def match_phases(self, phases: list[tuple[Name, bool]]) -> None:
         names, same = [self.aliased(name) for name, _ in phases], 0
@@ -145,6 +152,9 @@ class Stream:
             _, opener, fields = self.held.pop(found[-1]) if found else (key, b"", {})
             text, fields = text or opener, fields | details.get("fields", {})
             details |= {"fields": fields} if fields else {}
+        if stack := stack_of(row.kind, row.payload, self.frames):
+            details["stack"] = [shown(function) for place in stack
+                                for function in names_at(place, self.symbols)]
         details |= {"file": shown(name.file), "line": name.line} if name.file else {}
         if mark & CLIPPED or not mark & IMPLIED:
             self.show(kind, text, depth, details | ({"clipped": True} if mark & CLIPPED else {}))
@@ -174,7 +184,7 @@ def read_ending(final: Part, blocks: list[Block]) -> tuple[list[Block], int]:
             if chunk.stream not in ended and chunk.end >= positions.get(chunk.stream, 0)], status
 
 
-def read_trace(parts: list[Part]) -> tuple[list[Event], int]:
+def read_trace(parts: list[Part], symbols: Symbols) -> tuple[list[Event], int]:
     """The events and the status of a trace, from its parts in order."""
     final, blocks = parts[-1], [block for part in parts for block in part.blocks]
     chunks, stopped = read_ending(final, blocks)
@@ -188,7 +198,7 @@ def read_trace(parts: list[Part]) -> tuple[list[Event], int]:
     latest = max([0] + [edge.time for part in parts for edge in (part.start, part.end) if edge])
     for block in blocks + chunks:
         if block.stream not in streams:
-            streams[block.stream] = Stream(block.pid, block.tid, aliases, events)
+            streams[block.stream] = Stream(block.pid, block.tid, aliases, symbols, events)
             if parts[0].number > 1 and not follows_cut:
                 streams[block.stream].position = block.start
                 streams[block.stream].totals = {r: totals[0] for r, totals in block.losses.items()}
@@ -224,10 +234,11 @@ def read_with_parts(path: Path) -> list[Part]:
 
 def decode(paths: list[Path]) -> tuple[list[Event], list[int]]:
     """The events in time order, and each trace's status."""
-    traces = dict[int, list[Part]]()
+    traces, symbols = dict[int, list[Part]](), Symbols()
     for path in paths:
         for part in read_with_parts(path):
             traces.setdefault(part.trace, []).append(part)
+            symbols = part.symbols | symbols
     boots, dated, statuses = dict[bytes, int](), [], []
     for found in traces.values():
         edge = next((part.edge for part in found if part.edge), None)
@@ -239,7 +250,7 @@ def decode(paths: list[Path]) -> tuple[list[Event], list[int]]:
         date = edge.date if edge else -1
         if edge and any(edge.boot) and edge.monotonic != -1:
             date = edge.monotonic + boots.setdefault(edge.boot, edge.date - edge.monotonic)
-        events, status = read_trace(parts)
+        events, status = read_trace(parts, symbols)
         dated.append((date, events))
         statuses.append(status)
     zero = min((date for date, _ in dated if date != -1), default=-1)

@@ -95,7 +95,7 @@ def details_of(kind: str, name: Name, payload: bytes) -> Event:
     signed, first, second, third = *struct.unpack("<q", payload[:8].ljust(8)), *struct.unpack(
         "<3Q", payload[:24].ljust(24))
     details: dict[str, Event] = {
-        "counter": {"value": signed}, "call-end": {"errno": signed},
+        "counter": {"value": signed}, "call-end": {"errno": signed}, "sample": {"cpu_ns": signed},
         "alloc": {"address": hex(first), "requested_bytes": second, "usable_bytes": third},
         "call-begin": {"wait": {1: "io", 2: "sleep", 3: "lock"}.get(first, "other")},
         "memory": {"heap_bytes": first or None, "rss_bytes": second or None}}

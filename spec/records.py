@@ -8,11 +8,11 @@ from typing import Iterator, NamedTuple
 from bodies import read_version_1, read_version_2, unpack
 from notation import MAX_TIME, WORD, Broken, Cursor, before_nul, checksum, require, unzigzag
 from rows import Block, Name, Row, advance, are_sound, time_of
+from stacks import Frames, Place, Symbols, read_symbols
 
 MAGIC, MARKER = bytes.fromhex("5e2a4d18"), bytes.fromhex("65766c6f679ed3b5")
-START, BLOCK, END, ALIAS, SHARED = 1, 2, 3, 4, 5
-SWITCH = 7
-KNOWN = {START, BLOCK, END, ALIAS, SHARED, SWITCH}
+START, BLOCK, END, ALIAS, SHARED, SYMBOLS, SWITCH = range(1, 8)
+KNOWN = {START, BLOCK, END, ALIAS, SHARED, SYMBOLS, SWITCH}
 CONTINUED, MAX_UNPACKED = 2, 32 << 20
 COMPLETE, LIVE, RECOVERED, TRUNCATED, DAMAGED = range(5)
 STATUS_NAMES = ["complete", "live", "recovered", "truncated", "damaged"]
@@ -45,7 +45,7 @@ class Edge(NamedTuple):
 class Record(NamedTuple):
     type: int
     trace: int
-    fields: Edge | list[Block] | tuple[bytes, bytes] | None
+    fields: Edge | list[Block] | tuple[bytes, bytes] | bytes | None
     body: slice
     body_checksum: int
     unpacked_size: int
@@ -78,7 +78,7 @@ def read_header(data: bytes, at: int) -> Record:
     if version > (1 if kind == ALIAS else 2) or (flags & 1 and kind not in KNOWN):
         raise Refused("it needs a later version")
     require(version and body_size <= 16 << 20)
-    fields: Edge | list[Block] | tuple[bytes, bytes] | None = None
+    fields: Edge | list[Block] | tuple[bytes, bytes] | bytes | None = None
     unpacked_size = 0
     if kind in (START, END):
         fixed = header.fixed("IIBBBqqQ16sqq")
@@ -99,6 +99,8 @@ def read_header(data: bytes, at: int) -> Record:
         header.string(16384)
     elif kind == ALIAS:
         fields = before_nul(header.string(4096)), before_nul(header.string(4096))
+    elif kind == SYMBOLS and not trace:
+        unpacked_size, fields = header.var(2 << 20), header.string(128)
     for block in fields if isinstance(fields, list) else []:
         require(block.start <= block.end < WORD and unpacked_size <= MAX_UNPACKED)
         require(0 <= block.first_time <= block.last_time <= MAX_TIME)
@@ -124,6 +126,7 @@ class Part:
     end: Edge | None = None
     blocks: list[Block] = field(default_factory=list)
     aliases: list[tuple[bytes, bytes]] = field(default_factory=list)
+    symbols: Symbols = field(default_factory=dict)  # those of its whole file
     size: int = 0
     damaged: bool = False
     cut: bool = False
@@ -152,14 +155,28 @@ def read_body(record: Record, blocks: list[Block], body: bytes) -> None:
             block.first_time = block.last_time
 
 
+def add_symbols(record: Record, build_id: bytes, body: bytes, symbols: Symbols) -> None:
+    try:
+        require(build_id and checksum(body) == record.body_checksum)
+        read_symbols(build_id, unpack(body, record.unpacked_size), symbols)
+    except Broken:
+        pass
+
+
 def read_file(path: Path) -> list[Part]:
-    data, parts = path.read_bytes(), list[Part]()
+    data, parts, symbols, part = path.read_bytes(), list[Part](), Symbols(), None
     headers = list(sound_headers(data))
     damaged = bool(headers) and headers[0][0] > 0
     for (at, record), limit in zip(headers, [at for at, _ in headers[1:]] + [len(data)]):
-        part = next((part for part in parts[::-1] if part.trace == record.trace), None)
+        # What is wrong around symbols counts against the part of the record before them.
+        if isinstance(record.fields, bytes):
+            add_symbols(record, record.fields, data[record.body], symbols)
+            if not part:
+                continue
+        else:
+            part = next((part for part in parts[::-1] if part.trace == record.trace), None)
         if not part or (record.type == START and (part.start or part.end or part.blocks)):
-            parts.append(part := Part(record.trace, path))
+            parts.append(part := Part(record.trace, path, symbols=symbols))
         rest = data[record.body.stop:limit]
         cut_header = (MAGIC + rest[4:8] + MARKER).startswith(rest[:16]) and (
             len(rest) < 8 + int.from_bytes(rest[4:8], "little") or len(rest) < 8)
@@ -173,7 +190,7 @@ def read_file(path: Path) -> list[Part]:
         elif isinstance(record.fields, list):
             part.blocks += record.fields
             read_body(record, record.fields, data[record.body])
-        elif record.fields:
+        elif isinstance(record.fields, tuple):
             part.aliases.append(record.fields)
     return parts
 
@@ -223,11 +240,17 @@ def read_chunk(chunk: bytes, pid: int, names: dict[int, Name], anchors: list[tup
     return block
 
 
-def read_names(chunk: bytes, names: dict[int, Name], version: int) -> None:
+def read_names(chunk: bytes, names: dict[int, Name], frames: dict[int, tuple[int, int, int]],
+               version: int) -> None:
     used, = Cursor(chunk, 8).fixed("I")
     require(256 <= used <= len(chunk))
     entries = Cursor(chunk[:used], 256)
     while entries.at < used:
+        if version > 1 and Cursor(entries.data, entries.at).fixed("I")[0] >> 31:
+            number, caller, module, address = entries.fixed("IIIQ")
+            require(max(caller, 1) < number - 2**31 < 2**20)
+            frames[number - 2**31] = caller, module, address
+            continue
         number, *sizes = entries.fixed("IHH")
         file_size, level, line = entries.fixed("HHI") if version > 1 else (0, 0, 0)
         text, layout, file = map(entries.take, [*sizes, file_size])
@@ -248,7 +271,7 @@ def read_live(path: Path, trace: int) -> tuple[list[Block], int] | None:
     anchors = [(ring[k % 128][0], ring[k % 128][1]) for k in range(max(laid - 127, 0), laid)]
     if not are_sound(anchors):
         return [], DAMAGED
-    names, chunks, blocks = dict[int, Name](), [], []
+    names, entries, chunks, blocks = dict[int, Name](), dict[int, tuple[int, int, int]](), [], []
     at, status = 32768, TRUNCATED if flags & 1 else RECOVERED
     while at < len(data):
         kind, size, stream, position = struct.unpack("<II8xQQ", data[at:at + 32].ljust(32))
@@ -259,13 +282,17 @@ def read_live(path: Path, trace: int) -> tuple[list[Block], int] | None:
             if kind == 1:
                 chunks.append((stream, position, chunk))
             elif kind == 2:
-                read_names(chunk, names, data[8])
+                read_names(chunk, names, entries, data[8])
         except Broken:
             status = DAMAGED
+    frames: Frames = {number: (caller, Place(names[module].text if module else b"", address))
+                      for number, (caller, module, address) in entries.items()
+                      if not module or module in names}
     chunks.sort()
     for (stream, _, chunk), following in zip(chunks, [c[0] for c in chunks[1:]] + [None]):
         try:
             block = read_chunk(chunk, pid, names, anchors, stream != following)
+            block.frames = frames
             blocks += [block] if block.rows or stream != following else []
         except Broken:
             status = DAMAGED

@@ -3,14 +3,16 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from notation import MAX_TIME, WORD, require
+from stacks import Frames
 
 # Each kind's name and the least size of its payload.
 KINDS = {1: ("message", 0), 2: ("begin", 0), 3: ("end", 0), 4: ("counter", 8), 5: ("text", 0),
          6: ("task-begin", 8), 7: ("task-step", 8), 8: ("task-end", 8), 9: ("lock-wait", 8),
          10: ("lock-acquired", 8), 11: ("lock-failed", 8), 12: ("lock-released", 8),
          13: ("alloc", 24), 14: ("free", 8), 15: ("call-begin", 8), 16: ("call-end", 8),
-         17: ("memory", 16), 18: ("late-end", 16), 24: ("advance", 8), 25: ("cpu", 8),
-         26: ("loss", 16), 27: ("thread-name", 1), 28: ("thread-start", 8), 29: ("mark", 8)}
+         17: ("memory", 16), 18: ("late-end", 16), 19: ("sample", 16), 24: ("advance", 8),
+         25: ("cpu", 8), 26: ("loss", 16), 27: ("thread-name", 1), 28: ("thread-start", 8),
+         29: ("mark", 8)}
 
 
 class Name(NamedTuple):
@@ -50,6 +52,7 @@ class Block:
     # For each reason: reported, before and after.
     losses: dict[int, tuple[int, int, int]] = field(default_factory=dict)
     after_time: int = 0
+    frames: Frames = field(default_factory=dict)
 
     @property
     def last(self) -> bool:

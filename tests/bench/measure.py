@@ -18,10 +18,11 @@ def printed(*command):
     return json.loads(subprocess.check_output([str(word) for word in command]))
 
 
-def timed(*command):
+def timed(*command, quietly=False):
     """Runs a program, and gives its wall and CPU nanoseconds."""
     begin = time.perf_counter_ns()
-    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL,
+                               stderr=subprocess.DEVNULL if quietly else None)
     _, status, usage = os.wait4(process.pid, 0)
     wall = time.perf_counter_ns() - begin
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -51,9 +52,9 @@ def row(label, *figures, digits=2):
 
 
 class Bench:
-    def __init__(self, build, folder, runs, extra_peers, logs, lua=None):
+    def __init__(self, build, folder, runs, extra_peers, logs, lua=None, first_recorder=None):
         self.build, self.folder, self.runs, self.extra_peers = build, folder, runs, extra_peers
-        self.logs, self.lua = logs, lua
+        self.logs, self.lua, self.first_recorder = logs, lua, first_recorder
         self.trace = folder / "trace.evl"
         self.missed = []
 

@@ -20,7 +20,9 @@ def by_thread(events):
 
 
 def parse_lines(text):
-    return [json.loads(line) for line in text.splitlines()]
+    """Which frame stands for a stack is the tool's choice, and no matter of the format."""
+    return [{key: value for key, value in json.loads(line).items() if key != "function"}
+            for line in text.splitlines()]
 
 
 class AgreementTest(ToolTest):
@@ -36,7 +38,7 @@ class AgreementTest(ToolTest):
 
     def agree(self, *paths):
         """Returns the events and the statuses, on which the two must agree."""
-        dump = self.tool("dump", "--format", "jsonl", *paths, status=None)
+        dump = self.tool("dump", "--format", "jsonl", "--stacks", *paths, status=None)
         try:
             events, statuses = decode.decode(list(paths))
         except records.Refused:

@@ -39,7 +39,7 @@ class Samples(AgreementTest):
         self.assertCountEqual([row[0] for row in TABLE], [p.stem for p in SAMPLES.glob("*.evl")])
 
     def test_evlog_dump(self):
-        self.check(tool_path("dump"), "--format", "jsonl")
+        self.check(tool_path("dump"), "--format", "jsonl", "--stacks")
 
     def test_decode_py(self):
         self.check(sys.executable, decode.__file__)

@@ -124,7 +124,7 @@ ALWAYS_INLINE void record_word(uintptr_t site, const char *text, enum row_kind k
 }
 
 /* The payload is the words that the kind needs, and then a stack if the event gets one. */
-NOINLINE void record_with_stack(uintptr_t site, const char *text, enum row_kind kind,
+ALWAYS_INLINE void record_with_stack(uintptr_t site, const char *text, enum row_kind kind,
                                 uint64_t words[4], const void *caller)
 {
     size_t count = row_least_size(kind) / 8;
