@@ -234,7 +234,8 @@ def read_with_parts(path: Path) -> list[Part]:
 
 def decode(paths: list[Path]) -> tuple[list[Event], list[int]]:
     """The events in time order, and each trace's status."""
-    traces, symbols = dict[int, list[Part]](), Symbols()
+    traces = dict[int, list[Part]]()
+    symbols: Symbols = {}
     for path in paths:
         for part in read_with_parts(path):
             traces.setdefault(part.trace, []).append(part)

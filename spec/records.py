@@ -164,7 +164,8 @@ def add_symbols(record: Record, build_id: bytes, body: bytes, symbols: Symbols) 
 
 
 def read_file(path: Path) -> list[Part]:
-    data, parts, symbols, part = path.read_bytes(), list[Part](), Symbols(), None
+    data, parts, part = path.read_bytes(), list[Part](), None
+    symbols: Symbols = {}
     headers = list(sound_headers(data))
     damaged = bool(headers) and headers[0][0] > 0
     for (at, record), limit in zip(headers, [at for at, _ in headers[1:]] + [len(data)]):
@@ -190,7 +191,7 @@ def read_file(path: Path) -> list[Part]:
         elif isinstance(record.fields, list):
             part.blocks += record.fields
             read_body(record, record.fields, data[record.body])
-        elif isinstance(record.fields, tuple):
+        elif record.fields and not isinstance(record.fields, bytes):
             part.aliases.append(record.fields)
     return parts
 

@@ -23,6 +23,8 @@ class Function(NamedTuple):
     line: int = 0
 
 
+CUT = Place(b"", -1)
+
 # Each frame's caller and place, by its id.
 Frames = dict[int, tuple[int, Place]]
 # The functions at each build id and address.
@@ -30,12 +32,12 @@ Symbols = dict[tuple[bytes, int], list[Function]]
 
 
 def stack_at(frames: Frames, number: int) -> list[Place]:
-    """Innermost first. It is empty if a frame is missing."""
+    """Innermost first, and then CUT if it is cut. It is empty if a frame is missing."""
     stack = []
     while number in frames:
         number, place = frames[number]
         stack.append(place)
-    return stack if number < 2 else []
+    return stack + [CUT] * number if stack and number < 2 else []
 
 
 def stack_of(kind: int, payload: bytes, frames: Frames) -> list[Place]:
@@ -51,6 +53,7 @@ def read_frames(table: Cursor) -> Frames:
     places = [Place(module, table.var()) for module in of_places]
     codes = {number: table.var(number - 1) for number in range(2, count + 2)}
     frames, indexes, followers, used = Frames(), dict[int, int](), dict[int | None, int](), 0
+    depths = dict[int, int]()
     for number, code in codes.items():
         caller, given = code if code < 2 else number - (code - 1), table.var()
         index = (used if given == 0 else followers.get(indexes.get(caller), used) if given == 1
@@ -59,7 +62,8 @@ def read_frames(table: Cursor) -> Frames:
         require(index < min(used, place_count))
         followers[indexes.get(caller)] = indexes[number] = index
         frames[number] = caller, places[index]
-        require(len(stack_at(frames, number)) <= MAX_DEPTH)
+        depths[number] = depths.get(caller, 0) + 1
+        require(depths[number] <= MAX_DEPTH)
     return frames
 
 
@@ -99,6 +103,8 @@ def functions_at(place: Place, symbols: Symbols) -> list[Function]:
 
 
 def names_at(place: Place, symbols: Symbols) -> list[bytes]:
+    if place == CUT:
+        return [b"(callers unknown)"]
     spelled = SPELLING.fullmatch(place.module)
     path = before_nul(spelled[2]) if spelled else b""
     return [function.name or (b"%s+0x%x" % (path.rpartition(b"/")[2],

@@ -7,7 +7,7 @@ subdir('symbols')
 tool_dep = declare_dependency(
   link_with: static_library('common', common_sources, report_sources, symbols_sources,
     include_directories: tools_include,
-    dependencies: [reading_dep, elfutils],
+    dependencies: [reading_dep, elfutils, libiberty],
   ),
   include_directories: tools_include,
   dependencies: reading_dep,

@@ -10,7 +10,7 @@ import unittest
 
 import craft
 from agreement import SAMPLES, records
-from evlog_test import ToolTest
+from evlog_test import ROOT, ToolTest
 from exact_trace import words
 from scripts import column_script
 
@@ -39,7 +39,8 @@ class Make(ToolTest):
             self.skipTest("it is there")
         for file in self.folder.glob(trace.name + "*"):
             shutil.copyfile(file, SAMPLES / file.name.replace(trace.name, f"{name}.evl"))
-        dump = self.tool("dump", "--format", "jsonl", SAMPLES / f"{name}.evl", status=None)
+        dump = self.tool("dump", "--format", "jsonl", "--stacks", SAMPLES / f"{name}.evl",
+                         status=None)
         (SAMPLES / f"{name}.jsonl").write_text(dump.stdout)
 
     def keep_bytes(self, name, *pieces):
@@ -180,6 +181,12 @@ class Make(ToolTest):
 
     def test_version_2_crashed(self):
         self.keep(self.quiet_threads(("kill",)), "v2-crashed")
+
+    def test_version_2_stacks(self):
+        self.run_program("cc", "-O2", "-g", f"-ffile-prefix-map={ROOT}=/src", "-pthread",
+                         ROOT / "tests/stacks/subject.c", "-o", "subject")
+        self.tool("record", "--only", "memory,sleep", "--", "./subject", "sample")
+        self.keep(self.folder / "trace.evl", "v2-stacks")
 
     def test_version_3(self):
         self.refused("version-3", craft.record(records.SHARED, version=3))

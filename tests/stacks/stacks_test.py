@@ -1,6 +1,8 @@
 """What the tests of call stacks share."""
+import json
 import os
 import shlex
+import sys
 import unittest
 from collections import namedtuple
 from pathlib import Path
@@ -47,6 +49,17 @@ class StacksTest(ToolTest):
     def sealed(self, trace="trace.evl"):
         self.tool("convert", trace, "-o", "sealed.evl")
         return self.stored("sealed.evl")
+
+    def assert_decoded_alike(self):
+        lines = self.run_program(sys.executable, "-B", ROOT / "spec/decode.py", "trace.evl").stdout
+        decoded = [(event["time_ns"], event["stack"])
+                   for event in map(json.loads, lines.splitlines())
+                   if "stack" in event and event["kind"] != "sample"]
+        read = [(event.time_ns, [frame.function for frame in event.stack]
+                 + ["(callers unknown)"] * event.stack[0].is_cut)
+                for event in self.stored() if event.stack]
+        self.assertTrue(read)
+        self.assertEqual(sorted(decoded), sorted(read))
 
     def allocation(self, events, size):
         found, = (event for event in events if event.size == size)

@@ -103,7 +103,8 @@ NOINLINE void make_calls(void)
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_held;
 
-NOINLINE void *hold_lock(void *unused)
+/* Its unlock is a jump. */
+NOINLINE void hold_lock(void)
 {
     pthread_mutex_lock(&lock);
     is_held = true;
@@ -111,7 +112,11 @@ NOINLINE void *hold_lock(void *unused)
     while (__atomic_load_n(&lock.__data.__lock, __ATOMIC_RELAXED) != 2)
         usleep(100);
     pthread_mutex_unlock(&lock);
-    STAY();
+}
+
+static void *run_holder(void *unused)
+{
+    hold_lock();
     return unused;
 }
 
@@ -119,7 +124,7 @@ NOINLINE void await_lock(void)
 {
     pthread_t holder;
 
-    pthread_create(&holder, NULL, hold_lock, NULL);
+    pthread_create(&holder, NULL, run_holder, NULL);
     while (!is_held)
         usleep(100);
     pthread_mutex_lock(&lock);
@@ -168,6 +173,13 @@ int main(int argc, char **argv)
         left(0, 1000);
     } else if (strcmp(what, "calls") == 0) {
         make_calls();
+    } else if (strcmp(what, "sample") == 0) {
+        count = 4;
+        walk_paths(&count);
+        left(0, 300);
+        CALL("usleep", usleep(2000));
+        for (volatile int i = 0; i < 20000000; i++)
+            continue;
     } else if (strcmp(what, "pause") == 0) {
         return getchar() == EOF;
 #ifndef LINKED

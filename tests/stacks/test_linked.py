@@ -41,6 +41,10 @@ class Linked(StacksTest):
         self.assert_chain(self.allocation(events, 1001))
         self.assertEqual(self.assert_paths(events), 20000)
 
+    def test_the_second_decoder_finds_them_in_the_live_file(self):
+        self.trace("killed", 300, status=-signal.SIGKILL)
+        self.assert_decoded_alike()
+
     def test_a_killed_child_has_those_that_its_parent_knew(self):
         self.trace("fork")
         child, = self.folder.glob("trace.*.evl")

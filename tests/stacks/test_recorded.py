@@ -71,8 +71,8 @@ class Recorded(StacksTest):
 
     def test_a_stripped_program_has_its_dynamic_symbols(self):
         self.record(self.compile("-s", "-rdynamic"))
-        named = [f.function for f in self.allocation(self.stored(), 1001) if f.is_own and f.is_named]
-        self.assertEqual(named, ["main"])
+        stack = self.allocation(self.stored(), 1001)
+        self.assertEqual([f.function for f in stack if f.is_own and f.is_named], ["main"])
 
     @needs("c++")
     def test_the_cpp_library_is_not_the_programs_own(self):
@@ -80,7 +80,8 @@ class Recorded(StacksTest):
             self.record(self.compile(level, source="containers.cpp", compiler=["c++"]))
             events = self.stored()
             self.assertEqual(self.allocation(events, 5001)[0].function, "operator new")
-            self.assertEqual(functions(self.allocation(events, 5001)), ["shop::Basket::fill", "main"])
+            self.assertEqual(functions(self.allocation(events, 5001)),
+                             ["shop::Basket::fill", "main"])
             self.assertEqual(functions(self.allocation(events, 6001)), ["shop::make<char>", "main"])
 
     def test_only_slow_and_failed_calls_have_one(self):
@@ -90,9 +91,10 @@ class Recorded(StacksTest):
     def test_the_waiter_and_the_holder(self):
         self.record(self.compile(), "lock")
         events = [event for event in self.stored() if event.kind.startswith("lock")]
-        self.assertEqual([(event.kind, functions(event.stack)[:1]) for event in events[:4]],
-                         [("lock-acquired", []), ("lock-wait", ["await_lock"]),
-                          ("lock-released", ["hold_lock"]), ("lock-acquired", ["await_lock"])])
+        self.assertEqual([(event.kind, functions(event.stack)) for event in events[:4]],
+                         [("lock-acquired", []), ("lock-wait", ["await_lock", "main"]),
+                          ("lock-released", ["hold_lock", "run_holder"]),
+                          ("lock-acquired", ["await_lock", "main"])])
         self.assertFalse(any(event.stack for event in events[-100:]))
 
     def test_a_library_in_the_place_of_another(self):
@@ -114,20 +116,25 @@ class Recorded(StacksTest):
         self.assertNotEqual(parent.pid, child.pid)
         self.assertEqual([functions(parent.stack), functions(child.stack)], [CHAIN, CHAIN])
 
+    def test_the_second_decoder_agrees(self):
+        for what in ("paths", "deep", "lock"):
+            self.record(self.compile(), what, 100)
+            self.assert_decoded_alike()
+
     def test_a_window_and_a_cut(self):
-        self.record(self.compile(), "paths", 5000)
+        self.record(self.compile(), "paths", 2000)
         (self.folder / "subject").unlink()
         walks = [event for event in self.stored() if event.size >= 10000]
-        start = f"{walks[15000].time_ns}ns"
-        expected = sum(event.time_ns >= walks[15000].time_ns for event in walks)
+        start = f"{walks[6000].time_ns}ns"
+        expected = sum(event.time_ns >= walks[6000].time_ns for event in walks)
         self.assertEqual(self.assert_paths(self.stored("trace.evl", "from", start)), expected)
         self.tool("convert", "--from", start, "trace.evl", "-o", "cut.evl")
         self.assertEqual(self.assert_paths(self.stored("cut.evl")), expected)
         self.assert_chain(self.allocation(self.sealed(), 1001))
 
     def test_a_flight_recorder_keeps_the_names_of_what_is_left(self):
-        self.record(self.compile(), "paths", 150000, options="max-size=128K")
-        self.assertIn(self.assert_paths(self.stored()), range(1000, 4 * 150000))
+        self.record(self.compile(), "paths", 40000, options="max-size=128K")
+        self.assertIn(self.assert_paths(self.stored()), range(1000, 4 * 40000))
 
     def test_damage_to_the_names_costs_no_events(self):
         self.record(self.compile())

@@ -1,6 +1,4 @@
 # libevlog-functions gives a program the compilers' hooks, and evlog-record preloads the same ones.
-libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h', static: true,
-  required: get_option('record'))
 has_functions = (libiberty.found()
   and cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>'))
 if not has_functions

@@ -3,7 +3,7 @@ record_option = get_option('record').require(
   cc.has_function('_dl_find_object', prefix: '#define _GNU_SOURCE\n#include <dlfcn.h>'),
   error_message: 'evlog-record needs glibc 2.35 or later',
 )
-has_record = has_elfutils and has_functions and record_option.allowed()
+has_record = has_namer and has_functions and record_option.allowed()
 if not has_record
   subdir_done()
 endif

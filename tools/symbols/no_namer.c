@@ -1,4 +1,4 @@
-/* A build without elfutils shows only the names that a trace stores. */
+/* A build without elfutils or libiberty shows only the names that a trace stores. */
 #include "symbols/namer.h"
 
 size_t namer_name(void *context, const struct evlog_module *module, uint64_t address,

@@ -121,6 +121,12 @@ void evlog_recording_give_up_signal_(void);
 /* Whether the calling thread may be inside a hold of this lock whose begin the library has seen. */
 bool evlog_recording_holds_(const void *lock);
 
+/*
+ * As evlog_lock_released(), where the function that took the lock has left the stack, as by a tail
+ * call. `taken_from` is the return address of the acquisition, and goes on top of any stack.
+ */
+void evlog_recording_released_(const void *lock, const void *taken_from);
+
 /* The RSS in bytes, as the recorder last read it, or 0 if it is not known. */
 size_t evlog_recording_resident_size_(void);
 

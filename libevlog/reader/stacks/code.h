@@ -31,10 +31,12 @@ struct code {
     struct map stored;    /* namings, by a build key and an address */
     struct map places;    /* by a module and an address */
     struct map functions; /* indexes plus 1, by a module and the hash of a name */
-    struct map frames;    /* by a caller and a place */
+    struct map frames;    /* by a caller and a place, but for its first */
     struct buffer owned;  /* of pointers to all that has been allocated */
     size_t stored_bytes;
     uint32_t frame_count;
+    struct frame_node *spare_nodes;
+    size_t spare_node_count;
     struct buffer records; /* from evlog_code_symbols() */
 };
 

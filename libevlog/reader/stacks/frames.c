@@ -9,6 +9,15 @@
 #define MOST_FOR_WHOLE_STACKS (2 << 20)
 #define MOST_FRAMES (3 << 20)
 
+#define NODES_AT_A_TIME 512
+
+/* Most frames only ever call one other, which is then found without the hash table. */
+struct frame_node {
+    struct evlog_frame frame;
+    const struct place *first_place;
+    const struct evlog_frame *first_callee;
+};
+
 struct search {
     struct code *code;
     const struct stack_table *table;
@@ -32,30 +41,55 @@ static const struct place *place_at(struct search *search, uint32_t index)
     return search->places[index];
 }
 
+static struct frame_node *add_frames(struct code *code, const struct evlog_frame *caller,
+                                     uint32_t root, const struct place *place)
+{
+    struct frame_node *node = NULL;
+
+    if (code->spare_node_count < place->count) {
+        if (!(code->spare_nodes = evlog_code_allocate(code, NODES_AT_A_TIME * sizeof *node))) {
+            code->spare_node_count = 0;
+            return NULL;
+        }
+        code->spare_node_count = NODES_AT_A_TIME;
+    }
+    code->spare_node_count -= place->count;
+    for (uint32_t i = 0; i < place->count; i++, caller = &node->frame) {
+        node = code->spare_nodes++;
+        node->frame = place->frames[i];
+        node->frame.caller = caller;
+        node->frame.index = code->frame_count++;
+        node->frame.depth = caller ? caller->depth + 1 : 0;
+        node->frame.is_cut = caller ? caller->is_cut : root == CUT_FRAME;
+    }
+    return node;
+}
+
 /* With no caller, `root` is NO_FRAME or CUT_FRAME. Returns NULL if there are too many frames. */
 static const struct evlog_frame *intern(struct search *search, const struct evlog_frame *caller,
                                         uint32_t root, const struct place *place, uint32_t most)
 {
     struct code *code = search->code;
+    struct frame_node *parent = (struct frame_node *)caller;
+    bool is_first = parent && !parent->first_callee;
     uint64_t key = caller ? (uintptr_t)caller : root;
-    struct map_entry *entry = map_find(&code->frames, key, (uintptr_t)place);
 
+    if (parent && parent->first_place == place)
+        return parent->first_callee;
+
+    struct map_entry *entry = is_first ? NULL : map_find(&code->frames, key, (uintptr_t)place);
     if (entry || !place || code->frame_count >= most)
         return entry ? entry->pointer : NULL;
 
-    struct evlog_frame *frames = evlog_code_allocate(code, place->count * sizeof *frames);
-    if (!frames || !(entry = evlog_map_put(&code->frames, key, (uintptr_t)place))) {
-        search->lacks_memory = true;
-        return NULL;
+    struct frame_node *node = add_frames(code, caller, root, place);
+    if (node && is_first) {
+        parent->first_place = place;
+        return parent->first_callee = &node->frame;
     }
-    for (uint32_t i = 0; i < place->count; caller = &frames[i++]) {
-        frames[i] = place->frames[i];
-        frames[i].caller = caller;
-        frames[i].index = code->frame_count++;
-        frames[i].depth = caller ? caller->depth + 1 : 0;
-        frames[i].is_cut = caller ? caller->is_cut : root == CUT_FRAME;
-    }
-    return entry->pointer = &frames[place->count - 1];
+    if (node && (entry = evlog_map_put(&code->frames, key, (uintptr_t)place)))
+        return entry->pointer = &node->frame;
+    search->lacks_memory = true;
+    return NULL;
 }
 
 static const struct evlog_frame *find_stack(struct search *search, uint32_t id)

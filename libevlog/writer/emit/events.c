@@ -3,6 +3,8 @@
 #include "writer/emit/event.h"
 #include "writer/stacks/stacks.h"
 
+#include <evlog/recording.h>
+
 /* The text of the events that have a name only for the sake of their file and line. */
 static const char no_text[] = "";
 
@@ -125,7 +127,7 @@ ALWAYS_INLINE void record_word(uintptr_t site, const char *text, enum row_kind k
 
 /* The payload is the words that the kind needs, and then a stack if the event gets one. */
 ALWAYS_INLINE void record_with_stack(uintptr_t site, const char *text, enum row_kind kind,
-                                uint64_t words[4], const void *caller)
+                                     uint64_t words[4], const void *caller)
 {
     size_t count = row_least_size(kind) / 8;
 
@@ -205,6 +207,19 @@ void evlog_lock_released_(uintptr_t site, const void *lock)
         record_word_with_stack(site, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock, CALLER);
     else
         record_word(site, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock);
+}
+
+void evlog_recording_released_(const void *lock, const void *taken_from)
+{
+    if (!EVLOG_ON_)
+        return;
+    if (LIKELY(!hold_may_need_stack(lock))) {
+        record_word(EVLOG_NO_SITE_, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock);
+        return;
+    }
+    evlog_stack_set_holder(taken_from);
+    record_word_with_stack(EVLOG_NO_SITE_, no_text, ROW_LOCK_RELEASED, (uintptr_t)lock, CALLER);
+    evlog_stack_set_holder(NULL);
 }
 
 void evlog_alloc_(uintptr_t site, const char *name, const void *address, size_t requested,

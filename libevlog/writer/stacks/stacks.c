@@ -12,7 +12,7 @@
 #define SLOW_CALL_NS 100000
 
 /*
- * A holder's own frame is often gone at the release, which compilers make a tail call. So after a
+ * A release may be far from its acquisition, whose stack says more about the holder. So after a
  * wait for a lock, this many of its acquisitions get a stack, in case they are waited for too.
  */
 #define ACQUISITIONS_AFTER_WAIT 8
@@ -25,6 +25,7 @@ struct contention evlog_contention[1 << CONTENTION_BITS];
 
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
     struct contention *awaited;
+    const void *taken_from;
     uint64_t lock_with_stack; /* the latest whose acquisition had one */
     uint64_t sampled_at;      /* the raw clock of the latest sample */
     uint64_t before_samples;  /* that of the last row before it that was no sample */
@@ -45,6 +46,11 @@ void evlog_stack_sample(const uintptr_t *addresses, struct unwound stack, uint64
     evlog_event_put(ROW_SAMPLE, 0, words, sizeof words, NO_EDGE);
     mine.sampled_at = evlog_self.last;
     evlog_thread_leave();
+}
+
+void evlog_stack_set_holder(const void *taken_from)
+{
+    mine.taken_from = taken_from;
 }
 
 static bool call_was_slow(void)
@@ -115,7 +121,7 @@ static bool is_in_wrapper(uintptr_t address)
 }
 
 /* Other events of the thread, from a signal handler, can go on while it unwinds. */
-NOINLINE uint32_t take_stack(uintptr_t caller)
+NOINLINE uint32_t take_stack(uintptr_t caller, uintptr_t on_top)
 {
     uintptr_t addresses[OWN_FRAMES + MAX_STACK_DEPTH];
     uint32_t skipped = 0;
@@ -128,6 +134,8 @@ NOINLINE uint32_t take_stack(uintptr_t caller)
         skipped++;
     while (skipped < stack.count && is_in_wrapper(addresses[skipped]))
         skipped++;
+    if (on_top && skipped)
+        addresses[--skipped] = on_top - 1;
     stack.count -= skipped;
     if (!event_enter())
         return STACK_REFUSED;
@@ -148,6 +156,9 @@ uint32_t evlog_stack_for(enum row_kind kind, uint64_t word, const void *caller)
 
     bool is_needed = needs_stack(kind, word);
     evlog_thread_leave();
-    return is_needed ? take_stack((uintptr_t)caller) : NO_FRAME;
+    if (!is_needed)
+        return NO_FRAME;
+    return take_stack((uintptr_t)caller,
+                      kind == ROW_LOCK_RELEASED ? (uintptr_t)mine.taken_from : 0);
 }
 FORWARDED(evlog_stack_for);

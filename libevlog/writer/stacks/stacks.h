@@ -25,6 +25,9 @@ void evlog_stack_sample(const uintptr_t *addresses, struct unwound stack, uint64
  */
 uint32_t evlog_stack_for(enum row_kind kind, uint64_t word, const void *caller);
 
+/* Sets a return address to put on top of the stack of this thread's releases, or NULL. */
+void evlog_stack_set_holder(const void *taken_from);
+
 /* The process's epoch when it last found that its trace takes no stacks. */
 extern HIDDEN _Atomic uint64_t evlog_stackless_epoch;
 

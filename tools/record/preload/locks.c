@@ -14,6 +14,8 @@
 /* In the kind of a glibc mutex. */
 #define ROBUST_KIND 16
 
+#define ACQUISITION_BITS 2
+
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
 /* A hold that was open when the group was switched off is followed to its end. */
@@ -39,6 +41,38 @@ INLINE const char *name_of(const void *lock)
     const char *name = known_lock_name(lock);
 
     return __builtin_expect(name != NULL, 1) ? name : name_lock(lock, __builtin_return_address(0));
+}
+
+/* Where the thread took some of the locks that it holds. */
+static PER_THREAD struct acquisition {
+    const void *lock;
+    const void *caller;
+    const void *frame;
+} acquisitions[1 << ACQUISITION_BITS];
+
+INLINE struct acquisition *acquisition_of(const void *lock)
+{
+    return &acquisitions[(uint32_t)(uintptr_t)lock * 0x9e3779b1U >> (32 - ACQUISITION_BITS)];
+}
+
+INLINE void note_acquisition(const void *lock)
+{
+    *acquisition_of(lock) =
+        (struct acquisition){lock, __builtin_return_address(0), __builtin_dwarf_cfa()};
+}
+
+/* Compilers make an unlock at the end of a function a jump, and its frame is then gone. */
+INLINE void record_release(const void *lock)
+{
+    struct acquisition *taken = acquisition_of(lock);
+    bool is_known = taken->lock == lock;
+
+    if (is_known)
+        taken->lock = NULL;
+    if (is_known && (uintptr_t)taken->frame < (uintptr_t)__builtin_dwarf_cfa())
+        evlog_recording_released_(lock, taken->caller);
+    else
+        (evlog_lock_released)(lock);
 }
 
 INLINE void record_outcome(const char *name, const void *lock, bool is_held)
@@ -68,6 +102,7 @@ INLINE void record_outcome(const char *name, const void *lock, bool is_held)
                 evlog_lock_wait_(site_for(name), name, lock);              \
             result = REAL(function) arguments;                             \
         }                                                                  \
+        note_acquisition(lock);                                            \
         record_outcome(name, lock, family##_HELD);                         \
         return result;                                                     \
     }
@@ -81,12 +116,12 @@ INLINE void record_outcome(const char *name, const void *lock, bool is_held)
         return result;                                          \
     }
 
-#define WRAP_UNLOCK(function, type)      \
-    WRAPPER int function(type *lock)     \
-    {                                    \
-        if (is_recorded(lock))           \
-            (evlog_lock_released)(lock); \
-        return REAL(function)(lock);     \
+#define WRAP_UNLOCK(function, type)  \
+    WRAPPER int function(type *lock) \
+    {                                \
+        if (is_recorded(lock))       \
+            record_release(lock);    \
+        return REAL(function)(lock); \
     }
 
 #define WRAP_INIT(function, parameters, arguments) \
