@@ -178,12 +178,14 @@ int main(int argc, char **argv)
         walk_paths(&count);
         left(0, 300);
         CALL("usleep", usleep(2000));
-        for (volatile int i = 0; i < 20000000; i++)
+        for (volatile int i = 0; i < 100000000; i++)
             continue;
     } else if (strcmp(what, "pause") == 0) {
         return getchar() == EOF;
 #ifndef LINKED
     } else if (strcmp(what, "lock") == 0) {
+        await_lock();
+        is_held = false;
         await_lock();
     } else if (strcmp(what, "plug-ins") == 0) {
         run_plug_ins(argv + 2);

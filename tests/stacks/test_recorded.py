@@ -91,10 +91,11 @@ class Recorded(StacksTest):
     def test_the_waiter_and_the_holder(self):
         self.record(self.compile(), "lock")
         events = [event for event in self.stored() if event.kind.startswith("lock")]
-        self.assertEqual([(event.kind, functions(event.stack)) for event in events[:4]],
-                         [("lock-acquired", []), ("lock-wait", ["await_lock", "main"]),
-                          ("lock-released", ["hold_lock", "run_holder"]),
-                          ("lock-acquired", ["await_lock", "main"])])
+        for first in (0, len(events) // 2):
+            self.assertEqual([(e.kind, functions(e.stack)) for e in events[first:first + 4]],
+                             [("lock-acquired", []), ("lock-wait", ["await_lock", "main"]),
+                              ("lock-released", ["hold_lock", "run_holder"]),
+                              ("lock-acquired", ["await_lock", "main"])])
         self.assertFalse(any(event.stack for event in events[-100:]))
 
     def test_a_library_in_the_place_of_another(self):

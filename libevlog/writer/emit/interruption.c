@@ -115,9 +115,15 @@ static enum finding find_handler(uintptr_t here, uintptr_t frame, uint64_t mask)
 UNCHECKED uintptr_t frame_of(const struct call_out *call_out)
 {
     return is_readable((uintptr_t)call_out) && is_readable((uintptr_t)&call_out->frame) &&
-                   call_out->canary == CALL_OUT_CANARY
+                   call_out->canary == (CALL_OUT_CANARY ^ call_out->frame)
                ? call_out->frame
                : 0;
+}
+
+/* What a call-out calls lies below its record, unless a sanitizer keeps that off the stack. */
+static uintptr_t lowest_address(const struct call_out *call_out, uintptr_t frame)
+{
+    return frame - (uintptr_t)call_out < PROBE_PAGE ? (uintptr_t)call_out : frame;
 }
 
 static bool was_abandoned(uintptr_t here)
@@ -141,7 +147,8 @@ static bool was_abandoned(uintptr_t here)
      * call-outs, there are those made under the lock, and the handlers that ThreadSanitizer calls
      * itself. Both have all signals blocked.
      */
-    return here >= frame || !(calls_out || blocks_all(mask));
+    return here >= (calls_out ? lowest_address(evlog_self.call_out, frame) : frame) ||
+           !(calls_out || blocks_all(mask));
 }
 
 bool evlog_event_was_abandoned(uintptr_t frame)

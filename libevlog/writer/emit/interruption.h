@@ -19,7 +19,7 @@
  * `pass` is PASS_BUSY meanwhile, and the frame is noted here.
  */
 struct call_out {
-    volatile uint64_t canary; /* if it has been overwritten, the event's frame is gone */
+    volatile uint64_t canary; /* if it or `frame` has been overwritten, the event is gone */
     const struct call_out *outer;
     uintptr_t frame;
     uint64_t pass;
@@ -28,7 +28,7 @@ struct call_out {
 /* These two are for around evlog_thread_enter(), which sets PASS_BUSY itself. */
 ALWAYS_INLINE void call_out_prepare(struct call_out *call_out)
 {
-    call_out->canary = CALL_OUT_CANARY;
+    call_out->canary = CALL_OUT_CANARY ^ THIS_FRAME;
     call_out->outer = evlog_self.call_out;
     call_out->frame = THIS_FRAME;
     atomic_signal_fence(memory_order_seq_cst);

@@ -26,9 +26,8 @@ struct contention evlog_contention[1 << CONTENTION_BITS];
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
     struct contention *awaited;
     const void *taken_from;
-    uint64_t lock_with_stack; /* the latest whose acquisition had one */
-    uint64_t sampled_at;      /* the raw clock of the latest sample */
-    uint64_t before_samples;  /* that of the last row before it that was no sample */
+    uint64_t sampled_at;     /* the raw clock of the latest sample */
+    uint64_t before_samples; /* that of the last row before it that was no sample */
 } mine;
 
 static uint64_t latest_event(void)
@@ -83,15 +82,10 @@ static bool lock_event_needs_stack(enum row_kind kind, uint64_t lock)
     }
     if (kind == ROW_LOCK_ACQUIRED && due) {
         atomic_store_explicit(&contention->stacks_due, due - 1, memory_order_relaxed);
-        mine.lock_with_stack = lock;
         return true;
     }
-    if (kind != ROW_LOCK_RELEASED)
-        return false;
-    if (mine.lock_with_stack != lock)
-        return atomic_load_explicit(&contention->waiters, memory_order_relaxed);
-    mine.lock_with_stack = 0;
-    return false;
+    return kind == ROW_LOCK_RELEASED &&
+           atomic_load_explicit(&contention->waiters, memory_order_relaxed);
 }
 
 static bool needs_stack(enum row_kind kind, uint64_t word)
