@@ -18,6 +18,7 @@ pages = {
   'evlog-filters.7': ['docs/filters.md', 'choose the events that a tool reads'],
   'evlog-code.7': ['docs/code.md', 'find the functions that use the time and the memory'],
   'evlog-functions.7': ['docs/functions.md', 'trace every function as a phase'],
+  'evlog-sampling.7': ['docs/sampling.md', 'sample the call stacks of running threads'],
   'evlog-stacks.7': ['docs/stacks.md', 'which events have a call stack, and how it is named'],
   'evlog-html.7': ['docs/html.md', 'the interactive timeline'],
   'evlog-ghc.7': ['docs/ghc.md', 'read the eventlogs of Haskell programs'],
