@@ -13,6 +13,9 @@ from served import Served, busy_steps, main
 MARKS, PHASES = 8, 9
 OPEN_END, GROUP, PLACE = 2, 256, 1024
 
+STACK_KEYS = {"functions", "function_tree", "sampling", "flames", "sites", "waiter_sites",
+              "blocker_sites", "failed_paths"}
+
 
 def spans_of(timeline):
     """Each as its thread's name, track, name, start, length, count, busy time and flags."""
@@ -90,7 +93,14 @@ class Requests(Served, ToolTest):
             del summary["slice_ns"], summary["memory"]["timeline"]
             for thread in summary["threads"]:
                 thread.pop("timeline", None)
-            return summary
+            return without_stacks(summary)
+
+        def without_stacks(value):
+            """The page gets those as tables and flame graphs, and not as the summary's lists."""
+            if isinstance(value, dict):
+                return {key: without_stacks(part) for key, part in value.items()
+                        if key not in STACK_KEYS}
+            return list(map(without_stacks, value)) if isinstance(value, list) else value
 
         for start, end in (0, 10 * MS), (1500_000, 5 * MS), (7 * MS, 9 * MS):
             report = self.ask("tables", **{"from": start, "to": end})["report"]
