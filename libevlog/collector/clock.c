@@ -6,7 +6,7 @@
 /* Far more than a reading is ever off, even under an emulator. */
 #define READING_ERROR_NS 20000.0
 
-/* A rate measured over longer may hold a jump too small to notice. */
+/* The counter's rate is measured over at most this long. A longer span could hide a small jump. */
 #define LONGEST_RATE_SPAN (120 * SECOND)
 
 /*
@@ -19,7 +19,9 @@
 /* After a crash, times rest on the last anchor, so one is laid now and then even when idle. */
 #define IDLE_ANCHOR_NS (60 * SECOND)
 
-/* Some counters move many ticks at a time. What seems a longer step than this is not believed. */
+/*
+ * Some counters advance by many ticks at a time. A measured step longer than this is not believed.
+ */
 #define LONGEST_STEP_NS 100.0
 
 static void measure_rate(struct trace_clock_state *clock, struct reading now)
@@ -93,7 +95,10 @@ static void note_date(struct trace_clock_state *clock)
     }
 }
 
-/* The greatest common divisor of some uneven waits. Two reads within a step may differ by one. */
+/*
+ * Finds how many ticks the counter advances by at a time, as the greatest common divisor of several
+ * uneven waits. It waits because two reads within one step may differ by a single tick.
+ */
 static uint64_t measure_step(void)
 {
     uint64_t step = 0, before = counter_read();
@@ -196,7 +201,10 @@ uint16_t evlog_clock_grain(const struct trace_clock_state *clock)
     double steps = clock->view.counter ? GRAIN_NS * per_ns / (double)step : 1;
     uint16_t grain = (uint16_t)(step <= MOST_GRAIN ? step : 1);
 
-    /* Only by doubling, so that an estimate of the rate that wavers does not move it. */
+    /*
+     * The grain grows only in powers of two, so a small error in the estimated rate does not change
+     * it.
+     */
     while (steps >= 2 && grain <= MOST_GRAIN / 2) {
         grain *= 2;
         steps /= 2;

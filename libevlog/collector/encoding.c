@@ -31,7 +31,9 @@ int evlog_job_choose_level(struct collector *collector, const struct collected_s
 {
     const struct options *options = collector->setup.options;
     int64_t now = collector->clock.view.latest.ns;
-    /* The worker that asks still counts as a listener. */
+    /*
+     * The calling worker is still counted as a listener, so a second listener means an idle worker.
+     */
     uint32_t listeners = collector->setup.bell->listeners;
     bool has_idle_worker = listeners & (listeners - 1);
     bool is_behind = stream->backlog + 2 * (uint64_t)CHUNK_LARGE > options->buffer &&

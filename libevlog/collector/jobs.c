@@ -46,7 +46,9 @@ static bool has_unreported_losses(const struct collected_stream *stream)
     return stream->has_gap;
 }
 
-/* Does what needs no block. Returns whether the stream has one to write now; it may be gone if not.
+/*
+ * Releases what the stream has finished with, and returns whether it has a block to write now. If
+ * it returns false, the stream may have been freed.
  */
 static bool has_block(struct collected_stream *stream)
 {
@@ -171,7 +173,10 @@ bool evlog_jobs_need_help(const struct collector *collector)
 
     if (!stream || stream->next_queued || !has_jobs_running(stream))
         return stream != NULL;
-    /* A second worker for one stream may take the core of its thread, so it waits for a need. */
+    /*
+     * A second worker on one stream may take the core that the traced thread needs. So it starts
+     * only if the rows are due, or the thread's buffer is nearly full.
+     */
     return stream->is_ending || stream->is_flush_due ||
            stream->backlog >= collector->setup.options->buffer / 4 * 3;
 }

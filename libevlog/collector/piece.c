@@ -71,7 +71,7 @@ static void describe_damaged(struct piece *piece, struct block_input *input)
     piece->is_void = !input->rows.size && !piece->is_last;
     if (input->rows.size || !piece->is_last)
         return;
-    /* Nobody knows how many rows the thread had left here, so the gap is that of one. */
+    /* The number of rows that were lost here is not known, so the gap gets the size of one row. */
     input->tick = clock_tick(&source->collector->clock.view);
     input->info.end += ROW_HEAD_SIZE;
 }
@@ -135,7 +135,7 @@ void evlog_piece_describe(struct job *job, size_t index)
     else
         describe_damaged(piece, input);
     evlog_piece_follow_earlier(job, index);
-    /* Until it is known better, the jobs that are still running are taken to succeed. */
+    /* Assume for now that the stream's earlier jobs, which are still running, will succeed. */
     if (stream->jobs_claimed != stream->jobs_settled && !piece->is_damaged)
         input->info.start = position_at(chunk, piece->from);
 }

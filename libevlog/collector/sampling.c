@@ -16,7 +16,10 @@
 #define OWN_THREADS_IN_A_TURN 64
 #define OTHER_THREADS_IN_A_TURN 8
 
-/* In the collector's own process, the wait for a core takes a reading of its own. */
+/*
+ * In the collector's own process, reading a thread's wait for a core is an extra cost, so it is
+ * done only once in this many ticks.
+ */
 #define TICKS_FOR_RUN_DELAY 4
 
 static bool read_task_file(const struct source *source, uint32_t tid, const char *file, char *text,
@@ -71,7 +74,9 @@ static int64_t read_cpu(struct collected_stream *stream, bool with_run_delay)
 
 static bool has_thread(const struct collected_stream *stream)
 {
-    /* The main thread stays to be seen after it has ended, so the kernel is not asked. */
+    /*
+     * This goes by the stream's flags, because the kernel still lists a main thread that has ended.
+     */
     return stream->tid && !(stream->thread_flags & (THREAD_EXITING | THREAD_GONE));
 }
 
@@ -79,7 +84,10 @@ void evlog_sample_first(struct collected_stream *stream)
 {
     const struct source *source = stream->source;
 
-    /* Another process joins as it starts. This one's main thread may have run for days. */
+    /*
+     * A recorded process joins as it starts, so all its waiting belongs to the trace. The main
+     * thread of this process may have run for days before, so its waiting so far is subtracted.
+     */
     if (source->access.is_own_process && stream->tid == source->access.trace->info.pid) {
         read_cpu(stream, true);
         stream->run_delay_base_ns = stream->run_delay_ns;
@@ -174,7 +182,10 @@ void evlog_sample(struct source *source, uint64_t tick, bool looks)
     if (cpu_ns < 0)
         return;
     for (struct collected_stream *stream = source->streams; stream; stream = stream->next) {
-        /* The ticks of successive looks differ by a fixed step, so the turn is taken by a hash. */
+        /*
+         * A hash decides whose turn it is. This runs every so many ticks, so a plain remainder of
+         * the tick could pick the same threads every time.
+         */
         bool has_turn = hash_pair(stream->id, collector->ticks) % turns == 0;
 
         if (!has_thread(stream))

@@ -74,7 +74,10 @@ static unsigned take_exact_length(struct cursor *format)
     return is_fast && bits != 8 ? FAST_LENGTH + (unsigned)bits : (unsigned)bits;
 }
 
-/* Gives 128 for what means a long long before an integer and a long double before a float. */
+/*
+ * Returns a length modifier in bits. 128 stands for one that means long long with an integer
+ * conversion, and long double with a floating-point one.
+ */
 static unsigned take_length(struct cursor *format)
 {
     unsigned exact = take_exact_length(format);

@@ -101,7 +101,9 @@ bool evlog_chunk_describe(struct span chunk, bool newest, struct block_input *in
     size_t rows = CHUNK_HEADER_SIZE + (size_t)load32(FIELD(open_count)) * OPEN_PHASE_SIZE;
     uint64_t position = load64(FIELD(position));
 
-    /* The copy may have caught `settled` later than `used`. */
+    /*
+     * The header was copied while it changed, so `settled` may be newer, and larger, than `used`.
+     */
     settled = settled < used ? settled : used;
     if (used > chunk.size || used > CHUNK_LARGE || rows > settled || position > INT64_MAX)
         return false;

@@ -97,7 +97,9 @@ static void choose_bits(struct mode *mode, const uint16_t *histogram, unsigned s
 {
     unsigned outliers = samples / 80, common = 0;
 
-    /* A value that is too common to be left out lies in every window that will do. */
+    /*
+     * Find a value that is too common to be an outlier. Only windows that contain it need be tried.
+     */
     while (common < 256 && histogram[common] <= outliers)
         common++;
     for (unsigned bits = 0; bits < 8 && common < 256; bits = bits ? bits * 2 : 1) {

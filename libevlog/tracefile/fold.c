@@ -279,7 +279,7 @@ static bool is_live_name(const char *name)
            !strcmp(name + strlen(prefix) + digits, LIVE_SUFFIX);
 }
 
-/* The last name of a path that leads into the place's folder, or NULL. */
+/* Returns the file name of `path` if that file is in the place's folder, or else NULL. */
 static const char *name_in_folder_of(const struct place *place, const char *path)
 {
     size_t size = strlen(place->path) - strlen(place->name);

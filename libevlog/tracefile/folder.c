@@ -8,7 +8,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The writer's lock is on the bytes before this one, and the lock for turns is on this one. */
+/*
+ * A file has two locks. Its writer locks the bytes before this offset. Processes that share the
+ * file lock this one byte, to take turns at writing.
+ */
 #define TURN_BYTE ((off_t)1 << 62)
 
 #define CREATION_TRIES 500

@@ -46,7 +46,10 @@ static int create_in_memory(struct live_file *live)
     return status.f_bavail || !status.f_blocks ? create_in(live, MEMORY_FOLDER) : -ENOSPC;
 }
 
-/* A reserved file that is not needed stays, empty, where it cannot be removed. */
+/*
+ * Gives up a live file that was reserved but is not needed. If it cannot be removed, it stays
+ * empty.
+ */
 static void give_up_reserved(struct place *place)
 {
     char name[LONG_NAME_SIZE];
@@ -99,7 +102,9 @@ bool evlog_live_file_is_named(const struct live_file *live)
     char name[LONG_NAME_SIZE];
     struct stat status;
 
-    /* A folder that is out of reach tells nothing. */
+    /*
+     * If the folder can no longer be reached, the name cannot be checked. Only the link count can.
+     */
     if (SYSTEM(faccessat, folder_of(live), live->is_beside ? "." : "/", X_OK) ||
         !is_same_identity(live->output->root, evlog_folder_identify_root()))
         return !SYSTEM(fstat, live->fd, &status) && status.st_nlink;

@@ -131,7 +131,10 @@ static void take_back(struct output *output, uint64_t size, bool has_same_head)
     struct place *place = &output->place;
 
     if (has_same_head && size >= output->size) {
-        /* What follows is the records of those who share the file, or else none. */
+        /*
+         * The extra bytes are records of other processes if the file is shared, and otherwise are
+         * not records at all.
+         */
         if (place->is_shared)
             output->size = size;
         else
@@ -195,7 +198,7 @@ int evlog_mend(struct output *output)
         }
 
         int error = move_to_new_file(output, is_intact);
-        /* A file that has only been renamed is better than none. */
+        /* If no new file can be opened, go on in the old one, unless it has been removed. */
         if (error && !SYSTEM(fstat, place->fd, &status) && !status.st_nlink)
             return error;
         is_intact |= !error;

@@ -28,7 +28,7 @@ bool evlog_parts_remove_oldest(struct output *output)
         return false;
     evlog_folder_name(name, output->place.name, ".", part->number);
 
-    /* A part that someone has renamed is theirs. One that cannot be removed can be emptied. */
+    /* Leave a part alone if someone has renamed it. If it cannot be removed, empty it instead. */
     bool is_named = evlog_folder_is_named(part->fd, folder, name);
     if (is_named ? SYSTEM(unlinkat, folder, name, 0) : SYSTEM(faccessat, folder, ".", X_OK))
         SYSTEM(ftruncate, part->fd, 0L);
@@ -75,7 +75,10 @@ static void age_out(struct output *output)
         evlog_parts_remove_oldest(output);
 }
 
-/* Gives the current file its number as well, so that the trace's own name is never missing. */
+/*
+ * Gives the current file its numbered name as a second link, so that a reader always finds a file
+ * under the trace's own name.
+ */
 static long number_part(struct output *output, char *numbered)
 {
     const struct place *place = &output->place;

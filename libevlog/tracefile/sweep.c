@@ -180,7 +180,9 @@ static const char *name_of(const struct sweep *sweep, const struct entry *entry)
     return (const char *)sweep->names.data + entry->name;
 }
 
-/* Returns false for what max-size has no say over: any file that no flight recorder so named. */
+/*
+ * Returns false unless a flight recorder wrote the file under this name. max-size removes no other.
+ */
 static bool examine_open(const struct sweep *sweep, struct entry *entry, int fd, uint64_t size)
 {
     char live[LONG_NAME_SIZE];
@@ -205,7 +207,9 @@ static bool examine_open(const struct sweep *sweep, struct entry *entry, int fd,
         !evlog_folder_is_named(fd, sweep->folder, name) ||
         !SYSTEM(faccessat, sweep->folder, evlog_folder_name(live, name, LIVE_SUFFIX, 0), F_OK);
     entry->has_crashed = !entry->stays && !evlog_inspect_ends_closed(fd, size);
-    /* The file's own time is only that of its fold. */
+    /*
+     * A crashed trace was last modified when it was folded, so its age comes from its end record.
+     */
     entry->end_date_ns = entry->changed_ns;
     if (entry->has_crashed && evlog_inspect_last(fd, size, &first) &&
         first.record.type == RECORD_END)

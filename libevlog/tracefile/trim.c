@@ -12,7 +12,10 @@
 /* A quiet thread's last block says what it was inside, and costs little however old it is. */
 #define SMALL_RECORD 2048
 
-/* Streams whose numbers differ by a multiple of this count as one, which only drops more. */
+/*
+ * Streams are kept in a table by their number modulo this. Two that collide are treated as one,
+ * which is safe: it can only make the trim drop more blocks.
+ */
 #define STREAM_SLOTS 65536
 
 enum stream_state {

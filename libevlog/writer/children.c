@@ -102,7 +102,10 @@ static void fetch_descriptor(struct guard *guard, struct bequest *gift)
     evlog_system_close(&receiver);
 }
 
-/* A process that has only set its effective user aside may take it up for this. */
+/*
+ * A process that has changed only its effective user can become root again to make the child's
+ * file.
+ */
 static bool may_act_as_root(void)
 {
     return at_open.was_root && geteuid() && is_privileged();
@@ -114,7 +117,10 @@ static bool child_can_create(void)
            (may_act_as_root() || evlog_reservation_can_create());
 }
 
-/* A file is shared only among processes that have no rights to give up. */
+/*
+ * Gives the child a descriptor to trace through. A privileged parent passes on its folder. Only an
+ * unprivileged one shares its own file, since the child can then have no fewer rights than it.
+ */
 static void bequeath(struct guard *guard, struct bequest *gift)
 {
     gift->fd = -1;

@@ -20,7 +20,7 @@ struct copy {
     void (*add_follower)(struct copy *follower);
     void (*remove_follower)(struct copy *follower);
 
-    /* Of a later copy. The first one's lock guards them. */
+    /* These are set in a copy that is not the first. The first copy's lock guards them. */
     int *active;
     int *least_level;
     struct copy *next;
@@ -130,8 +130,9 @@ static int visit_image(struct dl_phdr_info *image, size_t size, void *context)
 bool evlog_copies_follow_first(void)
 {
     /*
-     * A program that exports its own copy gets the calls that were meant for this one, also those
-     * that are not forwarded. This call then goes there too, and makes that copy the first.
+     * If the program exports a copy of its own, the loader binds this copy's public calls to that
+     * one, including calls that are not forwarded. Any public call will do to start that copy now,
+     * which makes it the first.
      */
     evlog_error();
     if (evlog_recording_choose_copy_)

@@ -1,6 +1,6 @@
 /*
- * Each thread's last failure. It is not in thread-local storage, of which dlopen() can spare so
- * little that a second plug-in with this library would then not load.
+ * Each thread's last failure. It is kept outside thread-local storage, because dlopen() has so
+ * little of that to spare that a second plug-in with this library would fail to load.
  */
 #include "writer/error.h"
 
@@ -14,8 +14,8 @@
 #define SLOTS_IN_GROUP 10
 
 /*
- * A slot belongs to the address of its thread's `mine`. No two running threads have the same, and
- * a new thread mostly gets that of one that has ended, and so its slot.
+ * A slot's owner is the address of a thread's variable `mine`. That address differs between running
+ * threads. A new thread usually gets the address of one that has ended, and so reuses its slot.
  */
 struct slot {
     _Atomic(struct slot **) owner;

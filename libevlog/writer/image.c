@@ -6,7 +6,9 @@
 #include <stdint.h>
 #include <sys/auxv.h>
 
-/* A program may lack the loader's library, and can then unload nothing. */
+/*
+ * A program may not be linked with libdl. It cannot unload anything then, so nothing needs pinning.
+ */
 #pragma weak dlsym
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the C++ ABI's form of atexit() */
@@ -46,7 +48,9 @@ static int visit_image(struct dl_phdr_info *image, size_t size, void *context)
     return 0;
 }
 
-/* To name dlopen() itself would get every program that is linked with -static a warning. */
+/*
+ * dlopen() is looked up, because a direct reference makes the linker warn in every -static program.
+ */
 static bool pin(const char *name)
 {
     __typeof__(&dlopen) load = dlsym ? (__typeof__(&dlopen))dlsym(RTLD_DEFAULT, "dlopen") : NULL;

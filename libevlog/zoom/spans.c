@@ -6,7 +6,9 @@ static uint32_t place_of(struct zoom *zoom, const struct span_source *source)
     return source->opener ? evlog_zoom_place(zoom, source->opener->name) : 0;
 }
 
-/* Few spans of a large trace stand alone, so only those are described. */
+/*
+ * Most spans of a large trace are merged into groups, so details are formatted only for the others.
+ */
 void evlog_zoom_add_span(struct zoom *zoom, struct band *lane, size_t track,
                          struct track_span *span, const struct span_source *source)
 {

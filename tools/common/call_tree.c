@@ -115,7 +115,7 @@ void call_tree_add_lock_waits(struct call_tree *tree, const struct evlog_summary
     }
 }
 
-/* No node weighs more than its parent, so in this order each comes after that. */
+/* No node weighs more than its parent, so in this order every node comes after its parent. */
 static int heaviest_first(const void *first, const void *second)
 {
     const struct call_node *a = *(void *const *)first, *b = *(void *const *)second;

@@ -213,7 +213,7 @@ static void follow_command(struct tree *tree, int wait_status)
     tree->is_stopped = is_stopped;
 }
 
-/* Returns whether any child is left. Sets `has_ended` once the command is not. */
+/* Returns whether any child is left. Sets `has_ended` once the command itself has ended. */
 static bool reap(struct tree *tree, bool *has_ended)
 {
     int wait_status;

@@ -11,7 +11,7 @@ size_t document_rows(const struct document *document, size_t count, size_t usual
     if (document->most_rows)
         return count < document->most_rows ? count : document->most_rows;
 
-    /* One row is not left out to make room for a row that says so. */
+    /* If just one row would be left out, show it: the row "(1 more)" would take the same room. */
     return document->format != DOCUMENT_TEXT || count <= usual + 1 ? count : usual;
 }
 

@@ -6,7 +6,10 @@
 
 #define GUTTER 2
 
-/* Text is cut to the first width before a spare column goes, and to the second before any other. */
+/*
+ * To fit a table, text is first cut to the wider of these, and then optional columns are dropped.
+ * It is cut to the narrower before any other column is dropped.
+ */
 #define ROOMY_TEXT 24
 #define TIGHT_TEXT 10
 

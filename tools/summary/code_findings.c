@@ -34,7 +34,10 @@ void find_hot_functions(struct draft *draft, const struct report *report)
             human_share(share_of(profile->evlog_ns, profile->cpu_ns)).text);
 }
 
-/* One in which the thread neither ran nor called is the scheduler's doing, and comes second. */
+/*
+ * A stall in which the thread neither ran nor made a call is the scheduler's doing, so it ranks
+ * below one that the program's own code explains.
+ */
 static const struct evlog_stall *worst_stall(const struct evlog_summary *summary)
 {
     const struct evlog_stall *unexplained = NULL;

@@ -41,7 +41,10 @@ static bool tell_progress(struct reading *reading, size_t share, int64_t time_ns
     return goes_on;
 }
 
-/* A counter's plot needs the readings of all threads in order, so shares are given up at one. */
+/*
+ * A counter's plot needs all threads' readings in order, so reading in shares stops at the first
+ * counter.
+ */
 static bool add_to_share(void *context, size_t share, const struct evlog_event *events,
                          size_t count)
 {

@@ -174,7 +174,7 @@ static void restore_long_spans(struct window *window, struct band *band, size_t 
     window->zoom.failed |= read->failed;
 }
 
-/* The reading that holds where the reading began comes from the tiles. */
+/* The value that a plot has at the start of what was read comes from the tiles. */
 static void restore_first_point(struct window *window, struct band *band)
 {
     const struct buffer *known = &window->from_tiles[band->index]->tracks[0];

@@ -253,7 +253,7 @@ static void allocate(struct memory *memory, const struct event_run *run,
     struct owner *owner = owner_at(&memory->owners, block.owner);
 
     require(run->context, !arena->blocks.failed);
-    /* An address that is live already was freed unseen. */
+    /* If the address is still live, the trace must have missed its free. */
     if (UNLIKELY(replaced.owner))
         count_block(arena, replaced, -1);
     count_block(arena, block, 1);

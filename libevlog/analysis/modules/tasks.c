@@ -27,7 +27,10 @@ static int64_t leg_ns(const struct evlog_step *step)
     return step->omitted_before ? 0 : step->time_ns - step[-1].time_ns;
 }
 
-/* Leaves out the step whose longer leg is the shortest; of equals, the last. */
+/*
+ * Drops the step that says least: the one for which the longer of the intervals before and after it
+ * is shortest. If several tie, it drops the last.
+ */
 static void omit_a_step(struct open_task *task)
 {
     struct evlog_step *steps = BUFFER_ITEMS(&task->steps, struct evlog_step);

@@ -27,7 +27,10 @@ static bool count_rows(struct block_decoder *decoder, const struct block *block)
     uint16_t(*tallies)[TALLIES] = decoder->tallies;
     size_t i = 0, total = 0;
 
-    /* An index out of range is counted too, where it is missed from the total below. */
+    /*
+     * The loop does not check the indexes. One that is out of range is tallied too, but is left out
+     * of the total below, which is how it gets noticed.
+     */
     memset(tallies, 0, block->shape_count * sizeof *tallies);
     for (; i + TALLIES <= count; i += TALLIES)
 #pragma GCC unroll 4

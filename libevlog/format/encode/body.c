@@ -52,7 +52,9 @@ static void free_spare(struct compressor *compressor)
     compressor->spare = NULL;
 }
 
-/* zstd keeps shrinking and growing its tables for frames of different sizes, so it gets them back.
+/*
+ * zstd frees and allocates its tables again for frames of different sizes. So freed pages are kept
+ * as a spare, and given back if they are large enough.
  */
 static void *allocate(void *context, size_t size)
 {
@@ -151,7 +153,10 @@ static int level_for(int level, enum part_style style, size_t size)
     return level < -longest_stride ? -longest_stride : level;
 }
 
-/* Noise gains nothing from zstd, and a small share of a body less than its frame costs. */
+/*
+ * A part is stored uncompressed if it is random, or if it is so small a share of the body that a
+ * zstd frame of its own would cost more than it saves.
+ */
 static bool is_left_raw(const struct compressor *compressor, const struct body *body,
                         struct span part)
 {
@@ -179,7 +184,10 @@ static void set_style(ZSTD_CCtx *zstd, int level, enum part_style style)
                                                    : 12);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, wants_short_repeats ? 5 : 7);
     if (style == STYLE_SKEWED) {
-        /* Long strides between tries at a repeat. The value 1 keeps Huffman coding on. */
+        /*
+         * A large target length makes zstd search for repeats only at long intervals. Literal mode
+         * 1 keeps Huffman coding on all the same.
+         */
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, 256);
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode, 1);
     }

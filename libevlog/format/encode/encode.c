@@ -181,7 +181,10 @@ static int put_record(struct block_encoder *encoder, uint64_t trace_id,
                             .body_checksum = evlog_checksum(0, encoder->frames, size),
                             .block = outputs->info};
     if (count > 1) {
-        /* The preamble has been copied into the body, and took more for each block than this. */
+        /*
+         * The list of blocks reuses the preamble's buffer. The preamble has been copied into the
+         * body by now, and it needed more room for each block than the list does.
+         */
         struct block_list list = evlog_block_list_start(encoder->preamble);
 
         for (size_t i = 0; i < count; i++)
@@ -229,7 +232,10 @@ int evlog_block_encode_shared(struct block_encoder *encoder, const struct block_
 {
     int taken = encode(encoder, inputs, count, outputs);
 
-    /* Whichever input is at fault, it will fail alone when its turn comes. */
+    /*
+     * If the inputs failed together, encode the first alone. The faulty one then fails by itself
+     * when its turn comes.
+     */
     return taken < 0 && count > 1 ? encode(encoder, inputs, 1, outputs) : taken;
 }
 

@@ -183,7 +183,10 @@ void evlog_numbers_put(struct number_writer *writer, struct sections *sections,
 {
     const uint64_t *numbers = values.data;
 
-    /* A large value that stands alone may be in the history, or be wanted from it later. */
+    /*
+     * A column of a single large value is not stored as a constant. The value may repeat one in the
+     * history of recent values, or a later column may repeat it.
+     */
     if (!values.varying && (values.count > 1 || (int64_t)values.first < 1 << 16)) {
         put_head(sections, NUMBERS_CONSTANT, (struct transform){.base = values.first});
         return;

@@ -105,7 +105,10 @@ static inline uint64_t hash_of(const uint8_t *text, size_t size)
     return hash_pair(beginning_of(text, size) + size, rest & (0 - (uint64_t)(size > 8)));
 }
 
-/* Whether the strings are lines of several kinds, among which the last is seldom the likest. */
+/*
+ * Whether the strings are lines of several kinds, so that a string is seldom most like the one just
+ * before it.
+ */
 static bool are_mixed_lines(const uint8_t *rows, const struct string *strings, size_t count)
 {
     size_t bytes = 0, changes = 0;

@@ -54,7 +54,10 @@ void evlog_table_start(struct table *table, uint32_t grain)
     table->size = table->row_count = table->shape_count = table->run_count = table->delta_bits = 0;
     table->unit = grain ? grain : 1;
     fill_slots(table, FIRST_SLOT_BITS);
-    /* Each empty entry is a key that belongs in another slot, and so matches nothing. */
+    /*
+     * An empty entry must match no key. Key 0 belongs in slot 0, so zeros do for every other slot,
+     * and slot 0 gets a key that belongs elsewhere.
+     */
     memset(table->recent, 0, sizeof table->recent);
     table->recent[0] = 1;
 }

@@ -105,7 +105,10 @@ static void make_room(struct batch *batch, struct traced_thread *thread,
             give_up(batch, thread, raw->time_ns, old);
 }
 
-/* A closer whose call has no text takes its opener's, and keeps its own place in the source. */
+/*
+ * An event that closes something, and whose call takes no name, gets the text of its opener's name
+ * together with its own file and line.
+ */
 static const struct evlog_name *name_of_closer(struct batch *batch, const struct evlog_name *opener,
                                                const struct evlog_name *own)
 {

@@ -417,7 +417,10 @@ static void free_thread(struct batch *batch, struct thread_list *list, struct tr
     evlog_release(batch->context, thread);
 }
 
-/* The phases around one whose begin has been copied are older, so theirs have been too. */
+/*
+ * Copies the begins of open phases out of the batch, innermost first. It stops at one that has been
+ * copied already, since the phases around that one are older and so have been too.
+ */
 static void keep_begins(struct batch *batch, struct traced_thread *thread)
 {
     uint32_t depth = thread->visible && !thread->stopped ? thread->depth : 0;

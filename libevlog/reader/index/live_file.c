@@ -152,7 +152,10 @@ static bool has_chunk(const struct live *live, uint64_t stream)
     return evlog_live_blocks_find(&live->source, stream) < live_chunk_count(&live->source);
 }
 
-/* A stream that has ended is remembered only while a chunk could pass for its start. */
+/*
+ * A stream that has ended is remembered while the live file still has a chunk of it, which would
+ * otherwise be taken for the start of a new stream.
+ */
 static void forget_ended_streams(struct live *live)
 {
     struct map kept = {0};

@@ -1,6 +1,9 @@
 #include "writer/session.h"
 
-/* Slots that notices of chunks leave to those of threads, which cannot wait for room. */
+/*
+ * Notices about chunks leave this many slots free for notices about threads, which cannot wait for
+ * room.
+ */
 #define SLOTS_FOR_THREADS (NOTICE_SLOTS / 4)
 
 struct stream *evlog_stream_new(struct session *session, uint32_t tid)
@@ -148,7 +151,10 @@ void evlog_streams_reclaim(struct session *session)
     struct exchange *exchange = session->exchange;
     uint32_t taken = exchange->returns_taken, posted = exchange->returns_posted;
 
-    /* A finished session's streams go as their threads do. */
+    /*
+     * Once the session is finished, nothing is taken back here: each stream is freed when its
+     * thread ends.
+     */
     if (taken == posted || session->is_finished)
         return;
     while (taken != posted)

@@ -130,7 +130,10 @@ static bool was_abandoned(uintptr_t here)
 {
     bool calls_out = evlog_self.pass == PASS_BUSY;
 
-    /* The library's own business on this thread, such as its exit, notes no frame. */
+    /*
+     * When the library is busy with its own work on this thread, such as the thread's exit, it has
+     * recorded no frame to look for.
+     */
     if (calls_out && !evlog_self.call_out)
         return false;
 

@@ -37,7 +37,10 @@ static uintptr_t address_in(uintptr_t entry)
 void evlog_bus_guard_watch(uint32_t area, void *address)
 {
     areas[area] = (uintptr_t)address;
-    /* A count above 0 has SIGBUS unblocked, which must not happen where there is no handler. */
+    /*
+     * Threads unblock SIGBUS whenever `guarded_segments` is above 0, so it is raised only for a
+     * segment that the handler really guards.
+     */
     if (!address || area == GUARDED_PAGE)
         return;
     if (area >= evlog_process.guarded_segments)
@@ -128,7 +131,7 @@ static void send_again(siginfo_t *info)
 
     if (info->si_code == SI_TKILL)
         SYSTEM(rt_tgsigqueueinfo, pid, SYSTEM(gettid, 0), SIGBUS, info);
-    /* Only the main thread may pass on who the sender was. */
+    /* The kernel lets only the main thread queue a signal with the original sender's details. */
     else if (SYSTEM(rt_sigqueueinfo, pid, SIGBUS, info))
         SYSTEM(kill, pid, SIGBUS);
 }
@@ -201,7 +204,10 @@ static unsigned handler_of(const struct sigaction *action)
     return handler;
 }
 
-/* One that passes on to this action, or else an unused one. Returns HANDLERS if none is left. */
+/*
+ * Returns the guard's handler that passes signals on to this action of the host's, taking an unused
+ * handler if there is none yet. Returns HANDLERS if all are taken.
+ */
 static unsigned handler_for(const struct sigaction *host)
 {
     unsigned handler = 0;

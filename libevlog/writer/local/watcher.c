@@ -22,7 +22,10 @@ void *evlog_watcher_run(void *own_thread)
         evlog_wait(NULL, &keeper->crew.watcher_called,
                    evlog_process.main_has_left ? LOOK_AFTER_MAIN_NS : LOOK_NS);
 
-        /* One too many would take the host's last thread for ours. Too few only waits a turn. */
+        /*
+         * This count must not be too high, or the host's last thread would be taken for one of ours
+         * and the process ended. If it is too low, the exit only waits for the next check.
+         */
         unsigned ours = keeper->crew.threads_seen;
         evlog_unlock(NULL);
 

@@ -4,7 +4,10 @@
 
 #include <sys/mman.h>
 
-/* How long a recorder that cannot be reached may be silent, and one whose socket refuses. */
+/*
+ * The recorder is taken for dead once it has been silent this long: the first if it cannot be
+ * reached, and the second if its socket refuses requests.
+ */
 #define SILENCE_NS (2 * SECOND)
 #define REFUSED_SILENCE_NS (200 * MILLISECOND)
 
@@ -25,8 +28,9 @@ bool evlog_membership_prepare(bool has_own_trace)
 
     if (!address || has_own_trace)
         return false;
-    /* A filter that nobody has checked may end the process at any call that its loader did not
-     * make.
+    /*
+     * If there are more seccomp filters than have been checked, any system call other than those
+     * that the loader has already made might kill the process.
      */
     if (evlog_seccomp_filter_count() > address->seccomp_filters)
         evlog_heritage.is_confined = true;

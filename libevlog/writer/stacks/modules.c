@@ -93,7 +93,10 @@ static __attribute__((noinline)) const struct name *make_name(const struct unwin
     return evlog_name_resolve_quietly(EVLOG_NO_SITE_, text, NULL);
 }
 
-/* The key is cleared before the name changes, so a name that lies between two keys is theirs. */
+/*
+ * Reads a slot with no lock. A writer clears the key before it changes the name, so if the key
+ * matches both before and after the name is read, the name belongs to it.
+ */
 static const struct name *name_in(struct slot *slot, uint64_t key)
 {
     const struct name *name = slot->key == key ? slot->name : NULL;

@@ -29,7 +29,7 @@ static void read_definition(struct compiler *compiler, void *unused)
     evlog_c_declaration(compiler, NULL);
 }
 
-/* Passes the definition that has just failed, and keeps it with its cause. */
+/* Skips the definition that has just failed to compile, and remembers its text and its error. */
 static void reject_definition(struct compiler *compiler, void *start_lexer)
 {
     struct reject *reject = evlog_c_allocate(compiler, sizeof *reject);

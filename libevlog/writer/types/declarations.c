@@ -159,7 +159,10 @@ static void read_width(struct compiler *compiler, struct member *member)
         evlog_c_fail(compiler, "compilers disagree about a bit-field that has an alignment");
 }
 
-/* A word like PACKED after a struct's body would pass for a name, and its meaning be lost. */
+/*
+ * An unknown macro like PACKED after a struct's body would be read as a name, and its effect on the
+ * layout would be lost silently. So such a name is refused.
+ */
 static void refuse_macro(struct compiler *compiler, struct span name)
 {
     static const char *const parts[] = {"PACK",    "ALIGN",   "__pack",
@@ -249,7 +252,10 @@ static __attribute__((noinline)) bool at_another_name(struct compiler *compiler)
     if (evlog_c_is_among(next, "* :: < {") ||
         (kind == TOKEN_WORD && !evlog_c_starts_attribute(next)))
         return evlog_c_is_among(next, "{") && !evlog_c_starts_type(compiler);
-    /* A type that stands alone has lost its name, unless it is as likely to be one. */
+    /*
+     * A lone type is taken as a member whose name is missing. "ptr" and "byte" are exceptions,
+     * since they are common names too.
+     */
     return !evlog_c_starts_attribute(compiler->lexer.token) &&
            (token_is(compiler, "ptr byte") || !evlog_c_builtin(compiler, compiler->lexer.token)) &&
            !token_is(compiler, "char short int long signed unsigned float double");

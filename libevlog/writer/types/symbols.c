@@ -142,7 +142,10 @@ struct symbol *evlog_c_define(struct compiler *compiler, enum symbol_kind kind, 
     struct symbol **bucket = bucket_of(compiler, name);
 
     *symbol = (struct symbol){.next = *bucket, .kind = kind, .origin = origin, .name = name};
-    /* The macro's texts come from many scopes, and not in an order that a caller chose. */
+    /*
+     * The texts of EVLOG_TYPES come from many scopes in no chosen order, so a later definition
+     * there does not simply replace an earlier one. Both are kept, as rivals.
+     */
     if (earlier && earlier->origin == origin &&
         (origin == ORIGIN_OTHER_FILE || origin == ORIGIN_SAME_FILE))
         symbol->rival = earlier;

@@ -62,7 +62,9 @@ static char *add_other_preloads(char *to, const char *list, bool is_first)
     return to;
 }
 
-/* They have served, and a program that this one runs by a raw system call must not look for them.
+/*
+ * Closes the descriptors through which the libraries were loaded, and takes them out of LD_PRELOAD,
+ * so that a program which this one starts by a raw system call does not look for them.
  */
 static void close_passed_libraries(void)
 {

@@ -88,9 +88,9 @@ void take_reading(void)
 }
 
 /*
- * A block counts in the RSS only once it is used, so the reading that explains a peak is the one
- * just before the fall from it. Those on the way up are for a process that never gets to free.
- * Peaks far above the last are few, and are read whatever that costs.
+ * A block counts in the RSS only once it has been touched. So the best reading for a peak is taken
+ * just before the first free after it. Readings on the way up are for a process that dies before it
+ * frees. A peak far above the last one is rare, and is read however slow the reading is.
  */
 COLD static void take_step(int64_t change)
 {
@@ -161,7 +161,10 @@ static void unmute(const bool *unused)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
-/* A call that is not recorded is a jump, so that a sanitizer sees the program as its caller. */
+/*
+ * When a call is not recorded, it is passed on as a tail call, so that a sanitizer sees the program
+ * as its caller.
+ */
 #define ALLOCATE(function, arguments, requested)                      \
     if (!enter_allocator())                                           \
         return REAL(function) arguments;                              \

@@ -67,7 +67,7 @@ void yield_to_interceptors(void)
         visible_groups &= ~GROUP_MEMORY;
         leaves_allocator_alone = true;
     }
-    /* Trying a lock first would hide the order of locks from it. */
+    /* The wrappers try a lock first, which would hide the order of locks from ThreadSanitizer. */
     if (find_export(allocator, "pthread_cond_wait")) {
         note_unseen(GROUP_LOCKS, "the locks of a program that is built with ThreadSanitizer");
         visible_groups &= ~GROUP_LOCKS;

@@ -35,7 +35,7 @@ static void release_start(struct start *start)
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 
-/* The last call is a jump, so the thread's stack is as it would be without this. */
+/* This ends in a tail call, so that it leaves no frame on the thread's stack. */
 #define DEFINE_START(name, result)                                       \
     static result name(void *place)                                      \
     {                                                                    \

@@ -203,7 +203,9 @@ void processes_end(struct process *process, bool still_runs)
 {
     if (process->has_ended)
         return;
-    /* The preload library tells only one copy of libevlog of an _exit(). */
+    /*
+     * When a process with several copies of libevlog calls _exit(), only one of them hears of it.
+     */
     for (const struct process *other = process->recorder->processes; other; other = other->next)
         if (other->pid == process->pid && other->run == process->run && !other->has_ended &&
             process->memory.exchange->is_leaving)

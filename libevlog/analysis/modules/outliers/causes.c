@@ -8,7 +8,7 @@
 
 #define LEAST_PHASES 200
 #define LEAST_GAP 0.4         /* between the two shares */
-#define CHANCE 0.002          /* at most, that noise gives a cause in a whole summary */
+#define CHANCE 0.002          /* the accepted chance of a false cause in a summary */
 #define SIMPLER_IS_WORTH 0.03 /* of the gap: a value beats a bound, and a bound an interval */
 #define MAX_FIELDS 32
 

@@ -71,7 +71,10 @@ static void merge(struct thread_time *thread)
     totals->living_nodes += thread->kept_nodes;
 }
 
-/* A thread within its share keeps its tree, or one large tree would have all others merged. */
+/*
+ * A thread whose tree is within its share of the limit keeps it. Otherwise one thread with a large
+ * tree would force all the others to merge theirs.
+ */
 static bool is_too_large(const struct thread_time *thread, size_t budget)
 {
     const struct time_totals *totals = thread->totals;
@@ -160,7 +163,10 @@ static void end_with_duration(struct thread_time *thread, const struct evlog_eve
     require(thread->context, histogram_add(&node->tally.durations, duration));
 }
 
-/* The time that was seen counts, so that the times add up, but it is no duration. */
+/*
+ * An unclosed phase adds the time for which it was seen, so that the totals add up. That time does
+ * not go into the percentiles.
+ */
 static void end_without_duration(struct thread_time *thread, const struct evlog_event *event)
 {
     struct node *node = thread->current;

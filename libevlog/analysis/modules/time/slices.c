@@ -64,8 +64,8 @@ void evlog_slices_vote(struct thread_time *thread, int64_t extra_ns)
 }
 
 /*
- * Finishes the slices before `now`. The current phase has all the time from last_ns to then, and
- * spent `off_cpu_ns` of it waiting, evenly for all that is known.
+ * Finishes the slices before `now`. All the time since last_ns belongs to the current phase, which
+ * was off the CPU for `off_cpu_ns` of it. When that was is not known, so it is spread evenly.
  */
 void evlog_slices_advance(struct thread_time *thread, int64_t now, int64_t off_cpu_ns)
 {
