@@ -169,7 +169,7 @@ static const struct {
 } keys[] = {
     {"on-full", set_on_full, "wait or drop"},
     {"flush", set_flush, "a time of 1ms or more with its unit, like 200ms"},
-    {"level", set_level, "a zstd level from -100 to 22"},
+    {"level", set_level, "a zstd level from -100 to 22; for evlog_log, use log-level"},
     {"log-level", set_log_level, "debug, info, warn or error"},
     {"stacks", set_stacks, "on or off"},
     {"buffer", set_buffer, "a size from 4K to 1G, like 8M"},
