@@ -5,6 +5,7 @@ import socket
 import unittest
 from collections import Counter
 from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
 
 from evlog_test import SANITIZED, Exact, ToolTest
 from page_test import MS, small_trace
@@ -80,13 +81,17 @@ class Requests(Served, ToolTest):
         self.assertIn("absent.evl", self.tool("view", "absent.evl", status=1).stderr)
         self.assertIn("a port", self.tool("view", "--port", "70000", self.trace, status=2).stderr)
 
-    def test_it_opens_its_url_in_the_browser(self):
+    def test_the_browser_gets_a_url_that_leads_to_the_page_once(self):
         opener = self.folder / "opener"
         opener.write_text('#!/bin/sh\necho "$1" > opened.part && mv opened.part opened\n')
         opener.chmod(0o700)
         server = self.start(self.server.args[0], self.trace, env={"BROWSER": str(opener)})
         self.wait_until((self.folder / "opened").exists)
-        self.assertEqual((self.folder / "opened").read_bytes(), server.stdout.readline())
+        page = server.stdout.readline().decode().strip()
+        self.url = (self.folder / "opened").read_text().strip()
+        with build_opener(ProxyHandler({})).open(self.url) as response:
+            self.assertEqual(response.url, page)
+        self.assertEqual((self.request("")[0], self.request("overview")[0]), (403, 403))
 
     def test_a_range_has_the_figures_of_the_summary(self):
         def without_slices(summary):

@@ -106,7 +106,7 @@ static enum status serve(struct command *command, const struct view_settings *se
         puts(server.url);
         fflush(stdout);
         if (!settings->no_browser)
-            open_browser(server.url);
+            open_browser(server.ticket_url);
         sigwait(&endings, &(int){0});
         server_stop(&server);
     }

@@ -183,16 +183,25 @@ static bool is_own_host(const char *host)
 }
 
 /* What follows "/SECRET/", or NULL. The time that it takes tells nothing of the secret. */
-static const char *after_secret(const struct server *server, const char *url)
+static const char *after_secret(const char *secret, const char *url)
 {
-    size_t size = strlen(server->secret);
+    size_t size = strlen(secret);
     unsigned difference = 0;
 
     if (strlen(url) < size + 2 || url[0] != '/' || url[size + 1] != '/')
         return NULL;
     for (size_t i = 0; i < size; i++)
-        difference |= (unsigned char)(url[i + 1] ^ server->secret[i]);
+        difference |= (unsigned char)(url[i + 1] ^ secret[i]);
     return difference ? NULL : url + size + 2;
+}
+
+static enum MHD_Result send_to_page(struct MHD_Connection *connection, const struct server *server)
+{
+    struct MHD_Response *response = MHD_create_response_from_buffer(0, "", MHD_RESPMEM_PERSISTENT);
+
+    if (response)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, server->url);
+    return send_response(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
 }
 
 static enum MHD_Result serve(void *context, struct MHD_Connection *connection, const char *url,
@@ -200,11 +209,13 @@ static enum MHD_Result serve(void *context, struct MHD_Connection *connection, c
                              size_t *upload_size, void **seen)
 {
     struct server *server = context;
-    const char *path = after_secret(server, url);
+    const char *path = after_secret(server->secret, url);
 
     (void)version, (void)upload;
     if (!is_own_host(MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host")))
         return refuse(connection, MHD_HTTP_FORBIDDEN, "this server is 127.0.0.1 or localhost");
+    if (after_secret(server->ticket, url) && !atomic_exchange(&server->ticket_is_used, true))
+        return send_to_page(connection, server);
     if (!path)
         return refuse(connection, MHD_HTTP_FORBIDDEN, "open the whole URL that evlog-view printed");
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0)
@@ -229,12 +240,13 @@ enum status server_start(struct server *server, struct index *index, uint16_t po
 {
     struct sockaddr_in address = {
         .sin_family = AF_INET, .sin_port = htons(port), .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    uint8_t secret[SECRET_BYTES];
+    uint8_t secrets[2][SECRET_BYTES];
 
     *server = (struct server){.index = index};
-    if (getrandom(secret, sizeof secret, 0) != sizeof secret)
+    if (getrandom(secrets, sizeof secrets, 0) != sizeof secrets)
         return report_failure("cannot make a secret: %s", strerror(errno));
-    put_hex_bytes(server->secret, secret, sizeof secret);
+    put_hex_bytes(server->secret, secrets[0], SECRET_BYTES);
+    put_hex_bytes(server->ticket, secrets[1], SECRET_BYTES);
 
     /* With poll(), descriptors may be as many as the inputs of a process tree take. */
     server->daemon = MHD_start_daemon(MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION,
@@ -246,6 +258,8 @@ enum status server_start(struct server *server, struct index *index, uint16_t po
     server->port = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_BIND_PORT)->port;
     snprintf(server->url, sizeof server->url, "http://127.0.0.1:%u/%s/", server->port,
              server->secret);
+    snprintf(server->ticket_url, sizeof server->ticket_url, "http://127.0.0.1:%u/%s/", server->port,
+             server->ticket);
     return STATUS_DONE;
 }
 
