@@ -158,6 +158,9 @@ bool evlog_source_end(struct collector *collector, const void *context, bool sti
         evlog_intake(source);
     if (source && !source->is_closing) {
         source->is_gone = !still_runs;
+        /* The end is written only after the last blocks, which may take a while. */
+        if (source->is_gone)
+            source->access.trace->ended_ns = clock_ns(CLOCK_MONOTONIC);
         source->has_crashed = !still_runs && !source->access.exchange->is_leaving;
         evlog_intake_close(source, still_runs);
     }

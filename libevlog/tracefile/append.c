@@ -134,7 +134,9 @@ void evlog_append_describe(const struct output *output, const struct output_trac
     info->ending = (uint8_t)ending;
     info->cpu_ns = -1;
     if (info->part || ending != ENDING_NONE) {
-        info->end_ns = clock_ns(CLOCK_MONOTONIC) - info->start_monotonic_ns;
+        int64_t ended_ns = trace->ended_ns;
+
+        info->end_ns = (ended_ns ? ended_ns : clock_ns(CLOCK_MONOTONIC)) - info->start_monotonic_ns;
         info->cpu_ns = trace->cpu_ns ? trace->cpu_ns(trace) : -1;
     }
     /* A start begins the part after the trace's current one. */

@@ -22,8 +22,9 @@ struct output_trace {
 
     /* The CPU time that the process has used since time 0, or -1. It may be NULL. */
     int64_t (*cpu_ns)(const struct output_trace *trace);
-    void *context;        /* the caller's */
-    int64_t start_cpu_ns; /* the caller's; for this process, its CPU clock at time 0 */
+    _Atomic int64_t ended_ns; /* CLOCK_MONOTONIC when the process was found to have ended, or 0 */
+    void *context;            /* the caller's */
+    int64_t start_cpu_ns;     /* the caller's; for this process, its CPU clock at time 0 */
 
     /* The rules in force, and since when. The caller sets those of time 0 before the begin. */
     struct rules rules;

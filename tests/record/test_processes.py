@@ -32,6 +32,13 @@ class Tree(ProcessTest):
         self.assertEqual(len({thread["pid"] for thread in summary["threads"]}), 7)
         self.assertEqual((self.folder / "trace.evl").stat().st_mode & 0o777, 0o600)
 
+    def test_a_program_ends_before_the_one_that_replaces_it_starts(self):
+        self.record("sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; exec true")
+        summary = self.whole_summary()
+        shell, successor = sorted(summary["processes"], key=lambda process: process["start_ns"])
+        self.assertLess(shell["end_ns"], successor["start_ns"] + 100_000)
+        self.assertEqual(summary["process_count"], 1)
+
     def test_work_after_the_last_event_counts_though_exit_is_bypassed(self):
         summary = self.recorded("processes", "spin")
         self.assertGreater(summary["threads"][0]["cpu_ns"], 40_000_000)
