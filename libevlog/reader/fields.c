@@ -286,13 +286,19 @@ static bool select_element(const char *indexes, struct evlog_value *value)
     return true;
 }
 
+/* Names of fields are so short that a call of strcmp() would cost more than this. */
+static inline bool is_same_name(const char *a, const char *b)
+{
+    while (*a && *a == *b)
+        a++, b++;
+    return *a == *b;
+}
+
 static bool find_exactly(const struct evlog_event *event, const char *name,
                          struct evlog_value *value)
 {
     for (size_t i = 0; i < event->name->field_count; i++) {
-        const char *known = event->name->fields[i].name;
-
-        if (*known == *name && strcmp(known, name) == 0) {
+        if (is_same_name(event->name->fields[i].name, name)) {
             evlog_event_field(event, i, value);
             return true;
         }
@@ -322,7 +328,9 @@ bool evlog_event_find(const struct evlog_event *event, const char *name, struct 
 
     if (event->kind == EVLOG_TEXT) {
         size_t number;
-        const char *end = strncasecmp(name, "arg", 3) ? NULL : after_number(name + 3, &number);
+        const char *end = (*name | ' ') != 'a' || strncasecmp(name, "arg", 3)
+                              ? NULL
+                              : after_number(name + 3, &number);
 
         return end && !*end && number && walk_arguments(event, number, value);
     }

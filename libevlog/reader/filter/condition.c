@@ -240,7 +240,9 @@ enum verdict evlog_conditions_test(struct buffer *conditions, const struct subje
 
     for (size_t i = 0; i < BUFFER_COUNT(conditions, struct condition); i++) {
         struct condition *condition = &BUFFER_ITEMS(conditions, struct condition)[i];
-        enum verdict verdict = test_one(condition, subject, scratch);
+        /* Until a condition has met its number, it is tested anyway, for the sake of remarks. */
+        bool is_moot = all == VERDICT_NO && condition->is_number && condition->has_number;
+        enum verdict verdict = is_moot ? VERDICT_NO : test_one(condition, subject, scratch);
 
         all = verdict < all ? verdict : all;
         if (condition->is_last) {

@@ -326,6 +326,15 @@ static void find_closers(struct selection *selection, const struct evlog_event *
     }
 }
 
+/* The commonest event that a filter removes needs no judging of its own. */
+static inline bool ends_removed_phase(struct selection *selection, const struct evlog_event *event)
+{
+    const struct decision *decision =
+        event->kind == EVLOG_END && event->opener ? decision_on(selection, event->opener) : NULL;
+
+    return decision && !decision->held && !decision->stays;
+}
+
 size_t evlog_selection_pass(struct selection *selection, const struct evlog_event *events,
                             size_t count)
 {
@@ -338,7 +347,7 @@ size_t evlog_selection_pass(struct selection *selection, const struct evlog_even
 
         if (selection->filter->inside.size)
             enclose(selection, &events[i], closer);
-        else
+        else if (!ends_removed_phase(selection, &events[i]))
             kept += pass_event(selection, &events[i], closer, false, &selection->events[kept]);
     }
     if (count)
