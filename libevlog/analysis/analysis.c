@@ -107,11 +107,14 @@ struct evlog_analysis *evlog_analysis_new(const struct evlog_reader *reader,
 static struct evlog_thread_summary *thread_row(struct evlog_analysis *analysis,
                                                const struct evlog_thread *source, int64_t start_ns)
 {
-    if (analysis->other_threads)
+    if (analysis->other_threads && !source->is_stand_in)
         return analysis->other_threads;
 
+    /* A stand-in's row is in no list, and only says where its loss was. */
     struct evlog_thread_summary *row =
-        evlog_row_append(&analysis->context, &analysis->thread_rows, sizeof *row);
+        source->is_stand_in
+            ? evlog_keep(&analysis->context, sizeof *row)
+            : evlog_row_append(&analysis->context, &analysis->thread_rows, sizeof *row);
 
     if (!row)
         return NULL;
@@ -119,7 +122,7 @@ static struct evlog_thread_summary *thread_row(struct evlog_analysis *analysis,
     row->cpu_ns = row->off_cpu_ns = row->core_wait_ns = row->no_phase.self_cpu_ns = EVLOG_UNKNOWN;
     for (int wait = 0; wait < EVLOG_WAIT_KINDS; wait++)
         row->wait_ns[wait] = EVLOG_UNKNOWN;
-    if (analysis->thread_bytes > THREAD_BYTES_LIMIT)
+    if (analysis->thread_bytes > THREAD_BYTES_LIMIT && !source->is_stand_in)
         return analysis->other_threads = row;
     row->process = source->process;
     row->tid = source->tid;
@@ -288,6 +291,11 @@ int evlog_analysis_add(struct evlog_analysis *analysis, const struct evlog_event
     return analysis->context.failed ? -ENOMEM : 0;
 }
 
+bool evlog_analysis_is_full(const struct evlog_analysis *analysis)
+{
+    return analysis->context.is_full;
+}
+
 /* For a reading that stopped early. */
 static void end_living_threads(struct evlog_analysis *analysis)
 {
@@ -317,6 +325,7 @@ int evlog_analysis_merge(struct evlog_analysis *into, struct evlog_analysis *fro
     end_living_threads(into);
     end_living_threads(from);
     context->failed |= from->context.failed;
+    context->is_full |= from->context.is_full;
     for (size_t i = 0; i < into->module_count && !context->failed; i++)
         if (into->modules[i].type->merge)
             into->modules[i].type->merge(into->modules[i].state, from->modules[i].state, context);

@@ -16,7 +16,8 @@ struct analysis_context {
     struct evlog_summary_options options;
     const struct evlog_reader *reader;
     const struct evlog_overview *overview;
-    bool failed; /* for lack of memory */
+    bool failed;  /* for lack of memory */
+    bool is_full; /* a table has turned a row away */
 
     struct kept_block *kept; /* the newest block that evlog_keep() cuts its memory from */
     size_t kept_bytes;

@@ -24,6 +24,9 @@ struct band *evlog_zoom_take_lane(struct zoom *zoom, const struct evlog_event *e
 /* Takes a counter or a memory reading. */
 void evlog_zoom_add_reading(struct zoom *zoom, const struct evlog_event *event);
 
+/* Takes an allocation or a free. */
+void evlog_zoom_follow_heap(struct zoom *zoom, const struct evlog_event *event);
+
 void evlog_zoom_free_walks(struct zoom *zoom);
 
 static inline uint64_t series_key(enum band_kind kind, uint32_t name)

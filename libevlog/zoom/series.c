@@ -65,10 +65,53 @@ void evlog_zoom_add_reading(struct zoom *zoom, const struct evlog_event *event)
         add_point(zoom, event, BAND_COUNTER, reading_of(event));
         return;
     }
+    zoom->reading_ns = event->time_ns;
     if (event->value)
         add_point(zoom, event, BAND_HEAP_BYTES, (double)event->value);
     if (evlog_event_word(event, 1))
         add_point(zoom, event, BAND_RSS_BYTES, (double)evlog_event_word(event, 1));
+}
+
+/* Moves the first reading after a time back to that time, if it is a rise. Returns false if there
+ * is none. */
+static bool date_back(struct zoom *zoom, uint32_t process, enum band_kind kind, int64_t time_ns)
+{
+    const struct map_entry *entry = map_find(&zoom->series, process, series_key(kind, 0));
+    const struct band *band = entry ? entry->pointer : NULL;
+
+    if (!band)
+        return false;
+
+    struct point *points = BUFFER_ITEMS(&band->tracks[0], struct point);
+    size_t count = BUFFER_COUNT(&band->tracks[0], struct point), first = count;
+
+    while (first && points[first - 1].time_ns > time_ns)
+        first--;
+    if (first && first < count && points[first].max > points[first - 1].last)
+        points[first].time_ns = time_ns;
+    return first < count;
+}
+
+/*
+ * The reading that explains a peak is taken at one of the first frees, which may be long after
+ * the last allocation. As in the summary, it stands for all of that time.
+ */
+void evlog_zoom_follow_heap(struct zoom *zoom, const struct evlog_event *event)
+{
+    uint32_t process = event->thread->process->index;
+    struct map_entry *growth = evlog_map_put(&zoom->growths, process, 0);
+
+    zoom->failed |= !growth;
+    if (!growth)
+        return;
+    if (event->kind == EVLOG_ALLOC) {
+        growth->number = (uint64_t)event->time_ns;
+    } else if (growth->number && zoom->reading_ns > (int64_t)growth->number) {
+        bool has_heap = date_back(zoom, process, BAND_HEAP_BYTES, (int64_t)growth->number);
+
+        if (date_back(zoom, process, BAND_RSS_BYTES, (int64_t)growth->number) || has_heap)
+            growth->number = 0;
+    }
 }
 
 void evlog_zoom_add_live_bytes(void *context, const struct evlog_event *event, int64_t bytes)

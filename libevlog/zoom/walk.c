@@ -209,6 +209,8 @@ static void add_event(struct zoom *zoom, struct walk *walk, const struct evlog_e
         evlog_zoom_open_item(zoom, walk, event, TRACK_HOLDS);
     } else if (event->kind == EVLOG_COUNTER || event->kind == EVLOG_MEMORY) {
         evlog_zoom_add_reading(zoom, event);
+    } else if (event->kind == EVLOG_ALLOC || event->kind == EVLOG_FREE) {
+        evlog_zoom_follow_heap(zoom, event);
     }
 }
 
@@ -226,7 +228,7 @@ static struct walk *find_walk(struct zoom *zoom, const struct evlog_event *event
         free(walk);
         return NULL;
     }
-    walk->lane = evlog_zoom_take_lane(zoom, event);
+    walk->lane = event->thread->is_stand_in ? NULL : evlog_zoom_take_lane(zoom, event);
     walk->start_ns = walk->last_ns = event->time_ns;
     return entry->pointer = walk;
 }

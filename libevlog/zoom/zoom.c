@@ -216,5 +216,6 @@ void evlog_zoom_free(struct zoom *zoom)
     evlog_map_free(&zoom->string_numbers);
     evlog_map_free(&zoom->places);
     evlog_map_free(&zoom->series);
+    evlog_map_free(&zoom->growths);
     evlog_slowest_free(&zoom->slowest);
 }

@@ -75,6 +75,8 @@ struct zoom {
     struct map series;         /* from the process, and the kind and name, to a band */
     struct map threads;        /* from evlog_thread.index to a struct walk */
     struct map locks;          /* from the process and the address to a struct awaited_lock */
+    struct map growths;        /* from the process to the time of its latest allocation */
+    int64_t reading_ns;        /* the time of the latest reading of any process's memory */
     struct buffer open;        /* struct open_item, by evlog_event.slot */
 };
 

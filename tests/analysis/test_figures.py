@@ -178,7 +178,7 @@ class SeveralCoresTest(ToolTest):
     def check(self, last_events, *options):
         """Busy threads, each with a name of its own, give the same on one core as on all."""
         chance = random.Random(3)
-        trace = Exact().describe("request", "u8 op,u8 padding[]")
+        trace = Exact().describe("request", "u8 op,u8 padding[]").describe("many", "u32 key")
         for number in range(3):
             thread, now = trace.thread(f"t{number}").cpu(0, 0), number
             for _ in range(3000):
@@ -198,6 +198,14 @@ class SeveralCoresTest(ToolTest):
         for options in [], ["--by", "op"], ["--from", "1ms"], ["--name", "only-1"], ["--name", "x"]:
             with self.subTest(options):
                 self.check(lambda thread, number: None, *options)
+
+    def test_more_groups_than_the_table_holds(self):
+        def keys(thread, number):
+            for key in range(100_001) if number == 1 else [100_000]:
+                thread.begin(9 * MS + 3 * key, "many", key.to_bytes(4, "little"))
+                thread.end(9 * MS + 3 * key + 1, "many")
+
+        self.check(keys, "--by", "key", "--name", "many")
 
     def test_events_that_relate_threads_at_the_very_end(self):
         def task(thread, number):

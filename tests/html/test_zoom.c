@@ -295,6 +295,40 @@ START_TEST(short_threads_take_turns_in_a_lane)
 }
 END_TEST
 
+static void read_memory(int64_t time_ns, uint64_t heap_bytes, uint64_t rss_bytes)
+{
+    const uint64_t words[] = {heap_bytes, rss_bytes};
+
+    feed((struct evlog_event){.kind = EVLOG_MEMORY,
+                              .time_ns = time_ns,
+                              .value = (int64_t)heap_bytes,
+                              .payload = (const uint8_t *)words,
+                              .size = sizeof words});
+}
+
+START_TEST(the_reading_early_in_a_fall_stands_from_the_peak_on)
+{
+    start(SIZE_MAX, 1000);
+    add(0, 0, EVLOG_THREAD_START, 0, 0);
+    read_memory(10, 100, 200);
+    add(0, 11, EVLOG_ALLOC, 0, 0);
+    read_memory(300, 400, 500);
+    add(0, 301, EVLOG_ALLOC, 0, 0);
+    add(0, 400, EVLOG_ALLOC, 0, 0);
+    add(0, 899, EVLOG_FREE, 0, 0);
+    read_memory(900, 700, 800);
+    add(0, 901, EVLOG_FREE, 0, 0);
+    ck_assert_uint_eq(zoom_band_count(&zoom), 3);
+    for (size_t i = 1; i < 3; i++) {
+        const struct buffer *series = &zoom_band(&zoom, i)->tracks[0];
+        const struct point *points = BUFFER_ITEMS(series, struct point);
+
+        ck_assert_uint_eq(BUFFER_COUNT(series, struct point), 3);
+        ck_assert(points[0].time_ns == 10 && points[1].time_ns == 300 && points[2].time_ns == 400);
+    }
+}
+END_TEST
+
 /* In loose order, a thread may be over before an earlier one is seen. */
 START_TEST(threads_alive_at_once_share_no_lane)
 {
@@ -320,6 +354,7 @@ int main(void)
     tcase_add_test(cases, a_series_keeps_its_extremes_and_last_value);
     tcase_add_test(cases, time_off_the_cpu_lies_at_the_end_of_its_stretch);
     tcase_add_test(cases, time_off_the_cpu_that_no_gap_can_hold_is_spread);
+    tcase_add_test(cases, the_reading_early_in_a_fall_stands_from_the_peak_on);
     tcase_add_test(cases, nothing_is_timed_across_a_gap);
     tcase_add_test(cases, calls_that_never_end_hide_no_later_one);
     tcase_add_test(cases, only_a_hold_that_makes_another_wait_is_drawn);

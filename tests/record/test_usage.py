@@ -117,6 +117,19 @@ class Unseen(RecordTest):
                 self.assertEqual(self.partial_summary("statically linked")["locks"], [])
         self.assertEqual(self.record("./program", "count", options=["-q"]).stderr, "")
 
+    def test_what_was_not_seen_is_no_thread(self):
+        self.compile("processes.c", "-static")
+        self.record("sh", "-c", "./program count; true")
+        self.tool("convert", "trace.evl", "--to", "1h", "-o", "copy.evl", status=3)
+        for trace in "trace.evl", "copy.evl":
+            with self.subTest(trace):
+                summary = self.summary(trace, status=3)
+                shell = summary["processes"][0]["pid"]
+                self.assertEqual([row["tid"] for row in summary["threads"]].count(shell), 1)
+                self.assertEqual([row["tid"] for row in summary["losses"]], [shell])
+                page = self.tool("summary", "--format", "html", trace, status=3).stdout
+                self.assertEqual(page.count('"kind":"lane"'), len(summary["threads"]))
+
     @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
     def test_a_set_uid_program(self):
         if os.statvfs(self.folder).f_flag & os.ST_NOSUID:

@@ -94,7 +94,7 @@ static struct thread_tracks *find_thread(struct tracks *tracks, struct evlog_thr
             .id = ++tracks->last_id,
             .parent_id = process->id,
             .pid = process->pid,
-            .tid = claim_id(tracks, process->pid, source->tid),
+            .tid = claim_id(tracks, process->pid, source->is_stand_in ? 0 : source->tid),
         };
     }
     if (thread && (!thread->name.size || strcmp(thread->name.data, source->name) != 0)) {

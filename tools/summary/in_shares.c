@@ -38,7 +38,8 @@ static void *read_share(void *argument)
     while (!atomic_load_explicit(share->gives_up, memory_order_relaxed) &&
            (count = evlog_reader_next(share->input.reader, &events)) > 0) {
         if (relates_threads(events, (size_t)count) ||
-            evlog_analysis_add(share->analysis, events, (size_t)count) < 0)
+            evlog_analysis_add(share->analysis, events, (size_t)count) < 0 ||
+            evlog_analysis_is_full(share->analysis))
             break;
         if (all->also_take &&
             !all->also_take(all->context, (size_t)(share - all->items), events, (size_t)count))
@@ -126,7 +127,8 @@ struct evlog_analysis *analyse_in_shares(struct shares *shares, const struct inp
     struct evlog_analysis *all = shares->items[0].analysis;
 
     for (size_t i = 1; ok && i < shares->count; i++)
-        ok = evlog_analysis_merge(all, shares->items[i].analysis) == 0;
+        ok = evlog_analysis_merge(all, shares->items[i].analysis) == 0 &&
+             !evlog_analysis_is_full(all);
     if (!ok) {
         shares_free(shares);
         return NULL;

@@ -1,7 +1,7 @@
 /*
  * Analyses the threads of the inputs on several cores: each reads a share of them through a cursor
  * of its own, and the results are merged. That is exact only while no event relates threads of
- * different shares, so it gives up at the first that could.
+ * different shares and no table is full, so it gives up as soon as either might not hold.
  */
 #ifndef EVLOG_SUMMARY_IN_SHARES_H
 #define EVLOG_SUMMARY_IN_SHARES_H

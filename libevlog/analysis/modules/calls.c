@@ -60,8 +60,10 @@ static void count_path(struct analysis_context *context, struct call_tally *tall
     uint64_t hash = hash_bytes(path.data, path.size), key = (uint64_t)number << 32 | path.size;
 
     if (tally->paths_by_text.count >= MAX_FAILED_PATHS &&
-        !map_find(&tally->paths_by_text, hash, key))
+        !map_find(&tally->paths_by_text, hash, key)) {
+        context->is_full = true;
         return;
+    }
 
     struct evlog_failed_path *row =
         evlog_row_by_keys(context, &tally->paths_by_text, hash, key, &tally->paths, sizeof *row);

@@ -46,7 +46,7 @@ static struct lock_tally *new_tally(struct locks *locks, struct analysis_context
     struct lock_tally *tally = row_of(context, &locks->names, identity->name, sizeof *tally);
 
     if (!tally || BUFFER_COUNT(&locks->instances, void *) == MAX_INSTANCES) {
-        locks->more_instances = true;
+        locks->more_instances = context->is_full = true;
         return tally;
     }
     if ((tally = evlog_row_append(context, &locks->instances, sizeof *tally)))

@@ -226,6 +226,7 @@ struct evlog_thread {
     const struct evlog_process *process;
     const char *name; /* as it was at the events last returned */
     uint32_t tid;
+    bool is_stand_in;       /* it is no thread, and only carries an EVLOG_UNSEEN of its process */
     uint64_t index;         /* counts up from 0; two threads with one tid differ here */
     int64_t date_offset_ns; /* added to a time gives the date, or EVLOG_UNKNOWN */
     void *user;             /* the caller's; starts as NULL */

@@ -488,6 +488,12 @@ int evlog_analysis_add(struct evlog_analysis *analysis, const struct evlog_event
  */
 int evlog_analysis_merge(struct evlog_analysis *into, struct evlog_analysis *from);
 
+/*
+ * Whether a table has reached its limit of rows. A merge of such a part is not exact, since a row
+ * that another part has may lack this one's events.
+ */
+bool evlog_analysis_is_full(const struct evlog_analysis *analysis);
+
 /* Call it after the last events. Returns NULL if memory ran out. */
 const struct evlog_summary *evlog_analysis_finish(struct evlog_analysis *analysis);
 

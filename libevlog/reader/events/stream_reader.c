@@ -113,6 +113,24 @@ static void read_opening_rows(struct batch *batch, struct traced_thread *thread,
     evlog_traced_review(batch, thread, thread->reader->first_ns);
 }
 
+/* A recorder says what it could not see in a stream of one block that has no event. */
+static bool holds_only_unseen(const struct block_info *info, const struct decoded_block *decoded)
+{
+    bool has_mark = false;
+
+    if (info->start || !(info->flags & BLOCK_LAST))
+        return false;
+    for (uint32_t i = 0; i < decoded->shape_count; i++) {
+        const struct shape *shape = &decoded->shapes[i];
+
+        if (shape->kind == ROW_MARK && shape->size >= 8)
+            has_mark |= shape->payload[0] & MARK_MISSING && shape->payload[0] & MARK_UNSEEN;
+        else if (row_is_event(shape->kind))
+            return false;
+    }
+    return has_mark;
+}
+
 static void start_stream(struct batch *batch, struct traced_thread *thread,
                          const struct decoded_block *decoded)
 {
@@ -126,6 +144,7 @@ static void start_stream(struct batch *batch, struct traced_thread *thread,
     }
     if (stream->skipped)
         adopt_skipped_phases(batch, thread, decoded);
+    thread->info.is_stand_in = holds_only_unseen(&reader->place.info, decoded);
     read_opening_rows(batch, thread, decoded);
 }
 

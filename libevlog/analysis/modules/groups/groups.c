@@ -114,6 +114,7 @@ static struct group *group_of(struct groups *groups, struct analysis_context *co
 
     if (!group && (BUFFER_COUNT(&groups->rows, void *) >= MAX_GROUPS ||
                    groups->identity_bytes + 8 * identity.count > MAX_IDENTITY_BYTES)) {
+        context->is_full = true;
         identity = identity_of(words_of_rest, 2);
         group = find_group(groups, identity, &rank);
     }
