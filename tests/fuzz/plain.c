@@ -2,10 +2,12 @@
 
 #include "format/block.h"
 #include "format/encode/body.h"
+#include "format/symbols.h"
 
 #include <evlog.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,6 +16,8 @@
 
 static uint32_t *unpacked_size_of(struct record *record)
 {
+    if (record_is_symbols(record))
+        return &record->symbols.unpacked_size;
     return record->type == RECORD_SHARED ? &record->shared.unpacked_size
                                          : &record->block.unpacked_size;
 }
@@ -72,7 +76,7 @@ static bool repair(struct buffer *trace, struct span bytes)
         buffer_append(trace, header, size);
         return true;
     }
-    if (record.type == RECORD_BLOCK || record.type == RECORD_SHARED) {
+    if (record.type == RECORD_BLOCK || record.type == RECORD_SHARED || record_is_symbols(&record)) {
         *unpacked_size_of(&record) = (uint32_t)body.size;
         body = pack(body);
         record.body_size = (uint32_t)body.size;
@@ -159,6 +163,23 @@ static void emit_sample(enum sample sample)
     evlog_end("outer");
 }
 
+static void append_symbols(const char *name)
+{
+    const struct evlog_symbol symbols[] = {
+        {"inlined", "main.c", 12, 0}, {"main", "main.c", 30, 0}, {"", "", 0, 0x2000}};
+    struct naming *namings[] = {evlog_naming_new(0x1040, symbols, 2),
+                                evlog_naming_new(0x2010, symbols + 2, 1)};
+    struct buffer trace = scratch_load(name);
+
+    require(namings[0] && namings[1], "there is memory");
+    evlog_symbols_put(&trace, "0123abcd", (const struct naming **)namings, 2);
+    evlog_symbols_put_end(&trace);
+    scratch_save(name, (struct span){(const uint8_t *)trace.data, trace.size});
+    evlog_buffer_free(&trace);
+    free(namings[0]);
+    free(namings[1]);
+}
+
 void write_sample(enum sample sample, bool crashes)
 {
     int status = -1;
@@ -168,10 +189,12 @@ void write_sample(enum sample sample, bool crashes)
 
     pid_t child = fork();
     if (!child) {
-        int error = evlog_open(scratch_path("t.evl"), "flush=1h");
+        int error = evlog_open(scratch_path("t.evl"), "flush=1h,stacks=on");
 
         emit_sample(sample);
         _exit(error || (!crashes && evlog_close()));
     }
     require(waitpid(child, &status, 0) == child && !status, "the writer makes a sample");
+    if (sample == SAMPLE_EVERY_KIND && !crashes)
+        append_symbols("t.evl");
 }

@@ -92,6 +92,13 @@ static size_t inspect(const struct evlog_event *event, bool formats)
         require(value.bytes + value.size <= event->payload + event->size,
                 "a field lies within its payload");
     }
+    for (const struct evlog_frame *at = evlog_event_stack(event); at; at = at->caller) {
+        require(strlen(at->function) && strlen(at->file) + strlen(at->module->path) <= 2048,
+                "a frame has a function, and its paths are within their limits");
+        require(at->caller ? at->caller->index < at->index && at->caller->depth + 1 == at->depth
+                           : !at->depth && !at->is_inlined,
+                "a frame follows its caller");
+    }
     if (evlog_event_find(event, "arg2", &value) && value.size)
         put_bytes((uint8_t *)text, value.bytes, value.size);
     return event->kind == EVLOG_TEXT && formats ? evlog_event_text(event, text) : 0;
