@@ -17,7 +17,7 @@
 /* One that lies further below than this is taken to be on another, such as a coroutine's. */
 #define SURELY_OTHER_STACK (1 << 20)
 
-_Thread_local struct thread_frames evlog_frames;
+_Thread_local struct thread_frames evlog_frames __attribute__((tls_model("initial-exec")));
 
 /* Only the library that has the hooks defines it. */
 #pragma weak evlog_hook_demangle_
