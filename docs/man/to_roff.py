@@ -148,7 +148,8 @@ def render(options: argparse.Namespace) -> Iterator[str]:
               for match in BLOCK.finditer(options.input.read_text(encoding="utf-8"))]
 
     yield from ("'\\\" t", ".nr HY 0", f'.TH {name.upper()} {section} "" "evlog {options.version}"')
-    yield from (".nh", ".ad l", ".SH NAME")
+    # A terminal has no pages, but tbl would still warn of a row that crosses the end of one.
+    yield from (".if n .pl 20000v", ".nh", ".ad l", ".SH NAME")
     yield rf"{', '.join([name, *names(options.headers)])} \- {options.summary}"
     if options.headers:
         yield from (".SH SYNOPSIS", *unfilled(synopsis(options.headers)))
