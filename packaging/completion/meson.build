@@ -10,7 +10,7 @@ values = {
   'KEYS': 'thread tid pid name phase',
   'FIELD': 'duration value size',
   'WHEN': 'auto always never',
-  'WHAT': 'cpu elapsed bytes',
+  'WHAT': 'cpu elapsed bytes wait peak leaked',
   'COMMAND': 'status list enable disable log-level pause resume snapshot',
   'GROUPS': 'locks memory files sockets poll sleep wait calls',
 }
