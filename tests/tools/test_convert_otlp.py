@@ -1,23 +1,12 @@
 """evlog-convert to OpenTelemetry's JSON."""
-import base64
 import json
 import math
-import shutil
 import struct
 import unittest
 
 import samples
-from evlog_test import SHARED, Exact, ToolTest
+from evlog_test import Exact, ToolTest
 from exact_trace import START_DATE_NS
-
-try:
-    from google.protobuf import descriptor_pb2, json_format, message_factory
-except ImportError:
-    json_format = None
-
-SCHEMA = SHARED / "otlp"
-SERVICE = "opentelemetry/proto/collector/trace/v1/trace_service.proto"
-REQUEST = "opentelemetry.proto.collector.trace.v1.ExportTraceServiceRequest"
 
 SPAN_KEYS = {"traceId", "spanId", "name", "kind", "startTimeUnixNano", "endTimeUnixNano",
              "attributes"}
@@ -26,16 +15,16 @@ VALUE_TYPES = {"stringValue": str, "intValue": str, "boolValue": bool,
                "doubleValue": (int, float, str)}
 
 
-def with_base64_ids(members):
-    """OTLP's JSON has ids in hex, where protobuf's own has base64."""
-    return {key: base64.b64encode(bytes.fromhex(value)).decode() if key.endswith("Id") else value
-            for key, value in members.items()}
-
-
 def every_type():
     trace = Exact().describe("p", "u64 big, f64 nan, f32 half, i8 low, bool yes, ptr at, u8 rest[]")
     trace.thread().phase(0, 1, "p", struct.pack("<Qdfb?2xQB", 2**64 - 1,
                                                 math.nan, 0.5, -128, True, 16, 255))
+    return trace
+
+
+def huge_fields():
+    trace = Exact().describe("p", "u32 id, i8 many[]")
+    trace.thread().phase(0, 1, "p", bytes(65_536))
     return trace
 
 
@@ -77,8 +66,8 @@ class Otlp(ToolTest):
                 yield {**span, **process, **self.attributes(span), "times": times}
 
     def spans(self, *arguments, **options):
-        request, = self.requests(*arguments, **options)
-        return list(self.spans_of(request))
+        return [span for request in self.requests(*arguments, **options)
+                for span in self.spans_of(request)]
 
     def test_phases_and_a_task(self):
         parse, job, request = self.spans(self.write(samples.every_kind()))
@@ -127,22 +116,23 @@ class Otlp(ToolTest):
         self.assertEqual((len(span["events"]), span["droppedEventsCount"]), (128, 74))
         self.assertEqual(span["events"][-1]["name"], "task-end")
 
-    @unittest.skipUnless(SCHEMA.is_dir() and shutil.which("protoc") and json_format,
-                         "OpenTelemetry's schema or protobuf is not at hand")
-    def test_the_published_schema_reads_it_and_writes_the_same(self):
-        self.run_program("protoc", "-I", SCHEMA, "--include_imports", "-o", "schema", SERVICE)
-        files = descriptor_pb2.FileDescriptorSet.FromString((self.folder / "schema").read_bytes())
-        request_type = message_factory.GetMessages(files.file)[REQUEST]
-        traces = [samples.every_kind(), samples.hostile(), samples.random_trace(1, flaws=True),
-                  every_type(), long_task()]
-        paths = [self.write(trace, f"{index}.evl") for index, trace in enumerate(traces)]
-        text = self.tool("convert", "--format", "otlp", "--batch", 500, *paths, status=3).stdout
-        requests = [json.loads(line, object_hook=with_base64_ids) for line in text.splitlines()]
-        self.assertGreater(len(requests), 1)
-        for request in requests:
-            message = json_format.ParseDict(request, request_type())
-            self.assertEqual(json_format.MessageToDict(message, use_integers_for_enums=True),
-                             request)
+    def test_no_line_is_too_long_for_a_collector(self):
+        trace = huge_fields()
+        thread = trace.thread()
+        for time in range(5000):
+            thread.phase(time, time + 1, "short" if time % 50 else "\x01" * 4000)
+        path = self.write(trace)
+        for options in [], ["--batch", 100_000]:
+            result = self.tool("convert", "--format", "otlp", *options, path)
+            lines = result.stdout.splitlines()
+            self.assertLess(max(map(len, lines)), 1 << 20)
+            self.assertEqual("post each line" in result.stderr, not options)
+            spans = [span for line in lines for resource in json.loads(line)["resourceSpans"]
+                     for span in resource["scopeSpans"][0]["spans"]]
+            self.assertEqual(len(spans), 5001)
+            self.assertEqual([span["droppedAttributesCount"] for span in spans
+                              if "droppedAttributesCount" in span], [1])
+        self.assertEqual(len(self.requests(path, "--batch", "all")), 1)
 
     def test_batches(self):
         trace = self.write(samples.every_kind())

@@ -52,6 +52,14 @@ class Structure(ToolTest):
         self.assertEqual([event["name"] for event in events if event["ph"] == "B"],
                          [name.decode(errors="backslashreplace") for name in samples.HOSTILE_NAMES])
 
+    def test_chrome_keeps_threads_with_one_tid_apart(self):
+        trace = Exact()
+        for index in range(3):
+            trace.thread(f"t{index}", tid=7).phase(10 * index, 10 * index + 1, "p").exit(
+                10 * index + 2)
+        tids = [event["tid"] for event in self.chrome(self.write(trace)) if event["ph"] == "B"]
+        self.assertEqual((tids[0], len(set(tids))), (7, 3))
+
     def test_chrome_with_no_events(self):
         self.assertEqual(self.chrome(self.write(Exact())), [])
 
@@ -148,7 +156,8 @@ class Engine(ToolTest):
             "join slice b on slice_in = b.id": [(1_500, 45_000), (45_000, 57_000)],
             "select name, ts, dur from slice where category in ('call', 'lock-wait')":
                 [("queue", 46_000, 1000), ("read", 52_000, 1000)],
-            "select ts, value from counter": [(44_000, -5), (54_000, 4096)],
+            "select trim(name), ts, value from counter join counter_track t on track_id = t.id":
+                [("depth", 44_000, -5), ("heap bytes", 54_000, 4096)],
         })
 
     def test_flaws_are_marked(self):

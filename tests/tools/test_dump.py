@@ -232,6 +232,19 @@ class Jsonl(ToolTest):
             self.assertEqual([own[1]["payload"], own[5]["fields"]["data"]], ["00" + name.hex()] * 2)
 
 
+class LargeIntegers(ToolTest):
+    @unittest.skipUnless(shutil.which("perl"), "perl is not installed")
+    def test_the_manuals_command_puts_them_in_quotes(self):
+        name, large = f'":{2**60},', -2**53 - 1
+        trace = self.play([("counter", name, large), ("counter", "small", 10**15 - 1)])
+        command, = re.findall(r"\| (perl .*)", (ROOT / "docs" / "dump.md").read_text())
+        lines = self.tool("dump", "--format", "jsonl", trace, binary=True).stdout
+        quoted = self.run_program("sh", "-c", command, input=lines).stdout
+        self.assertEqual([(event["name"], event["value"])
+                          for event in map(json.loads, quoted.splitlines())],
+                         [(name, str(large)), ("small", 10**15 - 1)])
+
+
 class Csv(ToolTest):
     def rows(self, *arguments, **options):
         text = self.tool("dump", "--format", "csv", *arguments, **options).stdout
@@ -248,6 +261,9 @@ class Csv(ToolTest):
                 self.assertEqual(json.loads(row.pop("fields") or "{}"), fields)
                 for column, cell in row.items():
                     value = event.get(column)
+                    if column == "payload" and value:
+                        self.assertEqual(cell[:2], r"\x")
+                        cell = cell[2:]
                     self.assertEqual(cell, "" if value is None else json.dumps(value).strip('"'))
 
     def test_no_cell_is_a_formula(self):
@@ -271,7 +287,7 @@ class Csv(ToolTest):
 
     def test_no_events_is_a_header(self):
         self.assertRegex(self.tool("dump", "--format", "csv", self.write(Exact())).stdout,
-                         r"\Atime_ns,[a-z_,]+\n\Z")
+                         r'\A"time_ns",[a-z_,]+\n\Z')
 
     @unittest.skipUnless(shutil.which("sqlite3"), "sqlite3 is not installed")
     def test_the_manuals_queries(self):

@@ -46,8 +46,9 @@ static char phase_of(const struct mark *mark)
 static void write_arguments(struct json *json, const struct mark *mark)
 {
     json_begin_object(json, "args");
+    /* Viewers add this key to the counter's name. */
     if (mark->kind == MARK_READING)
-        json_detail(json, "value", &mark->reading);
+        json_detail(json, "", &mark->reading);
     for (size_t i = 0; i < mark->detail_count; i++) {
         json_key(json, mark->details[i].key);
         json_detail(json, NULL, &mark->details[i]);
@@ -97,7 +98,7 @@ static void write_mark(void *state, const struct mark *mark)
 
 static void start(void *state, const struct job *job)
 {
-    static const struct track_format format = {declare, write_mark, NULL};
+    static const struct track_format format = {declare, write_mark, .merges_threads = true};
     struct chrome *chrome = state;
 
     tracks_start(&chrome->tracks, job, &format);

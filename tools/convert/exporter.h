@@ -17,11 +17,13 @@ enum weight {
     WEIGHT_WAIT
 };
 
+#define BATCH_ALL UINT64_MAX
+
 struct settings {
     enum weight weight;
     bool per_thread;
     bool of_phases; /* even if there are stacks of functions */
-    uint64_t batch; /* spans a line, or 0 for all */
+    uint64_t batch; /* the most spans a line, 0 for as many as fit, or BATCH_ALL */
 };
 
 struct job {

@@ -48,8 +48,10 @@ static const char *take_batch(void *context, const char *value)
     char *end;
     long long count = strtoll(value, &end, 10);
 
-    ((struct settings *)context)->batch = (uint64_t)count;
-    return count > 0 && is_word(end, "") ? NULL : "a number of spans, such as 1000";
+    ((struct settings *)context)->batch = is_word(value, "all") ? BATCH_ALL : (uint64_t)count;
+    return is_word(value, "all") || (count > 0 && is_word(end, ""))
+               ? NULL
+               : "a number of spans, such as 1000, or all";
 }
 
 static const struct tool_option options[] = {
@@ -72,7 +74,7 @@ static const struct tool_option options[] = {
     {
         .name = "batch",
         .argument = "COUNT",
-        .help = "otlp: one request a line, of up to COUNT spans",
+        .help = "otlp: up to COUNT spans a request, or all in one",
         .take = take_batch,
     },
     {0},

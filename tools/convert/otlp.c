@@ -7,6 +7,7 @@
 #include "convert/otlp_json.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* OpenTelemetry's own default limit on a span's events. */
@@ -58,6 +59,7 @@ static void start(void *state, const struct job *job)
     otlp->output = job->output;
     otlp->writer.json.buffer = &job->output->buffer;
     otlp->writer.batch = job->settings->batch;
+    otlp->writer.is_one_request = job->settings->batch == BATCH_ALL;
     otlp->threads.size = sizeof(struct buffer);
     otlp->threads.release = release_phases;
 }
@@ -292,6 +294,11 @@ static void finish(void *state)
         if (tasks[i] && output_drain(otlp->output))
             end_task(otlp, &tasks[i], false);
     otlp_finish(&otlp->writer);
+    /* A collector that is posted the whole file takes its first line, and reports success. */
+    if (otlp->writer.requests > 1 && !otlp->writer.batch)
+        report("the output has %" PRIu64 " requests, one a line; over HTTP, post each line by "
+               "itself: split -l 1 --filter 'curl --json @- URL' FILE",
+               otlp->writer.requests);
     if (!otlp->span_count)
         report("there are no spans, since what was read has no phases or tasks");
 }

@@ -7,6 +7,13 @@
 /* For a span apart from its name, or for a step with its link. */
 #define ITEM_ROOM (512 + ESCAPED_SIZE(MAX_THREAD_NAME_SIZE))
 
+/*
+ * A collector that reads a file silently drops each line of over 1 MiB. A request ends once it has
+ * the first size, and its last span may add the second, or 100 KiB of steps in place of fields.
+ */
+#define FULL_REQUEST_SIZE (448 << 10)
+#define MAX_SPAN_SIZE (512 << 10)
+
 static void write_value(struct json *json, const struct detail *detail);
 
 static void write_elements(struct json *json, const struct detail *array)
@@ -69,7 +76,14 @@ static char *put_context(char *to, const struct span_context *context)
 
 void otlp_add_attribute(struct otlp_writer *writer, const struct detail *detail)
 {
-    write_attribute(&(struct json){.buffer = writer->json.buffer, .after_value = true}, *detail);
+    struct buffer *buffer = writer->json.buffer;
+    size_t size = buffer->size;
+
+    write_attribute(&(struct json){.buffer = buffer, .after_value = true}, *detail);
+    if (!writer->is_one_request && buffer->size - writer->span_start > MAX_SPAN_SIZE) {
+        buffer->size = size;
+        writer->dropped_attributes++;
+    }
 }
 
 static void begin_request(struct json *json)
@@ -116,7 +130,8 @@ static void end_request(struct otlp_writer *writer)
     json_end_line(&writer->json);
     writer->process = NULL;
     writer->spans = 0;
-    writer->wrote = true;
+    writer->request_size = 0;
+    writer->requests++;
 }
 
 /* The encoding has 64-bit integers as strings, and 1 is the kind of an internal span. */
@@ -141,6 +156,8 @@ void otlp_begin_span(struct otlp_writer *writer, const struct otlp_span *span)
 {
     struct json *json = &writer->json;
 
+    writer->span_start = json->buffer->size;
+    writer->dropped_attributes = 0;
     if (!writer->process)
         begin_request(json);
     else if (writer->process != span->process)
@@ -195,14 +212,18 @@ void otlp_end_span(struct otlp_writer *writer, const struct otlp_step *steps, si
     if (!to)
         return;
     to = put_text(to, "]");
+    if (writer->dropped_attributes)
+        to = put_unsigned(put_text(to, ",\"droppedAttributesCount\":"), writer->dropped_attributes);
     buffer_advance(buffer, put_text(count ? put_steps(to, steps, count, dropped_steps) : to, "}"));
-    if (++writer->spans == writer->batch)
+    writer->request_size += buffer->size - writer->span_start;
+    if (++writer->spans == writer->batch ||
+        (!writer->is_one_request && writer->request_size >= FULL_REQUEST_SIZE))
         end_request(writer);
 }
 
 void otlp_finish(struct otlp_writer *writer)
 {
-    if (!writer->process && writer->wrote)
+    if (!writer->process && writer->requests)
         return;
     if (!writer->process)
         begin_request(&writer->json);

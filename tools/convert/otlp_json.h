@@ -31,11 +31,15 @@ struct otlp_step {
 
 struct otlp_writer {
     struct json json;
-    uint64_t batch; /* the most spans that a request has, or 0 */
+    uint64_t batch;      /* the most spans that a request has, or 0 */
+    bool is_one_request; /* however large it gets */
 
     const struct evlog_process *process; /* of the open resource, or NULL */
     uint64_t spans;                      /* in the open request */
-    bool wrote;
+    size_t request_size;                 /* of its whole spans, with what stands between them */
+    size_t span_start;                   /* in the buffer, which is not drained within a span */
+    uint32_t dropped_attributes;         /* of the open span */
+    uint64_t requests;
 };
 
 /* A span is written as its begin, any attributes of its own, and its end. */

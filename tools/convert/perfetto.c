@@ -352,7 +352,8 @@ static void write_mark(void *state, const struct mark *mark)
 
 static void start(void *state, const struct job *job)
 {
-    static const struct track_format format = {declare, write_mark, write_sample};
+    static const struct track_format format = {declare, write_mark, write_sample,
+                                               .merges_threads = false};
     struct buffer *buffer = &job->output->buffer;
     size_t packet = begin_packet(buffer);
 

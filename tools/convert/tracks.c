@@ -322,7 +322,8 @@ static void end_thread(struct tracks *tracks, struct thread_tracks *thread,
 {
     struct map_entry *id = map_find(&tracks->ids_in_use, thread->own.pid, thread->own.tid);
 
-    if (id)
+    /* A spare id is never given twice, so only the kernel's few ids are remembered. */
+    if (id && (!tracks->format->merges_threads || thread->own.tid != event->thread->tid))
         evlog_map_remove(&tracks->ids_in_use, id);
     per_thread_remove(&tracks->threads, event->thread);
 }

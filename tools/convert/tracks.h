@@ -61,6 +61,8 @@ struct track_format {
 
     /* May be NULL, and then a sample is an instant with its stack as text. */
     void (*write_sample)(void *state, const struct track *track, const struct evlog_event *sample);
+
+    bool merges_threads; /* its readers take all threads with one tid for the same, even in turn */
 };
 
 /* The first member of a format's state, so that the calls below serve as the exporter's. */

@@ -16,6 +16,7 @@
 struct column {
     char title[TITLE_ROOM];
     bool is_field;
+    bool has_reals;
 
     /* Its cell in the row that is being made, as a part of the table's `cells`. */
     size_t start;
@@ -64,10 +65,13 @@ static void set_cell(struct table *table, const char *title, const struct detail
     char *to =
         column && !table->is_survey ? buffer_reserve(&table->cells, detail_room(detail)) : NULL;
 
+    if (column && table->is_survey)
+        column->has_reals |= detail->type == EVLOG_FIELD_FLOAT;
     if (!to)
         return;
     column->start = table->cells.size;
-    buffer_advance(&table->cells, put_csv_cell(to, detail));
+    buffer_advance(&table->cells,
+                   column->has_reals ? put_csv_real(to, detail) : put_csv_cell(to, detail));
     column->size = table->cells.size - column->start;
 }
 
@@ -214,7 +218,8 @@ static void write_header(struct table *table)
     struct column *columns = BUFFER_ITEMS(&table->columns, struct column);
     struct buffer *row = &table->dump->output.buffer;
 
-    append_text(row, fixed_titles[0]);
+    /* The quotes tell DuckDB that later cells may have some. */
+    evlog_buffer_printf(row, "\"%s\"", fixed_titles[0]);
     for (size_t i = table->dump->with_date ? 1 : 2; i < sizeof fixed_titles / sizeof *fixed_titles;
          i++)
         append_cell(row, text_detail("", fixed_titles[i]));

@@ -8,11 +8,12 @@ static const char *const detail_columns[] = {
 
 #define DETAIL_COLUMNS (sizeof detail_columns / sizeof *detail_columns)
 
+/* Without quotes in its first rows, DuckDB would take the file to have no quoted cell at all. */
 static void write_header(struct dump *dump)
 {
     struct buffer *row = &dump->output.buffer;
 
-    append_text(row, dump->with_date ? "time_ns,date," : "time_ns,");
+    append_text(row, dump->with_date ? "\"time_ns\",date," : "\"time_ns\",");
     append_text(row, "pid,tid,thread,kind,name,depth,");
     for (size_t i = 0; i < DETAIL_COLUMNS; i++)
         evlog_buffer_printf(row, "%s,", detail_columns[i]);
@@ -74,7 +75,42 @@ char *put_csv_cell(char *to, const struct detail *detail)
         return put_text_cell(to, detail->value.bytes, detail->value.size);
     if (detail->type == EVLOG_FIELD_ARRAY)
         return make_csv_cell(to, put_json_detail(to, detail));
+    /* Bare digits like 12 or 1e10 would be read as a number, and so would 0x12. */
+    if (detail->type == EVLOG_FIELD_BYTES && detail->value.size)
+        to = put_text(to, "\\x");
     return put_detail(to, detail, ESCAPE_TERMINAL);
+}
+
+char *put_csv_real(char *to, const struct detail *detail)
+{
+    char *end = put_csv_cell(to, detail);
+    bool is_whole =
+        end > to && (detail->type == EVLOG_FIELD_FLOAT || detail->type == EVLOG_FIELD_SIGNED ||
+                     detail->type == EVLOG_FIELD_UNSIGNED);
+
+    for (const char *at = to; at < end; at++)
+        is_whole &= *at == '-' || (*at >= '0' && *at <= '9');
+    return is_whole ? put_text(end, ".0") : end;
+}
+
+/* Reads the input a second time, as far as its first floating-point reading. */
+static bool has_real_readings(struct dump *dump)
+{
+    const struct evlog_event *events;
+    struct input survey;
+    double reading;
+
+    if (!dump->unsurveyed)
+        return dump->has_real_readings;
+    if (input_open_again(&survey, dump->unsurveyed, dump->command, EVLOG_READ_LOOSE_ORDER) == 0) {
+        for (int count; !dump->has_real_readings && (count = input_next(&survey, &events)) > 0;)
+            for (int i = 0; i < count; i++)
+                dump->has_real_readings |=
+                    events[i].kind == EVLOG_COUNTER && evlog_event_real(&events[i], &reading);
+        input_close(&survey);
+    }
+    dump->unsurveyed = NULL;
+    return dump->has_real_readings;
 }
 
 static size_t column_of(const char *key)
@@ -94,7 +130,7 @@ static char *put_commas(char *to, size_t count)
 }
 
 /* An event that has described fields has a column for each of its details. */
-static char *put_details(char *to, const struct evlog_event *event)
+static char *put_details(char *to, struct dump *dump, const struct evlog_event *event)
 {
     struct detail details[MAX_DETAILS];
     const struct detail *rest[MAX_DETAILS];
@@ -107,7 +143,10 @@ static char *put_details(char *to, const struct evlog_event *event)
         if (column == DETAIL_COLUMNS) {
             rest[rest_count++] = &details[i];
         } else {
-            to = put_csv_cell(put_commas(to, column - at), &details[i]);
+            to = put_commas(to, column - at);
+            to = event->kind == EVLOG_COUNTER && has_real_readings(dump)
+                     ? put_csv_real(to, &details[i])
+                     : put_csv_cell(to, &details[i]);
             at = column;
         }
     }
@@ -143,7 +182,7 @@ static ALWAYS_INLINE char *put_line(char *to, struct dump *dump, struct line lin
         to = put_date(put_text(to, ","), &dump->clock, event);
     to = put_text(put_thread(to, line.thread), evlog_kind_name(event->kind));
     to = put_text(put_small(put_label(to, line.name->own), event->depth), ",");
-    to = put_details(to, event);
+    to = put_details(to, dump, event);
     if (has_fields(line))
         to = put_text(put_fields(to, line, put_key, put_field), "}\"");
     if (dump->with_source)

@@ -3,6 +3,7 @@
 #define EVLOG_TOOLS_DUMP_H
 
 #include "common/details.h"
+#include "common/input.h"
 #include "common/output.h"
 #include "common/stacks.h"
 #include "dump/clock.h"
@@ -24,6 +25,11 @@ struct dump {
     struct clock_text clock;
     struct labels labels;
     struct detail fields[EVLOG_MAX_FIELDS];
+
+    /* CSV looks ahead at the first counter. An input that is followed has no survey. */
+    const struct command *command;
+    const struct input *unsurveyed;
+    bool has_real_readings;
 };
 
 struct dump_format {
@@ -49,6 +55,12 @@ static inline const struct evlog_frame *event_frame(const struct evlog_event *ev
 {
     return event->kind == EVLOG_SAMPLE ? stack : evlog_own_frame(stack);
 }
+
+/*
+ * The same for a column that has fractions, where a whole number gets a decimal point. DuckDB
+ * takes a column's type from its first rows, and would silently round the fractions after them.
+ */
+char *put_csv_real(char *to, const struct detail *detail);
 
 struct line {
     const struct evlog_event *event;

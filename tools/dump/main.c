@@ -149,6 +149,8 @@ static enum status run(const struct command *command, const struct settings *set
     if (!status) {
         /* In a pipe, a pager may have the terminal. */
         input.shows_progress &= dump.output.is_file;
+        dump.command = command;
+        dump.unsurveyed = settings->follow ? NULL : &input;
         if (settings->follow)
             output_publish(&dump.output);
         if (settings->columns)
