@@ -18,6 +18,7 @@ analysis_sources = files(
   'modules/groups/groups.c',
   'modules/groups/lookup.c',
   'modules/groups/order.c',
+  'modules/heap_profile.c',
   'modules/locks.c',
   'modules/memory.c',
   'modules/messages.c',

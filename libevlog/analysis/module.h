@@ -29,6 +29,7 @@
     row(coverage)             \
     row(open_items)           \
     row(gc)                   \
+    row(heap_profile)         \
     row(cost_centres)
 /* clang-format on */
 

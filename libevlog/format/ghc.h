@@ -27,6 +27,9 @@
 #define GHC_NAME_CREATE_THREAD "create thread"
 #define GHC_NAME_DELETE_CAP "delete capability"
 #define GHC_NAME_COST_CENTRE "cost centre"
+#define GHC_NAME_HEAP_CENSUS "heap census"
+#define GHC_NAME_HEAP_CENSUS_DONE "heap census done"
+#define GHC_NAME_HEAP_SAMPLE "heap sample"
 #define GHC_NAME_TIME_SAMPLE "time sample"
 
 /* Between the cost centres of a stack, whose names never hold it. */
@@ -68,6 +71,15 @@ static inline struct evlog_value ghc_field(const struct evlog_event *event, cons
         if (strcmp(event->name->fields[i].name, name) == 0 && evlog_event_has_fields(event))
             evlog_event_field(event, i, &value);
     return value;
+}
+
+static inline struct span ghc_text_field(const struct evlog_event *event, const char *name)
+{
+    struct evlog_value value = ghc_field(event, name);
+
+    if (!value.size)
+        return span_of("");
+    return (struct span){value.bytes, strnlen((const char *)value.bytes, value.size)};
 }
 
 #endif

@@ -12,13 +12,21 @@
 /* The payload is the thread's name from here on. Give it before the thread's first event. */
 #define SOURCE_THREAD_NAME 64
 
+/*
+ * The real end of a phase that was set aside, or is open on another thread. The value is its
+ * duration, and the payload is the tid of its begin, as a uint32_t.
+ */
+#define SOURCE_LATE_END 65
+
 #define SOURCE_HEAD_SIZE 64
 #define SOURCE_MESSAGE_SIZE 256
 
 /*
- * Any kind that a program can emit, EVLOG_LOST, EVLOG_CPU, EVLOG_THREAD_END or SOURCE_THREAD_NAME.
+ * Any kind that a program can emit, EVLOG_LOST, EVLOG_CPU, EVLOG_THREAD_END or a SOURCE_ kind.
  * A thread starts at its first event, and ends with the process unless it is ended sooner. An end
  * needs no value, and with no name it ends the innermost phase. No phase is open after a loss.
+ * An end with EVLOG_IMPLIED and EVLOG_CROSSED sets its phase aside, and one with EVLOG_IMPLIED and
+ * EVLOG_UNCLOSED gives it up.
  */
 struct source_event {
     int64_t time_ns; /* from the process's start; one that falls is raised to the one before */

@@ -15,7 +15,8 @@ YIELD, FINISHED, BLOCKED_ON_MVAR, BLOCKED_ON_BLACK_HOLE = 3, 5, 7, 8
 # The sizes that GHC 9.0 declares.
 SIZES = {0: 4, 1: 4, 2: 10, 4: 6, 9: 0, 10: 0, 18: 14, 19: VARIABLE, 30: VARIABLE, 31: VARIABLE,
          32: 8, 43: 16, 44: VARIABLE, 46: 2, 49: 12, 50: 12, 51: 12, 52: 38, 53: 58, 58: VARIABLE,
-         161: VARIABLE, 163: VARIABLE, 167: VARIABLE, 168: 8, 169: VARIABLE, 181: VARIABLE}
+         161: VARIABLE, 162: 8, 163: VARIABLE, 164: VARIABLE, 165: 8, 166: 16,
+         167: VARIABLE, 168: 8, 169: VARIABLE, 181: VARIABLE}
 
 
 def to_bytes(text):
@@ -74,6 +75,12 @@ class Block:
 
     def sample(self, time, *stack):
         return self.pack(time, 167, f"IQB{len(stack)}I", 0, 1, len(stack), *stack)
+
+    def census(self, time, bands, is_done=True):
+        self.pack(time, 162, "Q", 0)
+        for label, size in bands.items():
+            self.add(time, 164, struct.pack(">BQ", 0, size) + strings(label))
+        return self.pack(time, 165, "Q", 0) if is_done else self
 
     def encode(self):
         times = [time for time, _ in self.records]

@@ -552,6 +552,8 @@ static const struct {
     {"part", find_part, false},
     {"baseline", find_change, false},
     {"overhead", find_overhead, false},
+    {"gc", find_collection, false},
+    {"heap", find_growing_band, false},
     {"lock", find_lock, false},
     {"hooks", find_hook_time, false},
     {"outlier", find_outlier, false},

@@ -15,6 +15,10 @@ struct draft {
 /* Names are cut, so that a sentence stays a sentence. */
 #define NAME "%.80s"
 
+/* ghc_findings.c has these. */
+void find_collection(struct draft *draft, const struct report *report);
+void find_growing_band(struct draft *draft, const struct report *report);
+
 /* code_findings.c has the rules that name functions. */
 void find_hot_functions(struct draft *draft, const struct report *report);
 void find_loop_stall(struct draft *draft, const struct report *report);

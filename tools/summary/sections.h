@@ -31,6 +31,14 @@ static inline int64_t leg_ns(const struct evlog_step *step)
     return step->omitted_before ? EVLOG_UNKNOWN : step->time_ns - step[-1].time_ns;
 }
 
+/* One character of a sparkline, for a share of its height. */
+static inline const char *spark_of(double share)
+{
+    static const char *const levels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+
+    return levels[share > 0 ? (int)(share * 7 + 0.5) : 0];
+}
+
 /* A number of allocations or of their bytes, which is unknown if the trace has no allocation. */
 static inline int64_t if_allocating(const struct report *report, uint64_t value)
 {

@@ -33,6 +33,22 @@ void *evlog_row_by_keys(struct analysis_context *context, struct map *map, uint6
     return entry ? entry->pointer : NULL;
 }
 
+void *evlog_row_by_text(struct analysis_context *context, struct map *map, struct span text,
+                        struct buffer *table, size_t size)
+{
+    uint64_t hash = hash_bytes(text.data, text.size);
+
+    for (uint64_t rank = 0; !context->failed; rank++) {
+        const char **name = evlog_row_by_keys(context, map, hash, rank, table, size);
+
+        if (name && !*name)
+            *name = evlog_keep_text(context, text.data, text.size);
+        if (name && *name && strlen(*name) == text.size && memcmp(*name, text.data, text.size) == 0)
+            return (void *)name;
+    }
+    return NULL;
+}
+
 void evlog_rows_merge(struct analysis_context *context, struct buffer *into,
                       const struct buffer *from, size_t size, row_merger *merge)
 {

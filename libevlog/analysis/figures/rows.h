@@ -6,6 +6,7 @@
 #define EVLOG_ANALYSIS_FIGURES_ROWS_H
 
 #include "analysis/context.h"
+#include "base/bytes.h"
 #include "base/map.h"
 
 /* The place of the next row after `place`. NULL gives the first and follows the last. */
@@ -63,6 +64,10 @@ void *evlog_row_append(struct analysis_context *context, struct buffer *table, s
 /* The row that a map has under a pair of keys. A missing one is appended to `table`, zeroed. */
 void *evlog_row_by_keys(struct analysis_context *context, struct map *map, uint64_t first,
                         uint64_t second, struct buffer *table, size_t size);
+
+/* The same by a text with no NUL in it. The row's first member points to a copy of the text. */
+void *evlog_row_by_text(struct analysis_context *context, struct map *map, struct span text,
+                        struct buffer *table, size_t size);
 
 typedef void row_merger(struct analysis_context *context, void *into, void *from);
 

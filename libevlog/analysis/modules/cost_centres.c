@@ -20,41 +20,24 @@ static bool start(void *state, struct analysis_context *context)
     return ghc_is_among_inputs(context->reader);
 }
 
-static struct span text_field(const struct evlog_event *event, const char *name)
-{
-    struct evlog_value value = ghc_field(event, name);
-
-    if (!value.size)
-        return span_of("");
-    return (struct span){value.bytes, strnlen((const char *)value.bytes, value.size)};
-}
-
 /* Adds it if it is new. Returns NULL if there is no memory. */
 static struct cost_centre *centre_of(struct profile *profile, struct analysis_context *context,
                                      struct span name)
 {
-    uint64_t hash = hash_bytes(name.data, name.size);
+    size_t known = profile->centres.size;
+    struct cost_centre *centre =
+        evlog_row_by_text(context, &profile->by_name, name, &profile->centres, sizeof *centre);
 
-    for (uint64_t rank = 0; !context->failed; rank++) {
-        struct cost_centre *centre = evlog_row_by_keys(context, &profile->by_name, hash, rank,
-                                                       &profile->centres, sizeof *centre);
-
-        if (centre && !centre->row.name) {
-            centre->row.name = evlog_keep_text(context, name.data, name.size);
-            centre->row.total_ns = centre->row.self_ns = EVLOG_UNKNOWN;
-        }
-        if (centre && centre->row.name && strlen(centre->row.name) == name.size &&
-            memcmp(centre->row.name, name.data, name.size) == 0)
-            return centre;
-    }
-    return NULL;
+    if (centre && profile->centres.size != known)
+        centre->row.total_ns = centre->row.self_ns = EVLOG_UNKNOWN;
+    return centre;
 }
 
 static void add_definition(struct profile *profile, struct analysis_context *context,
                            const struct evlog_event *event)
 {
-    struct cost_centre *centre = centre_of(profile, context, text_field(event, "name"));
-    struct span source = text_field(event, "source");
+    struct cost_centre *centre = centre_of(profile, context, ghc_text_field(event, "name"));
+    struct span source = ghc_text_field(event, "source");
 
     if (centre && !centre->row.source)
         centre->row.source = evlog_keep_text(context, source.data, source.size);
@@ -63,7 +46,7 @@ static void add_definition(struct profile *profile, struct analysis_context *con
 static void add_sample(struct profile *profile, struct analysis_context *context,
                        const struct evlog_event *event)
 {
-    struct cursor stack = cursor_over(text_field(event, "stack"));
+    struct cursor stack = cursor_over(ghc_text_field(event, "stack"));
     uint64_t interval = ghc_field(event, "interval_ns").unsigned_value;
     int64_t interval_ns = interval && interval <= INT64_MAX ? (int64_t)interval : EVLOG_UNKNOWN;
 

@@ -401,6 +401,24 @@ struct evlog_cost_centre {
     int64_t self_ns;
 };
 
+/* The censuses of one process's GHC heap profile: the largest in each slice, and the last. */
+struct evlog_heap_censuses {
+    const struct evlog_process *process;
+    size_t count;
+    size_t peak; /* the index of the largest */
+    const int64_t *times_ns;
+    const int64_t *bytes;
+};
+
+/* A band of a GHC heap profile: a type of closure, a stack of cost centres or an info table. */
+struct evlog_heap_band {
+    const char *name;
+    const struct evlog_heap_censuses *censuses;
+    const int64_t *timeline; /* its bytes at each of those */
+    int64_t peak_bytes;      /* of all censuses, also those that are not kept */
+    int64_t growth_bytes;    /* from the first quarter to the last if it keeps growing, or else 0 */
+};
+
 /* Why the figures cover only a part of what the program did. Losses are listed apart. */
 enum evlog_part {
     EVLOG_PART_WINDOW = 1 << 0,   /* a time window leaves out the start or the end */
@@ -444,7 +462,8 @@ struct evlog_summary {
     evlog_group_rows series; /* with every_ns: for each name and key, all intervals together */
     const struct evlog_gc_summary *gc; /* NULL unless a GHC runtime logged its heap */
     EVLOG_ROWS(struct evlog_cost_centre) cost_centres;
-    uint64_t time_samples; /* what the cost centres' samples are out of */
+    uint64_t time_samples;                           /* what the cost centres' samples are out of */
+    EVLOG_ROWS(struct evlog_heap_band) heap_profile; /* the largest at the heap's peak first */
     struct evlog_profile profile;
     EVLOG_ROWS(struct evlog_stall) stalls;
 };

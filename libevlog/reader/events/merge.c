@@ -222,7 +222,16 @@ static bool read_source_event(struct merge *merge, struct traced_thread *thread,
                           event->flags & EVLOG_MISSING);
         evlog_traced_unwind(batch, thread, time_ns, 0);
         evlog_traced_resume(batch, thread, time_ns, 0);
+    } else if (event->kind == SOURCE_LATE_END) {
+        const struct map_entry *origin = map_find(
+            &merge->source_threads, thread->info.process->index, load32(event->payload.data));
+
+        if (origin && origin->pointer && origin->pointer != thread)
+            evlog_traced_set_aside(origin->pointer, event->name, time_ns, event->value);
+        evlog_traced_late_end(
+            batch, thread, &(struct raw_event){time_ns, EVLOG_END, event->name, event->value, {0}});
     } else if (kind_is_emitted(event->kind)) {
+        thread->next_flags = event->kind == EVLOG_END ? event->flags : 0;
         evlog_traced_event(batch, thread,
                            &(struct raw_event){time_ns, event->kind, event->name, event->value,
                                                keep_payload(merge, event->payload)});

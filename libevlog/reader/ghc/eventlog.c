@@ -129,6 +129,7 @@ static void translate(struct eventlog *eventlog, struct capability *capability,
     case GHC_TIME_PROFILE:
     case GHC_TIME_SAMPLE:
     case GHC_HEAP_SAMPLE_STACK:
+    case GHC_HEAP_SAMPLE_LABEL:
         evlog_ghc_profile_add(&eventlog->profile, cap->tid, record);
         break;
     case GHC_HEAP_ALLOCATED:

@@ -197,6 +197,19 @@ static bool begin_marked_block(struct walk *walk, const struct ghc_record *marke
     return begin_block(walk, load_big16(marker->payload + 12), marker->time_ns);
 }
 
+/* Only its place is kept, since few of a program's many info tables are ever in a heap profile. */
+static bool note_info_table(struct walk *walk, const struct ghc_record *record, int length)
+{
+    struct map_entry *entry =
+        evlog_map_put(&walk->log->info_tables, load_big64(record->payload), 0);
+
+    if (entry)
+        entry->number = (walk->offset + (uint64_t)length - record->size) << 16 | record->size;
+    else
+        walk->error = -ENOMEM;
+    return entry != NULL;
+}
+
 static bool add_record(struct walk *walk, const struct ghc_record *record, int length)
 {
     struct ghc_log *log = walk->log;
@@ -211,6 +224,9 @@ static bool add_record(struct walk *walk, const struct ghc_record *record, int l
     if (record->type == GHC_PROCESS_ID || record->type == GHC_PROGRAM_ARGUMENTS ||
         record->type == GHC_WALL_CLOCK)
         note_process(log, record);
+    if (record->type == GHC_INFO_TABLE && record->size >= 8 &&
+        !note_info_table(walk, record, length))
+        return false;
     if (record->time_ns > log->end_ns)
         log->end_ns = record->time_ns;
     walk->block->size += (uint32_t)length;
@@ -300,6 +316,7 @@ void evlog_ghc_log_close(struct ghc_log *log)
 {
     free(log->sizes);
     evlog_map_free(&log->descriptions);
+    evlog_map_free(&log->info_tables);
     evlog_buffer_free(&log->texts);
     evlog_buffer_free(&log->blocks);
 }

@@ -40,8 +40,10 @@ enum ghc_type {
     GHC_USER_MARKER = 58,
     GHC_COST_CENTRE = 161,
     GHC_HEAP_SAMPLE_STACK = 163,
+    GHC_HEAP_SAMPLE_LABEL = 164,
     GHC_TIME_SAMPLE = 167,
     GHC_TIME_PROFILE = 168,
+    GHC_INFO_TABLE = 169,
     GHC_USER_BINARY = 181,
 
     /* No record has this type, so it can stand for the place where some are missing. */
@@ -72,6 +74,10 @@ struct ghc_log {
     struct map descriptions; /* from a type to the offset of its text in `texts` */
     struct buffer texts;
     struct buffer blocks; /* of struct ghc_block, by capability and then by time */
+
+    /* From an info table's address to its record's payload: the offset, times 65536, plus the size.
+     */
+    struct map info_tables;
 
     int64_t end_ns;
     int64_t start_date_ns; /* or EVLOG_UNKNOWN */

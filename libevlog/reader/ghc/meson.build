@@ -3,6 +3,7 @@ reader_sources += files(
   'log.c',
   'profile.c',
   'scheduler.c',
+  'spans.c',
   'stream.c',
   'timeline.c',
   'types.c',

@@ -2,6 +2,8 @@
 
 #include "format/ghc.h"
 
+#include <stdlib.h>
+
 /* A stack has at most 255 names, so with these it fits in a payload. */
 #define MAX_NAME_PART 120
 #define MAX_SOURCE 1024
@@ -112,7 +114,7 @@ static bool add_sample(struct ghc_profile *profile, uint32_t tid, const struct g
         profile->time_sample = ghc_name(queue, GHC_NAME_TIME_SAMPLE,
                                         "packed u32 cap, u64 tick, u64 interval_ns, char stack[]");
         profile->heap_sample =
-            ghc_name(queue, "heap sample", "packed u8 profile, u64 bytes, char stack[]");
+            ghc_name(queue, GHC_NAME_HEAP_SAMPLE, "packed u8 profile, u64 bytes, char stack[]");
     }
     copy_number(profile, &cursor, timed ? 4 : 1);
     copy_number(profile, &cursor, 8);
@@ -126,6 +128,96 @@ static bool add_sample(struct ghc_profile *profile, uint32_t tid, const struct g
     return !cursor.failed;
 }
 
+/* Like "Main.go (Main.hs:5:1-30) sat_s157_info :: [Integer]". Returns NULL on a failure. */
+static char *read_info_table(struct ghc_profile *profile, uint64_t place)
+{
+    enum {
+        NAME,
+        CLOSURE,
+        TYPE,
+        LABEL,
+        MODULE,
+        SOURCE,
+        PARTS
+    };
+    static const struct {
+        const char *before;
+        int part;
+        const char *after;
+    } pieces[] = {
+        {"", MODULE, ""}, {".", LABEL, ""},   {" (", SOURCE, ")"},
+        {" ", NAME, ""},  {" :: ", TYPE, ""},
+    };
+    uint8_t *record = profile->types->payload;
+    struct cursor cursor = cursor_over((struct span){record + 8, (uint16_t)place - 8U});
+    struct span parts[PARTS];
+    struct buffer name = {0};
+
+    if (evlog_ghc_log_read(profile->types->log, record, (uint16_t)place, place >> 16) < 0)
+        return NULL;
+    for (size_t i = 0; i < PARTS; i++)
+        parts[i] = take_terminated(&cursor);
+    for (size_t i = 0; i < sizeof pieces / sizeof *pieces; i++) {
+        struct span part = parts[pieces[i].part];
+
+        if (part.size)
+            evlog_buffer_printf(&name, "%s%.*s%s", name.size ? pieces[i].before : "",
+                                (int)(part.size < MAX_SOURCE ? part.size : MAX_SOURCE),
+                                (const char *)part.data, name.size ? pieces[i].after : "");
+    }
+    if (name.failed)
+        evlog_buffer_free(&name);
+    return name.data;
+}
+
+/* With -hi, a sample's label is an address in hex. Returns NULL if it is no known info table's. */
+static const char *name_info_table(struct ghc_profile *profile, const char *label)
+{
+    char *end;
+    uint64_t address = strtoull(label, &end, 16);
+    const struct map_entry *place = strncmp(label, "0x", 2) == 0 && !*end
+                                        ? map_find(&profile->types->log->info_tables, address, 0)
+                                        : NULL;
+    struct map_entry *entry = place ? evlog_map_put(&profile->info_tables, address, 0) : NULL;
+
+    profile->types->queue->failed |= place && !entry;
+    if (entry && !entry->pointer)
+        entry->pointer = read_info_table(profile, place->number);
+    return entry ? entry->pointer : NULL;
+}
+
+static bool add_info_table_sample(struct ghc_profile *profile, uint32_t tid,
+                                  const struct ghc_record *record)
+{
+    struct cursor cursor = cursor_over((struct span){record->payload, record->size});
+    struct ghc_queue *queue = profile->types->queue;
+    struct buffer *payload = &profile->payload;
+    char label[20] = "";
+
+    copy_number(profile, &cursor, 1);
+    copy_number(profile, &cursor, 8);
+
+    struct span text = take_terminated(&cursor);
+
+    if (cursor.failed || text.size >= sizeof label)
+        return false;
+    put_bytes((uint8_t *)label, text.data, text.size);
+
+    const char *name = name_info_table(profile, label);
+
+    if (!name)
+        return false;
+    if (!profile->info_table_sample)
+        profile->info_table_sample =
+            ghc_name(queue, GHC_NAME_HEAP_SAMPLE,
+                     "packed u8 profile, u64 bytes, char label[20], char name[]");
+    buffer_append(payload, label, sizeof label);
+    buffer_append(payload, name, strlen(name));
+    ghc_push_named(queue, tid, EVLOG_MESSAGE, profile->info_table_sample,
+                   (struct span){(const uint8_t *)payload->data, payload->size});
+    return true;
+}
+
 void evlog_ghc_profile_add(struct ghc_profile *profile, uint32_t tid,
                            const struct ghc_record *record)
 {
@@ -133,6 +225,9 @@ void evlog_ghc_profile_add(struct ghc_profile *profile, uint32_t tid,
     if (record->type == GHC_TIME_PROFILE) {
         profile->interval_ns = record->size >= 8 ? load_big64(record->payload) : 0;
         evlog_ghc_push_record(profile->types, tid, record);
+    } else if (record->type == GHC_HEAP_SAMPLE_LABEL) {
+        if (!add_info_table_sample(profile, tid, record))
+            evlog_ghc_push_record(profile->types, tid, record);
     } else if (record->type == GHC_COST_CENTRE ? !add_definition(profile, tid, record)
                                                : !add_sample(profile, tid, record)) {
         evlog_ghc_push_unknown(profile->types, tid, record);
@@ -142,6 +237,9 @@ void evlog_ghc_profile_add(struct ghc_profile *profile, uint32_t tid,
 
 void evlog_ghc_profile_free(struct ghc_profile *profile)
 {
+    for (struct map_entry *at = NULL; (at = evlog_map_next(&profile->info_tables, at));)
+        free(at->pointer);
+    evlog_map_free(&profile->info_tables);
     evlog_map_free(&profile->centres);
     evlog_map_free(&profile->taken);
     evlog_buffer_free(&profile->names);

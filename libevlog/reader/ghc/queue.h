@@ -57,6 +57,17 @@ static inline void ghc_push_value(struct ghc_queue *queue, uint32_t tid, uint8_t
     ghc_push(queue, tid, kind, name, value, (struct span){0});
 }
 
+/* Ends the innermost phase, which has that name and no end of its own here. */
+static inline void ghc_push_implied_end(struct ghc_queue *queue, uint32_t tid,
+                                        const struct evlog_name *name, uint8_t flags)
+{
+    size_t index = BUFFER_COUNT(&queue->events, struct ghc_event);
+
+    ghc_push_value(queue, tid, EVLOG_END, name, 0);
+    if (!queue->events.failed)
+        BUFFER_ITEMS(&queue->events, struct ghc_event)[index].flags = EVLOG_IMPLIED | flags;
+}
+
 /* Returns NULL, and fails the queue, if there is no memory. */
 static inline const struct evlog_name *ghc_name(struct ghc_queue *queue, const char *text,
                                                 const char *layout)

@@ -409,6 +409,6 @@ void evlog_ghc_scheduler_free(struct ghc_scheduler *scheduler)
         free_thread(BUFFER_ITEMS(&scheduler->spare, void *)[i]);
     evlog_map_free(&scheduler->threads);
     evlog_map_free(&scheduler->labels);
-    evlog_map_free(&scheduler->user_names.phases);
+    evlog_ghc_user_names_free(&scheduler->user_names);
     evlog_buffer_free(&scheduler->spare);
 }

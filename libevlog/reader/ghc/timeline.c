@@ -1,12 +1,33 @@
 #include "reader/ghc/timeline.h"
 
 #include "format/row.h"
+#include "reader/ghc/spans.h"
+
+#include <stdlib.h>
 
 #define READING_INTERVAL_NS 100000
 
 /* Past these, START and STOP with a new name stay messages, so the log still converts. */
 #define MAX_PHASE_NAMES 100000
 #define MAX_PHASE_NAME_BYTES (4 << 20)
+
+/* Past these, a span's begin or its tag stays a message. */
+#define MAX_OPEN_SPANS (1 << 20)
+#define MAX_KEY_SIZE 64
+#define MAX_VALUE_SIZE 4096
+
+struct open_phase {
+    const struct evlog_name *name;
+    bool is_span;
+    uint64_t serial;
+};
+
+/* A span need not nest, and may end on any thread. */
+struct open_span {
+    const struct evlog_name *name;
+    int64_t begin_ns;
+    uint32_t tid;
+};
 
 void evlog_ghc_timeline_read_clock(struct ghc_timeline *timeline, struct ghc_queue *queue)
 {
@@ -75,26 +96,75 @@ static const struct evlog_name *phase_name(struct ghc_user_names *names, struct 
     return name;
 }
 
-/* Follows the reader's rule: an end closes the innermost phase of its name, and all inside it. */
-static void close_phase(struct ghc_timeline *timeline, const struct evlog_name *name)
+static size_t depth_of(const struct ghc_timeline *timeline)
 {
-    const uint32_t *open = BUFFER_ITEMS(&timeline->phases, uint32_t);
-
-    for (size_t i = BUFFER_COUNT(&timeline->phases, uint32_t); i > 0; i--) {
-        if (open[i - 1] == name->index) {
-            timeline->phases.size = (i - 1) * sizeof *open;
-            return;
-        }
-    }
+    return BUFFER_COUNT(&timeline->phases, struct open_phase);
 }
 
-static inline bool take_prefix(struct span *text, const char *prefix)
+/* The outermost has the depth 1. */
+static const struct open_phase *phase_at(const struct ghc_timeline *timeline, size_t depth)
 {
-    size_t size = strlen(prefix);
+    return &BUFFER_ITEMS(&timeline->phases, struct open_phase)[depth - 1];
+}
 
-    if (text->size < size || memcmp(text->data, prefix, size) != 0)
+static void pass_edge(struct ghc_timeline *timeline, struct ghc_queue *queue)
+{
+    if (timeline->waited)
+        evlog_ghc_timeline_read_clock(timeline, queue);
+    timeline->passed_phase = true;
+}
+
+/* Takes the innermost phase off. A span is set aside, since its end can still be matched. */
+static void drop_phase(struct ghc_timeline *timeline, struct ghc_queue *queue)
+{
+    const struct open_phase *phase = phase_at(timeline, depth_of(timeline));
+
+    ghc_push_implied_end(queue, timeline->tid, phase->name,
+                         phase->is_span ? EVLOG_CROSSED : EVLOG_UNCLOSED);
+    timeline->phases.size -= sizeof *phase;
+}
+
+/*
+ * Returns false if the timeline is full. It first drops the spans that have ended on other
+ * threads, and if it needs the room, those that still may.
+ */
+static bool begin_phase(struct ghc_timeline *timeline, struct ghc_queue *queue,
+                        const struct ghc_user_names *names, struct open_phase phase)
+{
+    bool is_full = depth_of(timeline) == MAX_DEPTH;
+
+    pass_edge(timeline, queue);
+    for (size_t depth = depth_of(timeline); depth && phase_at(timeline, depth)->is_span; depth--) {
+        if (!is_full && map_find(&names->spans, phase_at(timeline, depth)->serial, 0))
+            break;
+        drop_phase(timeline, queue);
+    }
+    if (depth_of(timeline) == MAX_DEPTH)
         return false;
-    *text = (struct span){text->data + size, text->size - size};
+    buffer_append(&timeline->phases, &phase, sizeof phase);
+    queue->failed |= timeline->phases.failed;
+    ghc_push_value(queue, timeline->tid, EVLOG_BEGIN, phase.name, 0);
+    return true;
+}
+
+/* Ends the innermost phase like this one, and drops all inside it. Returns false if none is open.
+ */
+static bool end_phase(struct ghc_timeline *timeline, struct ghc_queue *queue,
+                      struct open_phase like)
+{
+    size_t depth = depth_of(timeline);
+
+    pass_edge(timeline, queue);
+    while (depth && (phase_at(timeline, depth)->name != like.name ||
+                     (like.is_span && (!phase_at(timeline, depth)->is_span ||
+                                       phase_at(timeline, depth)->serial != like.serial))))
+        depth--;
+    if (!depth)
+        return false;
+    while (depth_of(timeline) > depth)
+        drop_phase(timeline, queue);
+    timeline->phases.size -= sizeof like;
+    ghc_push_value(queue, timeline->tid, EVLOG_END, like.name, 0);
     return true;
 }
 
@@ -102,37 +172,102 @@ static bool add_phase_edge(struct ghc_timeline *timeline, struct ghc_queue *queu
                            struct ghc_user_names *names, struct span text)
 {
     bool begins = take_prefix(&text, "START ");
+    struct open_phase phase = {0};
 
-    if (begins ? BUFFER_COUNT(&timeline->phases, uint32_t) == MAX_DEPTH
-               : !take_prefix(&text, "STOP "))
+    if ((!begins && !take_prefix(&text, "STOP ")) || !(phase.name = phase_name(names, queue, text)))
         return false;
-
-    const struct evlog_name *name = phase_name(names, queue, text);
-
-    if (!name)
-        return false;
-    if (timeline->waited)
-        evlog_ghc_timeline_read_clock(timeline, queue);
-    timeline->passed_phase = true;
     if (begins)
-        buffer_append(&timeline->phases, &name->index, sizeof name->index);
-    else
-        close_phase(timeline, name);
-    queue->failed |= timeline->phases.failed;
-    ghc_push_value(queue, timeline->tid, begins ? EVLOG_BEGIN : EVLOG_END, name, 0);
+        return begin_phase(timeline, queue, names, phase);
+    if (!end_phase(timeline, queue, phase))
+        ghc_push_value(queue, timeline->tid, EVLOG_END, phase.name, 0); /* an unmatched end */
     return true;
+}
+
+static bool begin_span(struct ghc_timeline *timeline, struct ghc_queue *queue,
+                       struct ghc_user_names *names, const struct ghc_span_message *message)
+{
+    const struct open_phase phase = {phase_name(names, queue, message->name), true,
+                                     message->serial};
+
+    if (!phase.name || names->spans.count == MAX_OPEN_SPANS ||
+        map_find(&names->spans, phase.serial, 0) || !begin_phase(timeline, queue, names, phase))
+        return false;
+
+    struct open_span *span = malloc(sizeof *span);
+    struct map_entry *entry = span ? evlog_map_put(&names->spans, phase.serial, 0) : NULL;
+
+    if (entry) {
+        *span = (struct open_span){phase.name, queue->time_ns, timeline->tid};
+        entry->pointer = span;
+    } else {
+        free(span);
+        queue->failed = true;
+    }
+    return true;
+}
+
+static bool end_span(struct ghc_timeline *timeline, struct ghc_queue *queue,
+                     struct ghc_user_names *names, uint64_t serial)
+{
+    struct map_entry *entry = map_find(&names->spans, serial, 0);
+    struct open_span *span = entry ? entry->pointer : NULL;
+
+    if (!span)
+        return false;
+    if (!end_phase(timeline, queue, (struct open_phase){span->name, true, serial}))
+        ghc_push(queue, timeline->tid, SOURCE_LATE_END, span->name, queue->time_ns - span->begin_ns,
+                 (struct span){(const uint8_t *)&span->tid, sizeof span->tid});
+    evlog_map_remove(&names->spans, entry);
+    free(span);
+    return true;
+}
+
+static bool add_span_message(struct ghc_timeline *timeline, struct ghc_queue *queue,
+                             struct ghc_user_names *names, const struct ghc_span_message *message)
+{
+    if (message->action == GHC_SPAN_BEGIN)
+        return begin_span(timeline, queue, names, message);
+    if (message->action == GHC_SPAN_END)
+        return end_span(timeline, queue, names, message->serial);
+    if (message->name.size > MAX_KEY_SIZE || message->value.size > MAX_VALUE_SIZE)
+        return false;
+
+    const struct evlog_name **name = &names->span_notes[message->action - GHC_SPAN_TAG];
+    uint8_t payload[8 + MAX_KEY_SIZE + MAX_VALUE_SIZE];
+
+    if (!*name)
+        *name = ghc_name(queue, message->action == GHC_SPAN_TAG ? "span tag" : "span event",
+                         "packed u64 span, char key[64], char value[]");
+    store64(payload, message->serial);
+    memset(payload + 8, 0, MAX_KEY_SIZE);
+    put_bytes(payload + 8, message->name.data, message->name.size);
+    put_bytes(payload + 8 + MAX_KEY_SIZE, message->value.data, message->value.size);
+    ghc_push_named(queue, timeline->tid, EVLOG_MESSAGE, *name,
+                   (struct span){payload, 8 + MAX_KEY_SIZE + message->value.size});
+    return true;
+}
+
+void evlog_ghc_user_names_free(struct ghc_user_names *names)
+{
+    for (struct map_entry *at = NULL; (at = evlog_map_next(&names->spans, at));)
+        free(at->pointer);
+    evlog_map_free(&names->spans);
+    evlog_map_free(&names->phases);
 }
 
 void evlog_ghc_timeline_add(struct ghc_timeline *timeline, struct ghc_queue *queue,
                             struct ghc_user_names *names, const struct ghc_record *record)
 {
     struct span payload = {record->payload, record->size};
+    struct ghc_span_message span;
 
     if (!names->message) {
         names->message = ghc_name(queue, "user message", "char text[]");
         names->marker = ghc_name(queue, "user marker", "char text[]");
         names->binary = ghc_name(queue, "user binary message", "");
     }
+    if (evlog_ghc_span_parse(record, &span) && add_span_message(timeline, queue, names, &span))
+        return;
     if (record->type == GHC_USER_BINARY)
         ghc_push_named(queue, timeline->tid, EVLOG_MESSAGE, names->binary, payload);
     else if (record->type == GHC_USER_MARKER)

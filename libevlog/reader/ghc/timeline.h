@@ -15,7 +15,7 @@
 /* Starts zeroed but for `tid`. */
 struct ghc_timeline {
     uint32_t tid;
-    struct buffer phases; /* the index of each open one's name, as a uint32_t, outermost first */
+    struct buffer phases; /* the open ones, outermost first */
 
     bool clocked; /* it has had a reading */
     bool running;
@@ -26,14 +26,18 @@ struct ghc_timeline {
     int64_t read_ns;
 };
 
-/* The names that user events get. Starts zeroed. */
+/* What all timelines share: the names that user events get, and the open spans. Starts zeroed. */
 struct ghc_user_names {
     const struct evlog_name *message;
     const struct evlog_name *marker;
     const struct evlog_name *binary;
     struct map phases; /* by the hash of the text */
     size_t phase_bytes;
+    const struct evlog_name *span_notes[2]; /* of a tag and of an event */
+    struct map spans;                       /* by serial, from malloc */
 };
+
+void evlog_ghc_user_names_free(struct ghc_user_names *names);
 
 void evlog_ghc_timeline_run(struct ghc_timeline *timeline, struct ghc_queue *queue);
 void evlog_ghc_timeline_stop(struct ghc_timeline *timeline, struct ghc_queue *queue);

@@ -83,10 +83,10 @@ static const struct form forms[] = {
      "u8 profile, u64 interval_ns, u32 breakdown, char module[#], char closure[#], char type[#], "
      "char cost_centre[#], char stack[#], char retainer[#], char biography[#]"},
     {161, EVLOG_MESSAGE, 0, GHC_NAME_COST_CENTRE, "u32 id, char name[#], char source[#], bool caf"},
-    {162, EVLOG_MESSAGE, 0, "heap census", "u64 era"},
-    {164, EVLOG_MESSAGE, 0, "heap sample", "u8 profile, u64 bytes, char label[]"},
-    {165, EVLOG_MESSAGE, 0, "heap census done", "u64 era"},
-    {166, EVLOG_MESSAGE, 0, "heap census", "u64 era, u64 time_ns"},
+    {162, EVLOG_MESSAGE, 0, GHC_NAME_HEAP_CENSUS, "u64 era"},
+    {164, EVLOG_MESSAGE, 0, GHC_NAME_HEAP_SAMPLE, "u8 profile, u64 bytes, char label[]"},
+    {165, EVLOG_MESSAGE, 0, GHC_NAME_HEAP_CENSUS_DONE, "u64 era"},
+    {166, EVLOG_MESSAGE, 0, GHC_NAME_HEAP_CENSUS, "u64 era, u64 time_ns"},
     {168, EVLOG_MESSAGE, 0, "time profile", "u64 interval_ns"},
     {169, EVLOG_MESSAGE, 0, "info table",
      "ptr address, char name[#], char closure[#], char type[#], char label[#], char module[#], "

@@ -6,7 +6,7 @@ page_scripts = [
   'format.js', 'dom.js', 'theme.js', 'trace.js', 'view.js', 'server.js', 'layout.js', 'columns.js',
   'lanes.js', 'plots.js', 'stalls.js', 'ruler.js', 'timeline.js', 'notice.js', 'details.js',
   'selection.js', 'tasks.js', 'search.js', 'matches.js', 'controls.js', 'links.js', 'table.js',
-  'flame.js', 'range.js', 'drawer.js', 'header.js', 'address.js', 'main.js',
+  'flame.js', 'heap.js', 'range.js', 'drawer.js', 'header.js', 'address.js', 'main.js',
 ]
 
 hex_values = {'a': 10, 'b': 11, 'c': 12, 'd': 13, 'e': 14, 'f': 15}

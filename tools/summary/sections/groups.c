@@ -107,7 +107,6 @@ static double height_of(const struct evlog_group *interval)
 /* A character stands for one interval, or for the highest of several. The scale includes zero. */
 static void draw_sparkline(void *context, size_t row, size_t width)
 {
-    static const char *const levels[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     const struct sparklines *lines = context;
     const struct evlog_summary *summary = lines->report->summary;
     struct buffer *output = lines->document->output;
@@ -143,7 +142,7 @@ static void draw_sparkline(void *context, size_t row, size_t width)
 
         if (drawn == (int64_t)width)
             return;
-        append_text(output, isnan(height) ? " " : levels[share > 0 ? (int)(share * 7 + 0.5) : 0]);
+        append_text(output, isnan(height) ? " " : spark_of(share));
     }
 }
 

@@ -19,8 +19,10 @@ function allSections() {
         .sort((a, b) => Number(a.is_minor || 0) - Number(b.is_minor || 0));
     const titles = [...new Set(tables.map((table) => table.tab))];
     /** @type {[string, () => Content[]][]} */
-    const sections = titles.map(
-        (title) => [title, () => tableSection(tables.filter((table) => table.tab === title))]);
+    const sections = titles.map((title) => [title, () => [
+        ...report && title === HEAP_TAB ? heapPlots(report) : [],
+        ...tableSection(tables.filter((table) => table.tab === title)),
+    ]]);
 
     if (report && flamesOf(report).length) {
         const before = ['Phases', 'Paths', 'Functions'].map((title) => titles.indexOf(title));

@@ -25,8 +25,11 @@
  * @property {boolean} [is_served] if so, the page has no overview or capacity of its own
  * @property {{plain: number, with_payload: number}} capacity of a page with nothing in groups
  *
+ * @typedef {{time_ns: number, bytes: number}} HeapReading
+ * @typedef {{name: string, pid: number, timeline: HeapReading[]}} HeapBand
+ * @typedef {{heap_profile: HeapBand[], heap_censuses: (HeapReading & {pid: number})[]}} Heap
  * @typedef {Command & Partial<Overview>} PageData
- * @typedef {{summary: Summary, tables: Table[], isEstimated?: boolean}} Report
+ * @typedef {{summary: Summary & Heap, tables: Table[], isEstimated?: boolean}} Report
  * @typedef {{bands: PackedBand[], strings: string[], hidden_threads: number,
  *     hidden_readings: number}} PackedTimeline
  *
