@@ -1,11 +1,11 @@
 /* Follows the threads, and hands each run of a thread's events to the modules that want it. */
 #include "analysis/figures/rows.h"
 #include "analysis/module.h"
+#include "base/list.h"
 #include "format/kinds.h"
 
 #include <errno.h>
 #include <stdalign.h>
-#include <sys/queue.h>
 
 /* A run stays in the first-level cache while the modules take turns with it. */
 #define MAX_RUN 256

@@ -3,6 +3,7 @@
 #include "base/pages.h"
 #include "base/system.h"
 
+#include <locale.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -34,11 +35,19 @@ int evlog_fail_with(struct failure *failure, int error, const char *format, ...)
     return failure->error = error;
 }
 
+/* Unlike strerror(), this loads no translations, and so allocates nothing. */
+static const char *describe(int number)
+{
+#if defined __GLIBC__ && __GLIBC_MINOR__ >= 32
+    return strerrordesc_np(number);
+#else
+    return strerror_l(number, newlocale(LC_ALL_MASK, "C", NULL)); /* which is a static object */
+#endif
+}
+
 int evlog_fail_on(struct failure *failure, int error, const char *action, const char *path)
 {
-    /* Unlike strerror(), this allocates nothing. */
-    return evlog_fail_with(failure, error, "cannot %s '%s': %s", action, path,
-                           strerrordesc_np(-error));
+    return evlog_fail_with(failure, error, "cannot %s '%s': %s", action, path, describe(-error));
 }
 
 void evlog_complain(const struct failure *failure)

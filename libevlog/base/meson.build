@@ -4,6 +4,7 @@ base_sources = files(
   'checksum.c',
   'cpu.c',
   'digits.c',
+  'errno_names.c',
   'failure.c',
   'lock.c',
   'map.c',

@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#if __has_include(<sys/single_threaded.h>) /* from glibc 2.32 on */
+#include <sys/single_threaded.h>
+#define HAS_SINGLE_THREADED
+#endif
+
 #define CLOSE_RANGE_UNSHARED 2U
 
 bool evlog_system_has_counter(void)
@@ -34,6 +39,23 @@ int64_t evlog_system_thread_cpu(uint32_t tid)
 int64_t evlog_system_process_cpu(uint32_t pid)
 {
     return clock_ns(pid ? (clockid_t)(~pid << 3 | 2) : CLOCK_PROCESS_CPUTIME_ID);
+}
+
+pid_t evlog_system_thread_id(void)
+{
+    return (pid_t)syscall(SYS_gettid);
+}
+
+bool evlog_system_is_single_threaded(void)
+{
+#ifdef HAS_SINGLE_THREADED
+    return __libc_single_threaded;
+#else
+    struct stat tasks;
+
+    /* The folder has two links of its own, and one for each thread. */
+    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+#endif
 }
 
 bool evlog_system_thread_exists(uint32_t tid)

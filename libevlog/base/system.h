@@ -9,9 +9,14 @@
 #include "base/counter.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef RENAME_NOREPLACE /* musl lacks it */
+#define RENAME_NOREPLACE 1
+#endif
 
 #define MILLISECOND ((int64_t)1000000)
 #define SECOND ((int64_t)1000000000)
@@ -39,6 +44,12 @@ static inline clockid_t thread_cpu_clock(uint32_t tid)
 {
     return (clockid_t)(~tid << 3 | 6);
 }
+
+/* The calling thread's. glibc has gettid() only from 2.30 on. */
+pid_t evlog_system_thread_id(void);
+
+/* Whether the process is known to have no other thread. */
+bool evlog_system_is_single_threaded(void);
 
 /* The CPU clock of a thread of this process, or -1. */
 int64_t evlog_system_thread_cpu(uint32_t tid);

@@ -43,6 +43,7 @@ struct source {
     int fd; /* seekable, and not the source's to close; use pread */
     uint64_t size;
     struct names *names;
+    struct code *code; /* makes the frames that a sample's payload points to */
 
     /*
      * `open` sets what it knows of pid, program, host, clock, start_date_ns, cpu_ns and status, and

@@ -6,6 +6,7 @@
 #include "unwind/stack.h"
 
 #include "base/probe.h"
+#include "base/system.h"
 
 #include <pthread.h>
 #include <sys/auxv.h>
@@ -39,7 +40,8 @@ bool evlog_unwind_can_read(uintptr_t address, size_t size)
  */
 static uintptr_t find_top(void)
 {
-    uintptr_t above = gettid() == getpid() ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+    uintptr_t above =
+        evlog_system_thread_id() == getpid() ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
 
     return page_of(above) + PROBE_PAGE;
 }

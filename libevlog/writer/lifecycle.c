@@ -17,7 +17,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/single_threaded.h>
 
 /* Tells the programs that this one runs that the path in EVLOG is taken, even once it has ended. */
 #define PARENT_VARIABLE "EVLOG_PARENT"
@@ -141,7 +140,7 @@ static int open_from_environment(const char *path, struct failure *failure)
     if (error || (error = make_absolute(heritage->path, parent ? parent : path, true, failure)))
         return error;
     /* With other threads about, a change of the environment could crash one that reads it. */
-    if (!parent && __libc_single_threaded)
+    if (!parent && evlog_system_is_single_threaded())
         setenv(PARENT_VARIABLE, heritage->path, 1);
     if ((error = fix_time(heritage->path, failure)))
         return error;

@@ -1,6 +1,7 @@
 subject_sources = files('subject.c', 'lanes.c', 'seams.c', 'threads.c', 'habits.c')
 seams = ['-Wl,--wrap=evlog_output_write,--wrap=syscall',
-  '-Wl,--wrap=gettid,--wrap=sched_getaffinity,--wrap=pthread_create,--wrap=madvise']
+  '-Wl,--wrap=evlog_system_thread_id',
+  '-Wl,--wrap=sched_getaffinity,--wrap=pthread_create,--wrap=madvise']
 
 fault_programs = [
   executable('audit', 'audit.c', dependencies: evlog_reader_dep),

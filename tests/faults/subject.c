@@ -15,6 +15,12 @@
 #define MAX_WORDS 6
 
 struct ledger *ledger;
+#if defined __GLIBC__ && __GLIBC_MINOR__ < 34
+/* Where libc has no fork that skips the handlers, the system call stands in for it. */
+#include <sys/syscall.h>
+#define _Fork() ((pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) /* NOLINT: libc's own name */
+#endif
+
 static struct step *steps;
 static char reply[1024];
 

@@ -7,8 +7,8 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-pid_t __real_gettid(void);
-pid_t __wrap_gettid(void);
+pid_t __real_evlog_system_thread_id(void);
+pid_t __wrap_evlog_system_thread_id(void);
 int __real_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus);
 int __wrap_sched_getaffinity(pid_t pid, size_t size, cpu_set_t *cpus);
 int __real_pthread_create(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
@@ -48,13 +48,13 @@ STEP(jump_out_of_joining)
     pthread_join(start_thread(join_and_jump, NULL), NULL);
 }
 
-pid_t __wrap_gettid(void)
+pid_t __wrap_evlog_system_thread_id(void)
 {
     if (gettid_raises) {
         gettid_raises = false;
         raise(SIGUSR2);
     }
-    return false_tid ? false_tid : __real_gettid();
+    return false_tid ? false_tid : __real_evlog_system_thread_id();
 }
 
 /* The next trace has as many workers as on a machine with COUNT CPUs. */

@@ -76,7 +76,7 @@ PATTERNS = [(re.compile(re.sub(r"(?<!P)<(\w+)>", r"(?P<\1>\\w+)", pattern)), kin
             for pattern, kind, name in LINES]
 
 # The second event of a record that gives two.
-COMPANIONS = {("end", "mutator"), ("end", "GC concurrent mark")}
+COMPANIONS = {("sample", ""), ("end", "mutator"), ("end", "GC concurrent mark")}
 
 
 def reference_events(path):

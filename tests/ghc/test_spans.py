@@ -69,7 +69,7 @@ class Spans(EventlogTest):
         block = log.block(0).add(1, 181, b"OT\3\1\1").add(1, 181, binary(9, 1))
         for text in texts:
             block.user(2, text)
-        self.assertEqual([event["name"] for event in self.events(self.save(log))],
+        self.assertEqual([event["name"] for event in self.events(self.save(log))[1:]],
                          ["user binary message"] * 2 + ["user message"] * len(texts))
 
 

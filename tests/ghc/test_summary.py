@@ -130,6 +130,18 @@ class CostCentres(EventlogTest):
         self.assertEqual([(row["name"], row["total_ns"]) for row in rows["cost_centres"]],
                          [("Main.go", MS), ("Main.main", MS)])
 
+    def test_stacks_are_folded_as_cpu_samples_are(self):
+        log = Log()
+        block = log.block(0xFFFF).pack(0, 168, "Q", MS).cost_centre(0, 1, "main")
+        block.cost_centre(0, 2, "go", source="Go.hs:(7,1)-(9,3)").cost_centre(0, 3, "IDLE", "IDLE")
+        block.sample(MS, 2, 1).sample(2 * MS, 2, 1).sample(3 * MS, 1).sample(4 * MS, 3)
+        path = self.save(log)
+        for file in path, self.assert_converts(path):
+            self.assertEqual(
+                sorted(self.tool("convert", "--format", "folded", file).stdout.splitlines()),
+                [f"MAIN.MAIN;Main.main {MS}", f"MAIN.MAIN;Main.main;Main.go {2 * MS}"])
+            self.assertIn("Go.hs:7", self.tool("dump", "--stacks", file).stdout)
+
     def test_a_heap_sample_names_its_stack(self):
         log = profiled_log()
         log.blocks[0].pack(7 * MS, 163, "BQBII", 0, 4096, 2, 2, 1)

@@ -1,9 +1,13 @@
 """The tables and the flame graph, and text from the trace wherever the page shows it."""
 import os
+import sys
 import unittest
 
-from evlog_test import ALL_BYTES, SHARED, Exact
+from evlog_test import ALL_BYTES, ROOT, SHARED, Exact
 from page_test import MS, US, PageTest, main, small_trace
+
+sys.path.append(str(ROOT / "tests" / "ghc"))
+import eventlog  # noqa: E402
 
 GHC_LOG = SHARED / "ghc/work/work.eventlog"
 
@@ -166,6 +170,23 @@ class OtherTraces(PageTest):
         self.browser.click_on("tbody tr", "late")
         self.assertIn("Duration 5 ns", self.selection())
         self.assertIn("9,223,372,036,854,775,807", self.visit_everything())
+
+    def test_a_heap_profile_is_a_stacked_plot(self):
+        log = eventlog.Log()
+        block = log.block(eventlog.GLOBAL)
+        for step, most in (1, 4096), (2, 8192), (3, 2048):
+            block.census(step * MS, {HOSTILE[0]: most, **{f"band {n}": 1024 for n in range(11)}})
+        (self.folder / "heap.eventlog").write_bytes(log.encode())
+        self.show(self.folder / "heap.eventlog")
+        self.tab("Heap profile")
+        self.assertEqual(len(self.browser.texts(".heap polygon")), 11)
+        self.assertEqual(self.browser.text(".heap p"), "19.0 KiB at 2.00 ms, the peak")
+        left, top = self.browser.box(".heap svg")[:2]
+        self.browser.hover((left + 2, top + 20))
+        first, *_, last = self.browser.texts(".heap li")
+        self.assertRegex(first, r"^2\.00 KiB\s*\(other bands")
+        self.assertRegex(last, r"^4\.00 KiB\s*</script>")
+        self.visit_everything()
 
     @unittest.skipUnless(GHC_LOG.exists(), "the sample eventlog is missing")
     def test_a_ghc_eventlog(self):

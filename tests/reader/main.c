@@ -42,9 +42,13 @@ TCase *folder_case(Suite *suite, const char *name)
 
 size_t memory_in_use(void)
 {
+#if __GLIBC_MINOR__ >= 33
     struct mallinfo2 info = mallinfo2();
+#else
+    struct mallinfo info = mallinfo();
+#endif
 
-    return info.uordblks + info.hblkhd;
+    return (size_t)info.uordblks + (size_t)info.hblkhd;
 }
 
 struct evlog_reader *open_reader(const char *const *paths, const char *const *filters)

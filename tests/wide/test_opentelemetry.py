@@ -66,6 +66,7 @@ class Collector(ToolTest):
         self.tool("convert", trace, "-o", "spans.otlp.json")
         self.assertGreater((self.folder / "spans.otlp.json").stat().st_size, 2 << 20)
 
+        (self.folder / "watched.json").touch()
         keyboard, screen = pty.openpty()
         self.addCleanup(os.close, keyboard)
         self.collector = self.start(

@@ -1,5 +1,7 @@
 #include "report/human.h"
 
+#include "base/errno_names.h"
+
 #include <evlog/reader.h>
 #include <math.h>
 #include <stdio.h>
@@ -80,7 +82,7 @@ struct human human_time(int64_t ns)
 
 struct human human_errno(int number)
 {
-    const char *name = strerrorname_np(number);
+    const char *name = evlog_errno_name(number);
 
     return name ? human_text(name) : human_count((uint64_t)number);
 }

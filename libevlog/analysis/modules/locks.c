@@ -1,8 +1,7 @@
 /* Which lock hurts: tries, collisions, waits and holds, and the phases and code behind them. */
 #include "analysis/figures/sites.h"
 #include "analysis/module.h"
-
-#include <sys/queue.h>
+#include "base/list.h"
 
 /* Locks past this many count under their names only, and are known only while they are in use. */
 #define MAX_INSTANCES 10000

@@ -5,11 +5,10 @@
 #ifndef EVLOG_READER_BLOCKS_SCHEDULE_H
 #define EVLOG_READER_BLOCKS_SCHEDULE_H
 
+#include "base/list.h"
 #include "reader/blocks/decoded_block.h"
 #include "reader/blocks/decoders.h"
 #include "reader/blocks/heap.h"
-
-#include <sys/queue.h>
 
 /* How far one reader has come in one process, and what it has found there. */
 struct process_cursor {

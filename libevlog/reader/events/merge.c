@@ -140,7 +140,8 @@ void evlog_merge_add_source(struct merge *merge, const struct input *input, stru
     turn->input = input;
     turn->source = source ? source : &turn->own;
     turn->process = &cursor_at(&merge->schedule, input->process.index)->process;
-    if (!source && evlog_input_open_source(input, merge->batch.names, &turn->own) < 0)
+    if (!source && evlog_input_open_source(input, merge->batch.names, merge->pool.catalog->code,
+                                           &turn->own) < 0)
         return;
     fetch(context, turn);
     evlog_heap_push(

@@ -2,12 +2,11 @@
 #ifndef EVLOG_READER_EVENTS_TRACED_THREAD_H
 #define EVLOG_READER_EVENTS_TRACED_THREAD_H
 
+#include "base/list.h"
 #include "format/row.h"
 #include "reader/events/openers.h"
 #include "reader/filter/filter.h"
 #include "reader/names.h"
-
-#include <sys/queue.h>
 
 /* A batch is given out at this size, which keeps it in the first-level cache. */
 #define BATCH_SIZE 384

@@ -1,5 +1,6 @@
 #include "reader/filter/condition.h"
 
+#include "base/errno_names.h"
 #include "base/quantity.h"
 
 #include <ctype.h>
@@ -169,7 +170,7 @@ static bool parse_named_integer(const struct condition *condition, int128 *integ
         return true;
     }
     for (int code = 1; condition->property == PROPERTY_ERROR && code <= MAX_ERRNO; code++) {
-        if (strerrorname_np(code) && strcasecmp(strerrorname_np(code), condition->text) == 0) {
+        if (evlog_errno_name(code) && strcasecmp(evlog_errno_name(code), condition->text) == 0) {
             *integer = code;
             return true;
         }

@@ -1,12 +1,19 @@
 #include "reader/ghc/profile.h"
 
 #include "format/ghc.h"
+#include "reader/stacks/code.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* A stack has at most 255 names, so with these it fits in a payload. */
 #define MAX_NAME_PART 120
 #define MAX_SOURCE 1024
+
+/* The module of every cost centre. Its build id is "cost centres" in hex, which no file has. */
+#define CENTRES_MODULE MODULE_PREFIX "636f73742063656e74726573:Haskell"
+#define MAIN_CENTRE "MAIN.MAIN"
+#define IDLE_CENTRE "IDLE.IDLE"
 
 static void append_part(struct buffer *names, struct span part)
 {
@@ -53,6 +60,15 @@ static void append_name(struct ghc_profile *profile, uint32_t id)
         evlog_buffer_printf(&profile->payload, "#%u", id);
 }
 
+static bool keep_source(struct ghc_profile *profile, uint32_t id, struct span source)
+{
+    struct map_entry *entry = evlog_map_put(&profile->sources, id, 0);
+
+    if (entry)
+        entry->pointer = strndup((const char *)source.data, smaller(source.size, MAX_SOURCE));
+    return entry && entry->pointer;
+}
+
 static bool add_definition(struct ghc_profile *profile, uint32_t tid,
                            const struct ghc_record *record)
 {
@@ -66,7 +82,8 @@ static bool add_definition(struct ghc_profile *profile, uint32_t tid,
 
     if (cursor.failed)
         return false;
-    if (!map_find(&profile->centres, id, 0) && !define_name(profile, id, module, label))
+    if (!map_find(&profile->centres, id, 0) &&
+        !(define_name(profile, id, module, label) && keep_source(profile, id, source)))
         profile->types->queue->failed = true;
 
     /* The same record, with one name in place of the label and the module. */
@@ -96,11 +113,67 @@ static void copy_stack(struct ghc_profile *profile, struct cursor *cursor)
     uint64_t depth = take_big(cursor, 1);
 
     if (!depth)
-        buffer_append(&profile->payload, "MAIN.MAIN", strlen("MAIN.MAIN"));
+        buffer_append(&profile->payload, MAIN_CENTRE, strlen(MAIN_CENTRE));
     for (uint64_t i = 0; i < depth && !cursor->failed; i++) {
         if (i)
             buffer_append(&profile->payload, (char[]){GHC_STACK_SEPARATOR}, 1);
         append_name(profile, (uint32_t)take_big(cursor, 4));
+    }
+}
+
+/* A source is like "Main.hs:5:1-30" or "Main.hs:(5,1)-(7,9)", or else it is no file. */
+static struct evlog_symbol symbol_of(const char *name, char *source)
+{
+    char *colon = strchr(source, ':');
+
+    if (!colon)
+        return (struct evlog_symbol){.function = name, .file = ""};
+    *colon++ = '\0';
+    return (struct evlog_symbol){.function = name,
+                                 .file = source,
+                                 .line = (uint32_t)strtoul(colon + (*colon == '('), NULL, 10)};
+}
+
+static const struct evlog_frame *frame_of(struct ghc_profile *profile,
+                                          const struct evlog_frame *caller, uint32_t id)
+{
+    struct map_entry *entry = evlog_map_put(&profile->frames, (uintptr_t)caller, id);
+
+    if (!entry || entry->pointer)
+        return entry ? entry->pointer : NULL;
+
+    const struct map_entry *known = map_find(&profile->sources, id, 0);
+    char source[MAX_SOURCE + 1] = "";
+
+    if (known && known->pointer)
+        snprintf(source, sizeof source, "%s", (const char *)known->pointer);
+    profile->payload.size = 0;
+    append_name(profile, id);
+    buffer_append(&profile->payload, "", 1);
+    if (!profile->payload.failed)
+        entry->pointer = (void *)evlog_code_named_frame(profile->types->queue->source->code, caller,
+                                                        CENTRES_MODULE,
+                                                        symbol_of(profile->payload.data, source));
+    return entry->pointer;
+}
+
+/* Gives a whole time sample as a CPU sample too, unless its capability was idle. */
+static void add_cpu_sample(struct ghc_profile *profile, uint32_t tid,
+                           const struct ghc_record *record)
+{
+    struct ghc_queue *queue = profile->types->queue;
+    const uint8_t *stack = record->payload + 12;
+    const struct evlog_frame *frame = evlog_code_named_frame(
+        queue->source->code, NULL, CENTRES_MODULE, symbol_of(MAIN_CENTRE, (char[]){""}));
+
+    for (size_t depth = *stack++; frame && depth--;)
+        frame = frame_of(profile, frame, load_big32(stack + 4 * depth));
+    queue->failed |= !frame;
+    if (frame && strcmp(frame->function, IDLE_CENTRE) != 0) {
+        const uint64_t words[] = {profile->interval_ns, (uintptr_t)frame};
+
+        ghc_push(queue, tid, EVLOG_SAMPLE, NULL, (int64_t)profile->interval_ns,
+                 (struct span){(const uint8_t *)words, sizeof words});
     }
 }
 
@@ -125,6 +198,8 @@ static bool add_sample(struct ghc_profile *profile, uint32_t tid, const struct g
         ghc_push_named(
             queue, tid, EVLOG_MESSAGE, timed ? profile->time_sample : profile->heap_sample,
             (struct span){(const uint8_t *)profile->payload.data, profile->payload.size});
+    if (!cursor.failed && timed && profile->interval_ns && profile->interval_ns <= GHC_MAX_TIME)
+        add_cpu_sample(profile, tid, record);
     return !cursor.failed;
 }
 
@@ -239,6 +314,10 @@ void evlog_ghc_profile_free(struct ghc_profile *profile)
 {
     for (struct map_entry *at = NULL; (at = evlog_map_next(&profile->info_tables, at));)
         free(at->pointer);
+    for (struct map_entry *at = NULL; (at = evlog_map_next(&profile->sources, at));)
+        free(at->pointer);
+    evlog_map_free(&profile->sources);
+    evlog_map_free(&profile->frames);
     evlog_map_free(&profile->info_tables);
     evlog_map_free(&profile->centres);
     evlog_map_free(&profile->taken);

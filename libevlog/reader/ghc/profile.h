@@ -17,6 +17,8 @@ struct ghc_profile {
     struct map centres;  /* from a number to its name's offset in `names`, and length above that */
     struct map taken;    /* the hashes of the names */
     struct buffer names; /* like "Main.fib", or "Main.go#12" if the plain one is taken */
+    struct map sources;  /* from a number to its place in the source, from malloc */
+    struct map frames;   /* by the caller's frame and a number */
     struct map info_tables; /* from an address to its name, from malloc */
     struct buffer payload;
 };

@@ -229,11 +229,13 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
     return context->failure;
 }
 
-int evlog_input_open_source(const struct input *input, struct names *names, struct source *source)
+int evlog_input_open_source(const struct input *input, struct names *names, struct code *code,
+                            struct source *source)
 {
     *source = (struct source){.fd = input->newest->fd,
                               .size = input->newest->size,
                               .names = names,
+                              .code = code,
                               .process = blank_process(input->label)};
 
     int result = input->type->open(source);
@@ -249,7 +251,7 @@ static int open_source(struct inputs *inputs, struct input *input)
 
     input->newest->scanned = UINT64_MAX;
     input->done = true;
-    if (evlog_input_open_source(input, catalog->names, &input->source) < 0)
+    if (evlog_input_open_source(input, catalog->names, catalog->code, &input->source) < 0)
         return catalog->context->failure;
     *process = input->source.process;
     process->path = input->label;

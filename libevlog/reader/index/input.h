@@ -53,7 +53,8 @@ int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_p
 int evlog_inputs_refresh(struct inputs *inputs, bool follow);
 
 /* Opens an input of another format into `source`, which then needs its close in any case. */
-int evlog_input_open_source(const struct input *input, struct names *names, struct source *source);
+int evlog_input_open_source(const struct input *input, struct names *names, struct code *code,
+                            struct source *source);
 
 /* Returns sooner if a pipe has something. */
 void evlog_inputs_wait(const struct inputs *inputs, int milliseconds);

@@ -200,6 +200,18 @@ const struct place *evlog_code_place(struct code *code, const struct module *mod
                                       stored ? stored->pointer : ask_namer(code, module, address));
 }
 
+const struct place *evlog_code_named_place(struct code *code, const struct module *module,
+                                           struct evlog_symbol symbol)
+{
+    struct arrival arrival = {code, module->build_key, false};
+    uint64_t address = hash_pair(hash_bytes(symbol.function, strlen(symbol.function)),
+                                 hash_bytes(symbol.file, strlen(symbol.file)) + symbol.line) >>
+                       1;
+
+    store_naming(&arrival, address, &symbol, 1);
+    return arrival.lacks_memory ? NULL : evlog_code_place(code, module, address);
+}
+
 const struct evlog_name *evlog_code_name_shown(struct code *code, struct names *names,
                                                const struct evlog_name *name)
 {

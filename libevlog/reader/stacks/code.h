@@ -52,6 +52,14 @@ bool evlog_code_add_symbols(struct code *code, const struct record *record, cons
 const struct evlog_name *evlog_code_name_shown(struct code *code, struct names *names,
                                                const struct evlog_name *name);
 
+/*
+ * frames.c: the frame of a function that has a name and no address, as in another format's profile.
+ * `caller` may be NULL. It is returned in place of the frame if there are too many already.
+ */
+const struct evlog_frame *evlog_code_named_frame(struct code *code,
+                                                 const struct evlog_frame *caller,
+                                                 const char *module, struct evlog_symbol symbol);
+
 /* Makes `records` name all the code that has been met so far. */
 bool evlog_code_symbols(struct code *code);
 
@@ -61,6 +69,10 @@ void *evlog_code_allocate(struct code *code, size_t size);
 const struct module *evlog_code_module(struct code *code, struct span spelling);
 const struct place *evlog_code_place(struct code *code, const struct module *module,
                                      uint64_t address);
+
+/* Gives the symbol an address of its own in the module, which is a hash of it. */
+const struct place *evlog_code_named_place(struct code *code, const struct module *module,
+                                           struct evlog_symbol symbol);
 
 /* own_code.c: whether something is part of what every program runs on, and so not its own. */
 bool evlog_module_is_runtime(const char *name);

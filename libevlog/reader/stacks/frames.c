@@ -169,6 +169,22 @@ bool evlog_frames_find(struct frame_finder *finder, struct code *code, struct bl
     return !search.lacks_memory;
 }
 
+const struct evlog_frame *evlog_code_named_frame(struct code *code,
+                                                 const struct evlog_frame *caller,
+                                                 const char *module, struct evlog_symbol symbol)
+{
+    struct search search = {code, NULL, .lacks_memory = false};
+
+    pthread_mutex_lock(&code->lock);
+
+    const struct module *known = evlog_code_module(code, span_of(module));
+    const struct place *place = known ? evlog_code_named_place(code, known, symbol) : NULL;
+    const struct evlog_frame *frame =
+        intern(&search, caller, NO_FRAME, place, caller ? MOST_FOR_WHOLE_STACKS : MOST_FRAMES);
+    pthread_mutex_unlock(&code->lock);
+    return frame || !place || search.lacks_memory ? frame : caller;
+}
+
 void evlog_frame_finder_free(struct frame_finder *finder)
 {
     evlog_stack_table_free(&finder->table);

@@ -1,4 +1,5 @@
 /* A thread's place in the trace: how it joins, forks and ends. */
+#include "base/system.h"
 #include "writer/buffers/chunks.h"
 #include "writer/copies.h"
 #include "writer/emit/event.h"
@@ -128,7 +129,8 @@ static bool join(struct session *session, struct guard *guard, int64_t *cpu_ns)
 {
     bool has_way = make_way(session, guard);
     struct chunk *chunk = has_way ? evlog_thread_take_chunk(session, guard, SMALL, false) : NULL;
-    struct stream *stream = chunk ? evlog_stream_new(session, (uint32_t)gettid()) : NULL;
+    struct stream *stream =
+        chunk ? evlog_stream_new(session, (uint32_t)evlog_system_thread_id()) : NULL;
 
     if (stream) {
         if (session->options.cpu_time)
@@ -336,7 +338,7 @@ static void on_thread_exit(void *unused)
         self->stream->session->streams.exits++;
     }
     let_go();
-    if (gettid() == getpid()) {
+    if (evlog_system_thread_id() == getpid()) {
         evlog_process.main_has_left = true;
         if (evlog_process.session && evlog_process.session->keeper)
             evlog_keeper_note_main_left(evlog_process.session->keeper);

@@ -1,4 +1,5 @@
 /* The recorded calls. */
+#include "base/errno_names.h"
 #include "summary/code.h"
 #include "summary/sections.h"
 
@@ -21,7 +22,7 @@ static void add_errors(struct document *document, const struct evlog_call_summar
     for (size_t i = 0; i < call->by_errno.count; i++) {
         table_row(document);
         cell_id(document, JSON_ONLY("errno"), call->by_errno.at[i]->number);
-        cell_text(document, JSON_ONLY("name"), strerrorname_np(call->by_errno.at[i]->number));
+        cell_text(document, JSON_ONLY("name"), evlog_errno_name(call->by_errno.at[i]->number));
         cell_count(document, JSON_ONLY("count"), call->by_errno.at[i]->count);
     }
     table_end(document);

@@ -10,7 +10,7 @@
 
 struct drawing {
     struct document *document;
-    const struct evlog_heap_band *const *bands;
+    struct evlog_heap_band *const *bands;
     size_t count;
 };
 
@@ -66,7 +66,8 @@ static void write_band(struct document *document, const struct report *report,
                               : COLUMN("name", "HEAP BAND", "Band"),
               band->name);
     cell_id(document,
-            report->summary->processes.count > 1 ? COLUMN("pid", "PID", "PID") : JSON_ONLY("pid"),
+            evlog_reader_process(report->reader, 1) ? COLUMN("pid", "PID", "PID")
+                                                    : JSON_ONLY("pid"),
             censuses->process->pid);
     if (is_about_growth) {
         cell_bytes(document, COLUMN(NULL, "GROWTH", "Growth"), band->growth_bytes);
@@ -84,8 +85,7 @@ static void write_band(struct document *document, const struct report *report,
 }
 
 static void write_bands(struct document *document, const struct report *report,
-                        const struct evlog_heap_band *const *bands, size_t count,
-                        bool is_about_growth)
+                        struct evlog_heap_band *const *bands, size_t count, bool is_about_growth)
 {
     struct drawing drawing = {document, bands, 0};
     const struct table table = {.key = is_about_growth ? NULL : "heap_profile",
@@ -147,7 +147,7 @@ void heap_profile_section(struct document *document, const struct report *report
             buffer_append(&growing, (const void *)&summary->heap_profile.at[i], sizeof(void *));
     if (growing.size)
         qsort(growing.data, BUFFER_COUNT(&growing, void *), sizeof(void *), by_growth);
-    write_bands(document, report, BUFFER_ITEMS(&growing, const struct evlog_heap_band *),
+    write_bands(document, report, BUFFER_ITEMS(&growing, struct evlog_heap_band *),
                 BUFFER_COUNT(&growing, void *), true);
     document->output->failed |= growing.failed;
     evlog_buffer_free(&growing);
