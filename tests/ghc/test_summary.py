@@ -135,6 +135,7 @@ class CostCentres(EventlogTest):
         block = log.block(0xFFFF).pack(0, 168, "Q", MS).cost_centre(0, 1, "main")
         block.cost_centre(0, 2, "go", source="Go.hs:(7,1)-(9,3)").cost_centre(0, 3, "IDLE", "IDLE")
         block.sample(MS, 2, 1).sample(2 * MS, 2, 1).sample(3 * MS, 1).sample(4 * MS, 3)
+        log.block(0).run(0, 7).stop(3 * MS, 7)
         path = self.save(log)
         for file in path, self.assert_converts(path):
             self.assertEqual(

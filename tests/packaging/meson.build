@@ -5,5 +5,5 @@ endif
 
 foreach name : ['header', 'installed', 'completion', 'source', 'arm64']
   test(name, python, args: files('test_@0@.py'.format(name)), env: tool_test_env,
-    suite: 'packaging', timeout: 600)
+    suite: name in ['source', 'arm64'] ? 'wide' : 'packaging', timeout: 1800)
 endforeach

@@ -6,14 +6,14 @@ import unittest
 from evlog_test import BUILD, ROOT
 from user import HERE, TRACED, UserTest, class_folder, needs, run
 
-# `./dev test` unpacks Debian's arm64 zstd here.
+# `./dev wide` unpacks Debian's arm64 zstd here.
 ZSTD = BUILD / "arm64-zstd"
 ZSTD_LIB = ZSTD / "usr/lib/aarch64-linux-gnu"
 INCLUDE = f"-I{ROOT}/libevlog/include"
 
 
 @needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
-@unittest.skipUnless(ZSTD_LIB.exists(), "needs zstd for arm64, which ./dev test fetches")
+@unittest.skipUnless(ZSTD_LIB.exists(), "needs zstd for arm64, which ./dev wide fetches")
 class Arm64Test(UserTest):
     @classmethod
     def setUpClass(cls):

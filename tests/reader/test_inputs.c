@@ -83,10 +83,10 @@ END_TEST
 
 START_TEST(a_header_alone_and_a_strange_live_file_are_named)
 {
-    static struct live_header other = {
-        .magic = LIVE_MAGIC, .version = FORMAT_VERSION, .trace_id = 8};
+    static struct live_header other = {.version = FORMAT_VERSION, .trace_id = 8};
     struct craft craft = craft_new(7);
 
+    memcpy(other.magic, LIVE_MAGIC, LIVE_MAGIC_SIZE);
     craft_start(&craft);
     craft_save(&craft, "t.evl");
     ck_assert_int_eq(read_path("t.evl", NULL).status, EVLOG_TRUNCATED);

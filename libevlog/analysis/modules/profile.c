@@ -8,6 +8,7 @@
 #include "analysis/figures/divider.h"
 #include "analysis/figures/rows.h"
 #include "analysis/module.h"
+#include "format/ghc.h"
 
 struct samples {
     struct map by_key; /* by thread, and by phase and stack */
@@ -115,7 +116,8 @@ static void fit_to_clocks(struct samples *samples, struct analysis_context *cont
         struct map_entry *entry = map_find(&dividers, (uintptr_t)thread, 0);
         struct divider *divider = entry ? entry->pointer : &(struct divider){0};
 
-        if (thread->cpu_ns == EVLOG_UNKNOWN)
+        /* GHC samples capabilities, so its samples belong to no thread that has a clock. */
+        if (thread->cpu_ns == EVLOG_UNKNOWN || (thread->process && ghc_is_process(thread->process)))
             continue;
 
         int64_t left_out = is_inside ? larger(thread->no_phase.self_cpu_ns, 0) : 0;
