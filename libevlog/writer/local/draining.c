@@ -38,7 +38,7 @@ static bool peek(void *to, const void *from, size_t size)
 {
     struct iovec own = {to, size}, other = {(void *)from, size};
 
-    return SYSTEM(process_vm_readv, gettid(), &own, 1L, &other, 1L, 0L) == (long)size;
+    return SYSTEM(process_vm_readv, SYSTEM(gettid, 0), &own, 1L, &other, 1L, 0L) == (long)size;
 }
 
 static bool may_have_open_phase(const struct phase_stack *stack)
