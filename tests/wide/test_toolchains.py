@@ -82,7 +82,7 @@ class Musl(Scripts, unittest.TestCase):
         link_files(kernel, "/usr/include/linux", "/usr/include/asm-generic",
                    f"/usr/include/{run('cc', '-print-multiarch').strip()}/asm")
         cls.build = set_up("musl", "musl-gcc", "-Doptimization=1", f"-Dc_args=-idirafter {kernel}")
-        run("ninja", "-C", cls.build, *TARGETS)
+        run("ninja", "-k0", "-C", cls.build, *TARGETS)
 
     def test_it_is_musl_that_runs(self):
         self.assertIn("ld-musl", run("readelf", "-l", self.build / "tests/support/play"))
@@ -98,7 +98,7 @@ class NewGccAndOldGlibc(Scripts, unittest.TestCase):
         cls.build = set_up("glibc", GCC / "bin" / "gcc",
                            f"-Dc_link_args=-Wl,--dynamic-linker={loader} "
                            f"-Wl,--disable-new-dtags,-rpath,{SYSROOT}/lib64")
-        run("ninja", "-C", cls.build, *TARGETS, *cls.PROGRAMS)
+        run("ninja", "-k0", "-C", cls.build, *TARGETS, *cls.PROGRAMS)
 
     def test_it_is_the_old_glibc_that_runs(self):
         loaded = run(self.build / "tests/support/play", LD_TRACE_LOADED_OBJECTS="1")

@@ -241,7 +241,7 @@ static bool read_records(struct walk *walk)
 {
     for (;;) {
         struct span bytes = look(walk);
-        struct ghc_record record;
+        struct ghc_record record = {0};
         int length = ghc_parse_record(walk->log, bytes.data, bytes.size, &record);
         uint64_t room = walk->offset < walk->block_end ? walk->block_end - walk->offset : 0;
 
