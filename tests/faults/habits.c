@@ -102,7 +102,9 @@ STEP(become_real_time)
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
-    answer("%d", sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){10}) ? errno : 0);
+    answer("%d", sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 10})
+                     ? errno
+                     : 0);
 }
 
 /* MILLISECONDS, of the thread's CPU time and with no event. */

@@ -91,6 +91,7 @@ STEP(jump_soon_after_event_begins)
         pause();
 }
 
+#ifdef __GLIBC__
 static uint64_t events_in_malloc;
 
 static ssize_t emit_in_malloc(void *unused, const char *text, size_t size)
@@ -115,6 +116,7 @@ STEP(interrupt_malloc)
     fclose(stderr);
     stderr = before;
 }
+#endif
 
 /* The signal would kill the process if any other thread took it. */
 STEP(wait_for_own_signal)
@@ -134,7 +136,8 @@ STEP(wait_for_own_signal)
 /* Closes every descriptor but the standard ones, and has the lowest 32 lead to PATH. */
 STEP(take_descriptors)
 {
-    closefrom(3);
+    for (int fd = getdtablesize(); --fd > STDERR_FILENO;)
+        close(fd);
     for (int i = 0; i < 32; i++)
         REQUIRE(open(words[0], O_WRONLY | O_CREAT, 0600) == 3 + i);
 }

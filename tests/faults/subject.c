@@ -14,13 +14,13 @@
 
 #define MAX_WORDS 6
 
-struct ledger *ledger;
 #if defined __GLIBC__ && __GLIBC_MINOR__ < 34
 /* Where libc has no fork that skips the handlers, the system call stands in for it. */
 #include <sys/syscall.h>
 #define _Fork() ((pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) /* NOLINT: libc's own name */
 #endif
 
+struct ledger *ledger;
 static struct step *steps;
 static char reply[1024];
 
