@@ -5,7 +5,9 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* The CPU clock is read a moment apart from the event's time, which makes up less than this. */
+/*
+ * The CPU clock is not read at exactly the event's time. Time off the CPU below this is that error.
+ */
 #define LEAST_OFF_CPU_NS 2000
 
 #define GATHERED_ENDS 128
@@ -37,7 +39,9 @@ static void end_phase(struct zoom *zoom, struct walk *walk, const struct evlog_e
     evlog_zoom_add_span(zoom, walk->lane, track, &span, &source);
 }
 
-/* Adds a phase if it only joins a group that there is, as nearly all of a large trace do. */
+/*
+ * The fast path, which nearly all phases of a large trace take: adds a phase to an existing group.
+ */
 static inline bool join_phase(struct zoom *zoom, struct band *lane, const struct evlog_event *event)
 {
     int64_t duration_ns = event->value, start_ns = event->time_ns - duration_ns;

@@ -248,7 +248,10 @@ static void take_shares(struct analysis_context *context, struct lock_tally *tal
     tally->row.waiter_sites = evlog_timed_sites_take(context, &tally->waiter_sites);
     tally->row.blocker_sites = evlog_timed_sites_take(context, &tally->blocker_sites);
 
-    /* A wait that ran into a loss was blamed as it went, but then did not count. */
+    /*
+     * A wait that a loss interrupted was charged to the holders while it lasted, but is not in the
+     * total.
+     */
     int64_t left = tally->row.wait_ns;
 
     for (size_t i = 0; i < tally->row.blockers.count; i++)

@@ -98,7 +98,9 @@ static void adopt_skipped_phases(struct batch *batch, struct traced_thread *thre
     }
 }
 
-/* What the rows before a thread's first event say belongs to its start. */
+/*
+ * Reads the rows that come before a thread's first event, since they describe the thread's start.
+ */
 static void read_opening_rows(struct batch *batch, struct traced_thread *thread,
                               const struct decoded_block *decoded)
 {

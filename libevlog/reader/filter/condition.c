@@ -6,7 +6,10 @@
 
 #define OUTCOME_UNEQUAL (OUTCOME_LESS | OUTCOME_GREATER)
 
-/* What has no order, like a text or a NaN, satisfies != alone if it is not equal. */
+/*
+ * Tests a value that has no order, such as a text or a NaN. If it is not equal, it passes only
+ * "!=", and not "<" or ">".
+ */
 static bool satisfies_equality(const struct condition *condition, bool equal)
 {
     return equal ? condition->outcomes & OUTCOME_EQUAL : condition->outcomes == OUTCOME_UNEQUAL;

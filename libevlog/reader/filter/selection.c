@@ -16,7 +16,7 @@ struct decision {
     struct held *held; /* NULL if the verdict was clear at once */
     bool stays;
 
-    /* With --inside, of a phase: where the events before its begin lay. */
+    /* With --inside, for a phase: the enclosure that its thread was in before the phase began. */
     struct enclosure outer;
 };
 
@@ -141,9 +141,9 @@ static enum verdict judge(struct selection *selection, const struct evlog_event 
 }
 
 /*
- * A phase that could not be waited for was judged by its begin. If the fields of its end pass after
- * all, it is given as a scope that does not nest is, but all at the end's time: it begins and is
- * set aside, and then ends with its whole duration.
+ * Restores a phase that was removed because of its begin alone, but whose end turns out to pass the
+ * test. Earlier events have been given out already, so it is reported like a crossed scope, with
+ * three events at the time of its end: a begin, an implied end, and the real end with the duration.
  */
 static void bring_back(struct selection *selection, const struct evlog_event *end)
 {
@@ -167,8 +167,9 @@ static void bring_back(struct selection *selection, const struct evlog_event *en
 }
 
 /*
- * For a caller that was promised whole pairs: an event whose opener is removed has no opener, and
- * what loses its closer is unfinished. Returns the event's new verdict.
+ * Keeps pairs whole for EVLOG_READ_UNFINISHED. If an event's opener was removed, the event gets no
+ * opener. If a closer is removed but its opener was kept, it becomes EVLOG_UNFINISHED instead.
+ * Returns the event's new verdict.
  */
 static enum verdict mend_pair(const struct selection *selection, struct evlog_event *event,
                               enum verdict verdict, const struct decision *on_opener)
@@ -378,7 +379,7 @@ static enum verdict review(struct selection *selection, struct held *opener, enu
     return opener->verdict;
 }
 
-/* An event that has leaders stays if any of them does. */
+/* A leader is an undecided phase around the event. The event stays if any of its leaders does. */
 static enum verdict verdict_by_now(struct selection *selection, struct held *held,
                                    enum patience patience)
 {

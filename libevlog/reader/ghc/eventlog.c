@@ -10,7 +10,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* No real log has this much at one instant. More leaves the queue in several turns. */
+/*
+ * Limits on the events queued for one instant. No real log reaches them. One that does is given out
+ * in several turns.
+ */
 #define MAX_QUEUED_EVENTS 4096
 #define MAX_QUEUED_BYTES (1 << 20)
 
@@ -201,7 +204,10 @@ static void note_disorder(struct source *source, int64_t time_ns)
              time_ns);
 }
 
-/* The reader would end them after the last instant. In it, they stand as in a converted trace. */
+/*
+ * Ends the open timelines within the last instant, so that the events have the same order as in a
+ * converted trace. Left to itself, the reader would end them after that instant.
+ */
 static void end_timelines(struct eventlog *eventlog)
 {
     struct ghc_queue *queue = &eventlog->queue;

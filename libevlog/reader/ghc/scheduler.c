@@ -93,7 +93,10 @@ static struct ghc_recent_thread *recall(struct ghc_scheduler *scheduler, uint32_
     return recent;
 }
 
-/* Returns NULL if the thread has not earned one. */
+/*
+ * Only the first threads, and those that have run for long, get a timeline of their own. Returns
+ * NULL for any other.
+ */
 static struct ghc_thread *give_own_timeline(struct ghc_scheduler *scheduler, uint32_t id)
 {
     const struct map_entry *label = map_find(&scheduler->labels, id, 0);
@@ -133,7 +136,10 @@ static struct ghc_thread *take_shared_timeline(struct ghc_scheduler *scheduler)
     return thread;
 }
 
-/* A phase that is left open must not pass to the next borrower, so it ends the timeline. */
+/*
+ * A shared timeline is kept for the next thread, unless this thread left a phase open on it. Then
+ * it is ended, so that the next thread does not inherit the phase.
+ */
 static void drop_timeline(struct ghc_scheduler *scheduler, uint32_t id, struct ghc_thread *thread)
 {
     void *spare = thread;

@@ -167,7 +167,10 @@ static bool catch_up(struct inputs *inputs, struct input *input)
     return true;
 }
 
-/* Such a part, or a copy that logrotate made, names the live file too, but its rows are later. */
+/*
+ * A finished part, like a copy that logrotate made, still names the trace's live file. But the rows
+ * in that file come after the part, and do not belong to it.
+ */
 static bool is_finished_part(const struct input *input)
 {
     const char *suffix = input->path ? number_suffix(input->path) : NULL;
@@ -217,7 +220,10 @@ static int open_trace(struct inputs *inputs, struct input *input, const struct r
     if (has_start && evlog_live_is_name(first->trace.live_path))
         input->live_path =
             evlog_copy_text(context, first->trace.live_path.data, first->trace.live_path.size);
-    /* A part gets its number before it is ended, and is the newest for as long as it is held. */
+    /*
+     * The writer gives the current part its number before it ends it, so look only for parts that
+     * are older than the one that is open here.
+     */
     if (input->path && input->has_parts)
         open_finished_parts(inputs, input,
                             (struct part_range){1, UINT32_MAX, input->newest->part - 1});
