@@ -8,6 +8,10 @@
 
 #define NOBODY 65534
 
+#ifndef AT_MINSIGSTKSZ /* glibc 2.28 lacks it */
+#define AT_MINSIGSTKSZ 51
+#endif
+
 STEP(drop_root)
 {
     REQUIRE(setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
