@@ -217,7 +217,7 @@ static bool push_form(struct ghc_types *types, uint32_t tid, const struct form *
                       const struct ghc_record *record)
 {
     struct cursor cursor = cursor_over((struct span){record->payload, record->size});
-    struct span payload;
+    struct span payload = {0};
 
     take_bytes(&cursor, form->skip);
 
