@@ -13,7 +13,8 @@ zstd = dependency('libzstd', version: '>=1.4.0', required: false)
 if not zstd.found() # perhaps only pkg-config is missing
   zstd = cc.find_library('zstd', has_headers: 'zstd.h')
 endif
-threads = dependency('threads')
+# Before glibc 2.34, these two are libraries of their own.
+threads = [dependency('threads'), dependency('dl')]
 libm = cc.find_library('m')
 
 subdir('libevlog')

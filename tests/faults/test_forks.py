@@ -4,8 +4,10 @@ import os
 import signal
 import unittest
 
-from evlog_test import SANITIZED
+from evlog_test import BUILD, SANITIZED
 from subject import TRACE, FaultTest
+
+MUSL = b"/ld-musl-" in (BUILD / "tests" / "faults" / "subject").read_bytes()
 
 
 def beside(pid, number=""):
@@ -133,6 +135,7 @@ class Forks(FaultTest):
         self.assertEqual((audit.read, audit.losses), (8, {"interrupted by a signal": 1}))
 
     @unittest.skipIf(SANITIZED, "a sanitizer has an allocator of its own")
+    @unittest.skipIf(MUSL, "the step locks glibc's allocator through malloc_stats()")
     def test_a_first_event_while_the_allocator_is_locked(self):
         subject = self.tracing(MALLOC_ARENA_MAX="1")
         child = subject.fork()
@@ -150,6 +153,7 @@ class Forks(FaultTest):
         self.assert_whole(beside(child))
 
     @unittest.skipIf(SANITIZED, "a sanitizer is not ready for threads in a fork handler")
+    @unittest.skipIf(MUSL, "musl does not run the .preinit_array that registers the handler")
     def test_an_event_in_an_earlier_fork_handler(self):
         subject = self.tracing(FORK_HANDLER="1")
         child = subject.fork()

@@ -21,7 +21,7 @@ SYSROOT = next(GCC.glob("*-linux-gnu/sysroot"), None)
 
 TARGETS = ["libevlog/libevlog.a", "tools/evlog-dump", "tools/evlog-summary", "tools/evlog-convert",
            "tests/support/play", "tests/support/exact", "tests/faults/subject",
-           "tests/faults/audit"]
+           "tests/faults/audit", "examples/compress"]
 
 # These compile nothing themselves, so they test only what the build has made.
 SCRIPTS = ["tools/test_dump.py", "tools/test_convert_evl.py", "tools/test_one_answer.py",
