@@ -153,7 +153,7 @@ static void measure(void *context, const char *name)
 {
     struct sweep *sweep = context;
     struct stat status = {0};
-    struct role role;
+    struct role role = {0};
 
     if (!parse_name(sweep, name, &role) || role.is_live ||
         SYSTEM(newfstatat, sweep->folder, name, &status, AT_SYMLINK_NOFOLLOW) || !status.st_size)

@@ -82,7 +82,7 @@ START_TEST(each_block_reads_as_it_would_alone)
 {
     struct block_encoder *encoder = evlog_encoder_new(1), *single = evlog_encoder_new(1);
     struct block_decoder *decoder = evlog_decoder_new(), *other = evlog_decoder_new();
-    struct block_info infos[RECORD_MAX_BLOCKS];
+    struct block_info infos[RECORD_MAX_BLOCKS] = {{0}};
     struct block block = {0}, alone = {0};
     struct block_walk walk = {0};
     struct record record, own;

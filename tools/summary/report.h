@@ -7,7 +7,7 @@
 #include <evlog/summary.h>
 #include <stdlib.h>
 
-#define MAX_FINDINGS 6
+#define MAX_FINDINGS 9
 
 struct finding {
     const char *kind; /* "loss", "deadlock", "lock", "cpu", "wait", "memory", "task", ... */

@@ -180,8 +180,10 @@ static int compare_matches(const void *first, const void *second, void *context)
 
     if (!order)
         order = direction * ((a->number > b->number) - (a->number < b->number));
-    if (!order)
-        order = a->text && b->text ? direction * strcmp(a->text, b->text) : !a->text - !b->text;
+    if (!order && a->text && b->text)
+        order = direction > 0 ? strcmp(a->text, b->text) : strcmp(b->text, a->text);
+    else if (!order)
+        order = !a->text - !b->text;
     return order ? order : larger_first(b->span.start_ns, a->span.start_ns);
 }
 

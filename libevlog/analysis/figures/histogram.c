@@ -39,7 +39,7 @@ static bool count_in(struct bucket_counts *counts, uint32_t bucket, uint64_t cou
     counts->cells[cell] = (uint16_t)sum;
     if (sum <= UINT16_MAX)
         return true;
-    if (!counts->carries)
+    if (!counts->carries && counts->width)
         counts->carries = calloc(counts->width, sizeof *counts->carries);
     if (counts->carries)
         counts->carries[cell] += sum >> 16;

@@ -128,7 +128,7 @@ static void retire_heaps(struct memory *memory, const struct evlog_summary *summ
 
     memory->first_end_ns = INT64_MAX;
     for (EACH_ROW(struct heap, heap, &memory->heaps)) {
-        if (heap->process == running || heap->process->end_ns >= now) {
+        if (heap->process->end_ns >= now || heap->process == running) {
             memory->first_end_ns = smaller(memory->first_end_ns, heap->process->end_ns);
             BUFFER_ITEMS(&memory->heaps, void *)[kept++] = heap;
             continue;

@@ -206,9 +206,10 @@ static void merge(void *into, void *from, struct analysis_context *context)
 /* Whether `frame` says more than `best` about where the time went. */
 static bool is_more_telling(const struct evlog_frame *frame, const struct evlog_frame *best)
 {
-    int rank = frame->is_own + frame->is_named,
-        best_rank = best ? best->is_own + best->is_named : -1;
+    if (!best)
+        return true;
 
+    int rank = frame->is_own + frame->is_named, best_rank = best->is_own + best->is_named;
     return rank != best_rank ? rank > best_rank : frame->depth > best->depth;
 }
 

@@ -145,12 +145,10 @@ static bool serve(struct keeper *keeper)
     evlog_streams_reclaim(session);
     if (keeper->call.use && !keeper->call.is_with_worker)
         pass_call_on(keeper);
-    else if (session->is_closing)
-        return false;
     else if ((keeper->memory.is_damaged || keeper->memory.has_lost_its_name) &&
              session_is_open(session))
         evlog_live_memory_replace(&keeper->memory);
-    else if (pool_wants_growth(&session->pool))
+    else if (pool_wants_growth(&session->pool) && !session->is_closing)
         evlog_live_memory_grow(&keeper->memory);
     else
         return false;
