@@ -260,6 +260,7 @@ static size_t add_run(struct evlog_analysis *analysis, struct living_thread *thr
 
     if (unthinned)
         thread->early_events += (size_t)(run.end - events);
+    /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a run has at least one event */
     thread->last_ns = larger(thread->last_ns, run.end[-1].time_ns);
     thread->row->events += count_events(&run, has, analysis->own_kinds);
     analysis->context.summary.probe_events += count_events(&run, has, analysis->probe_kinds);

@@ -163,7 +163,7 @@ START_TEST(a_format_may_have_more_arguments_than_there_are_columns)
     static char format[2 * 100 + 1];
 
     for (size_t i = 0; i < 100; i++)
-        memcpy(format + 2 * i, i % 2 ? "%d" : "%s", 2);
+        memcpy(format + 2 * i, i % 2 ? "%d" : "%s", 3);
     names[1].text = span_of(format);
     for (int row = 0; row < 20; row++) {
         uint8_t *to = payload;

@@ -206,7 +206,8 @@ START_TEST(a_live_file_whose_copy_would_be_huge_is_refused)
         sem_t finished;
 
         sem_init(&finished, 0, 0);
-        evlog_open("t.evl", "flush=1h");
+        /* A reading of a thread's CPU clock would take its rows out of the live file. */
+        evlog_open("t.evl", "flush=1h,cpu-time=off");
         for (int n = 0; n < 24 && !pthread_create(&thread, NULL, emit_long_names, &finished); n++)
             sem_wait(&finished);
         raise(SIGKILL);

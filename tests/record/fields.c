@@ -39,7 +39,7 @@ static int use_bad_paths(void)
 
     char *volatile bad[] = {NULL, edge, edge - 4};
     for (size_t i = 0; i < 3; i++)
-        if (rmdir(bad[i]) == 0 || errno != EFAULT)
+        if (rmdir(bad[i]) == 0 || errno != EFAULT) /* NOLINT(*NonNullParamChecker): the test */
             return 1;
     edge[-1] = '\0';
     return rmdir(edge - 4) == 0 || errno != ENOENT;

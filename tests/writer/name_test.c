@@ -198,7 +198,10 @@ void add_name_tests(TCase *tests)
     tcase_add_test(tests, many_long_names_are_all_kept);
     tcase_add_test(tests, bytes_after_a_described_string_are_zeros);
     tcase_add_test(tests, a_description_reaches_every_site_of_its_name);
-    tcase_add_test(tests, a_few_names_take_little_address_space);
+    if (UNDER_THREAD_SANITIZER)
+        puts("skipped: ThreadSanitizer takes address space of its own");
+    else
+        tcase_add_test(tests, a_few_names_take_little_address_space);
     tcase_add_test(tests, a_buffer_is_read_at_each_call);
     tcase_add_test(tests, a_literal_and_its_copy_are_one_name);
     tcase_add_test(tests, empty_and_null_names_are_kept);

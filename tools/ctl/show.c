@@ -162,11 +162,14 @@ static struct listed_name *name_at(const struct buffer *names, size_t index)
 
 static void add_name(struct buffer *names, const char *text, uint64_t events, unsigned level)
 {
-    struct listed_name name = {strdup(text), events, level};
+    struct listed_name *name = evlog_buffer_extend(names, sizeof *name);
 
-    names->failed |= !name.text;
-    if (name.text)
-        buffer_append(names, &name, sizeof name);
+    if (name)
+        *name = (struct listed_name){strdup(text), events, level};
+    if (name && !name->text) {
+        names->size -= sizeof *name;
+        names->failed = true;
+    }
 }
 
 /* The program also knows the names that have been off from their start. */

@@ -198,9 +198,11 @@ static const char *after_secret(const char *secret, const char *url)
 static enum MHD_Result send_to_page(struct MHD_Connection *connection, const struct server *server)
 {
     struct MHD_Response *response = MHD_create_response_from_buffer(0, "", MHD_RESPMEM_PERSISTENT);
+    char path[sizeof server->secret + 2];
 
+    snprintf(path, sizeof path, "/%s/", server->secret);
     if (response)
-        MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, server->url);
+        MHD_add_response_header(response, MHD_HTTP_HEADER_LOCATION, path);
     return send_response(connection, MHD_HTTP_SEE_OTHER, "text/plain", response);
 }
 

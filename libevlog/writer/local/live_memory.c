@@ -58,19 +58,25 @@ static void overwrite_in_place(int fd)
     SYSTEM(ioctl, fd, FS_IOC_SETFLAGS, &flags);
 }
 
+/* Not through libc, where a sanitizer would take the descriptor for the host's of that number. */
+static bool map_file_over(const struct live_memory *memory, void *pages, size_t size, long flags,
+                          uint64_t offset)
+{
+    return SYSTEM(mmap, pages, size, (long)(PROT_READ | PROT_WRITE), flags | MAP_FIXED,
+                  (long)memory->file.fd, offset) >= 0;
+}
+
 static void *map_from_file(struct live_memory *memory)
 {
-    void *segment = MAP_FAILED;
-
     /* Growing it would hide that it has been cut. */
     if (!has_its_size(memory)) {
         note_damage(memory);
         return NULL;
     }
-    if (extend_file(memory))
-        segment = mmap(NULL, SEGMENT_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory->file.fd,
-                       (off_t)memory->file_size);
-    if (segment == MAP_FAILED) {
+
+    void *segment = extend_file(memory) ? evlog_pages_new(SEGMENT_SIZE) : NULL;
+    if (!segment || !map_file_over(memory, segment, SEGMENT_SIZE, MAP_SHARED, memory->file_size)) {
+        evlog_pages_free(segment, SEGMENT_SIZE);
         SYSTEM(ftruncate, memory->file.fd, memory->file_size);
         return NULL;
     }
@@ -122,16 +128,15 @@ static bool add_segment(struct live_memory *memory, enum chunk_class class)
 /* The page keeps its address from one file to the next, since a worker may be reading it. */
 static void set_canary(struct live_memory *memory)
 {
-    uint64_t *page = mmap(memory->canary, (size_t)getpagesize(), PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | (memory->canary ? MAP_FIXED : 0), memory->file.fd, 0);
+    if (!memory->canary)
+        memory->canary = evlog_pages_new((size_t)getpagesize());
 
-    if (page == MAP_FAILED)
+    uint64_t *page = memory->canary;
+    if (!page || !map_file_over(memory, page, (size_t)getpagesize(), MAP_PRIVATE, 0))
         return;
     evlog_bus_guard_watch(GUARDED_PAGE, page);
     madvise(page, (size_t)getpagesize(), MADV_DONTFORK);
     SHARED_STORE(*page, CANARY_WORD);
-    if (!memory->canary)
-        memory->canary = page;
     memory->canary_changes++;
 }
 

@@ -110,9 +110,10 @@ static struct candidates survey(struct search *search)
     struct candidate from_start = {0}, to_here = {0};
 
     qsort(search->items, search->count, sizeof *items, by_value);
-    for (size_t i = 0; i < search->count && items[i].has_value; best.value_count++) {
+    for (size_t i = 0; i < search->count && items[i].has_value;) {
         struct candidate value = {.first = i};
 
+        best.value_count++;
         for (; i < search->count && by_value(&items[value.first], &items[i]) == 0; i++)
             value = joined(value, (struct candidate){i, i + 1, items[i].slow, items[i].rest});
         from_start = joined(from_start, value);
@@ -248,6 +249,7 @@ static int64_t main_part_of(const struct sample *sample)
 {
     const struct inner_part *part = &sample->main_part;
 
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): no sample is NULL */
     return part->name ? (int64_t)part->cause << 32 | part->name->index : -1;
 }
 

@@ -131,7 +131,7 @@ static inline void count_phase(struct sampler *sampler, const struct event_run *
 
 static inline void vote(struct phase_contents *contents, struct inner_part part, int64_t ns)
 {
-    if (contents->leader.name && contents->leader.name->index == part.name->index &&
+    if (contents->leader.name && part.name && contents->leader.name->index == part.name->index &&
         contents->leader.cause == part.cause) {
         add_figure(&contents->leader_ns, ns);
         add_figure(&contents->lead_ns, ns);
