@@ -96,7 +96,7 @@ void evlog_live_file_label(const struct live_file *live)
         SYSTEM(pwrite64, live->fd, path, strlen(path) + 1, (off_t)LIVE_LABEL_OFFSET);
 }
 
-bool evlog_live_file_is_named(const struct live_file *live)
+static bool is_named(const struct live_file *live)
 {
     const struct place *place = &live->output->place;
     char name[LONG_NAME_SIZE];
@@ -112,6 +112,14 @@ bool evlog_live_file_is_named(const struct live_file *live)
     return evlog_folder_is_named(
         live->fd, folder_of(live),
         live->is_beside ? evlog_folder_name(name, place->name, LIVE_SUFFIX, 0) : live->name);
+}
+
+bool evlog_live_file_is_named(const struct live_file *live)
+{
+    pthread_mutex_lock(&live->output->place_lock);
+    bool has_name = is_named(live);
+    pthread_mutex_unlock(&live->output->place_lock);
+    return has_name;
 }
 
 static void unlink_if_named(const struct live_file *live)
@@ -136,9 +144,12 @@ bool evlog_live_file_replace(struct live_file *live)
 {
     if (live->fd < 0)
         return false;
-    unlink_if_named(live);
 
+    pthread_mutex_lock(&live->output->place_lock);
+    unlink_if_named(live);
     int fd = create_again(live);
+    pthread_mutex_unlock(&live->output->place_lock);
+
     if (fd < 0 && evlog_live_file_is_named(live) && !SYSTEM(ftruncate, live->fd, 0L))
         return true;
     evlog_system_close(&live->fd);
@@ -150,7 +161,9 @@ void evlog_live_file_remove(struct live_file *live)
 {
     if (live->fd < 0)
         return;
+    pthread_mutex_lock(&live->output->place_lock);
     unlink_if_named(live);
+    pthread_mutex_unlock(&live->output->place_lock);
     live->trace->info.flags &= ~TRACE_LIVE_FILE;
     live->trace->info.live_path.size = 0;
     evlog_system_close(&live->fd);

@@ -53,8 +53,9 @@ static int take_name(const struct place *place)
 }
 
 /* Opens the file to go on in, as `place->fd`. The place stays as it was if there is none. */
-static int claim_again(struct place *place)
+static int claim_again(struct output *output)
 {
+    struct place *place = &output->place;
     struct place next = *place;
 
     next.fd = take_name(place);
@@ -63,13 +64,15 @@ static int claim_again(struct place *place)
         next.fd = take_name(&next);
     if (next.fd == -EBUSY)
         evlog_claim_beside(&next);
+    next.is_shared = false;
+
+    pthread_mutex_lock(&output->place_lock);
     if (next.folder != place->folder)
         evlog_system_close(next.fd < 0 ? &next.folder : &place->folder);
-    if (next.fd < 0)
-        return next.fd;
-    next.is_shared = false;
-    *place = next;
-    return 0;
+    if (next.fd >= 0)
+        *place = next;
+    pthread_mutex_unlock(&output->place_lock);
+    return next.fd < 0 ? next.fd : 0;
 }
 
 /* A file that is as this writer left it gets its end records, and so reads alone. */
@@ -78,7 +81,7 @@ static int move_to_new_file(struct output *output, bool is_intact)
     struct place *place = &output->place;
     bool was_shared = place->is_shared;
     int old = place->fd;
-    int error = claim_again(place);
+    int error = claim_again(output);
 
     if (error)
         return error;

@@ -118,6 +118,7 @@ int evlog_output_open(struct output *output, const char *pattern, enum claim_mod
     char name[LONG_NAME_SIZE];
 
     memset(output, 0, sizeof *output);
+    pthread_mutex_init(&output->place_lock, NULL);
     place->fd = place->folder = place->live_fd = -1;
 
     /* A child is better traced with its buffers elsewhere than not at all. */
@@ -306,8 +307,11 @@ void evlog_output_tend(struct output *output)
         return;
     /* The folder's descriptor would be a way out of a chroot. */
     if (place->folder >= 0 && !is_same_identity(output->root, evlog_folder_identify_root()) &&
-        !evlog_is_privileged())
+        !evlog_is_privileged()) {
+        pthread_mutex_lock(&output->place_lock);
         evlog_system_close(&place->folder);
+        pthread_mutex_unlock(&output->place_lock);
+    }
     tell_of_untraced_children(output);
     if (output->traces)
         make_room(output);

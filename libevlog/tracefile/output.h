@@ -8,6 +8,7 @@
 #include "tracefile/claim.h"
 #include "tracefile/options.h"
 
+#include <pthread.h>
 #include <sys/utsname.h>
 
 #define MAX_PARTS 16
@@ -52,6 +53,8 @@ struct output {
     void *repeat_context;
 
     /* The rest is private to this folder. */
+    pthread_mutex_t
+        place_lock; /* for the folder and the name, which the live file's thread reads */
     struct output_trace *traces; /* those that are open */
     uint64_t series_id;
     uint32_t series_part;

@@ -41,7 +41,7 @@ bool evlog_unwind_can_read(uintptr_t address, size_t size)
 static uintptr_t find_top(void)
 {
     uintptr_t above =
-        evlog_system_thread_id() == getpid() ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+        SYSTEM(gettid, 0) == getpid() ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
 
     return page_of(above) + PROBE_PAGE;
 }

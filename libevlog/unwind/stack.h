@@ -28,6 +28,7 @@ static inline bool window_holds(struct window window, uintptr_t address)
 static inline __attribute__((no_sanitize("address", "thread", "undefined"))) uintptr_t
 stack_word(uintptr_t address)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): the window has been probed. */
     return *(const volatile uintptr_t *)address;
 }
 

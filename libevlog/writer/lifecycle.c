@@ -158,8 +158,9 @@ static int open_from_environment(const char *path, struct failure *failure)
     }
     heritage->adoptable = !error;
     evlog_children_note_open();
+    bool is_pending = evlog_process.state == STATE_PENDING;
     evlog_unlock(&guard);
-    if (evlog_process.state == STATE_PENDING)
+    if (is_pending)
         evlog_crew_set_stacks_aside();
     return error;
 }

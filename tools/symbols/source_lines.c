@@ -42,11 +42,12 @@ static void sort_ranges(struct buffer *ranges)
 
 static bool find_range(const struct buffer *ranges, uint64_t address, Dwarf_Die *die)
 {
-    size_t count = count_starting_by(ranges, sizeof(struct die_range), 0, address);
+    const struct die_range *items = BUFFER_ITEMS(ranges, struct die_range);
+    size_t count = count_starting_by(ranges, sizeof *items, 0, address);
 
-    if (!count || address >= BUFFER_ITEMS(ranges, struct die_range)[count - 1].end)
+    if (!items || !count || address >= items[count - 1].end)
         return false;
-    *die = BUFFER_ITEMS(ranges, struct die_range)[count - 1].die;
+    *die = items[count - 1].die;
     return true;
 }
 
