@@ -34,7 +34,7 @@ static inline void buffer_append(struct buffer *buffer, const void *data, size_t
 {
     char *to = buffer_reserve(buffer, size);
 
-    if (to && data && size) {
+    if (to && size) {
         memcpy(to, data, size);
         buffer->size += size;
     }

@@ -129,7 +129,7 @@ static void append_record(struct buffer *records, const char *build_id,
         frames.size = evlog_body_compress(&compressor, &body, (uint8_t *)frames.data);
     evlog_compressor_stop(&compressor);
     records->failed |= !frames.size;
-    if (frames.size) {
+    if (frames.data && frames.size) {
         append_header(records,
                       &(struct record){.type = RECORD_SYMBOLS,
                                        .body_size = (uint32_t)frames.size,

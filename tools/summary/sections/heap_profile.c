@@ -95,7 +95,7 @@ static void write_bands(struct document *document, const struct report *report,
                                 .least_drawing_width = DRAWING_WIDTH};
 
     drawing.count = table_begin(document, &table, count);
-    for (size_t i = 0; i < drawing.count; i++)
+    for (size_t i = 0; bands && i < drawing.count; i++)
         write_band(document, report, bands[i], is_about_growth);
     table_end(document);
 }
