@@ -256,9 +256,11 @@ static void settle(struct job *job, size_t index)
 
     /* A last block that fails is tried once more, with no rows and so with room kept for it. */
     bool was_bare = piece->to == piece->from && (piece->error != -EBADMSG || piece->is_damaged);
+    /* The close makes an attempt of its own, since the disk may have recovered before it began. */
+    bool is_overtaken = job->source->is_closing && !job->is_for_close;
     if (piece->is_last && !piece->error) {
         evlog_intake_forget(stream, false);
-    } else if (piece->is_last && was_bare) {
+    } else if (piece->is_last && was_bare && !is_overtaken) {
         fail_to_end(stream);
     } else {
         if (piece->flushes || reached > stream->flush_position)

@@ -43,6 +43,7 @@ struct job {
     int level;
     size_t reserve; /* room to leave on the disk */
     bool wants_worker;
+    bool is_for_close; /* the source was closing when the job was claimed */
     int64_t encoding_ns;
     int64_t writing_ns;
     size_t count;
