@@ -145,7 +145,7 @@ bool evlog_job_claim(struct collector *collector, struct job *job)
                    !has_unreported_losses(stream);
 
     job->source = source;
-    job->is_for_close = job->source->is_closing;
+    job->is_for_close = source->is_closing;
     job->count = 0;
     job->level = evlog_job_choose_level(collector, stream);
     evlog_clock_update(&collector->clock, true);

@@ -28,6 +28,9 @@ SCRIPTS = ["tools/test_dump.py", "tools/test_convert_evl.py", "tools/test_one_an
            "analysis/test_summary.py", "ghc/test_heap.py", "faults/test_deaths.py",
            "faults/test_forks.py", "faults/test_losses.py"]
 
+# Meson points this at the main build's libraries, which were made for another C library.
+os.environ.pop("LD_LIBRARY_PATH", None)
+
 
 def run(*command, cwd=ROOT, **env):
     result = subprocess.run(command, cwd=cwd, env={**os.environ, **env}, text=True,
