@@ -163,8 +163,9 @@ static void add_cpu_sample(struct ghc_profile *profile, uint32_t tid,
 {
     struct ghc_queue *queue = profile->types->queue;
     const uint8_t *stack = record->payload + 12;
-    const struct evlog_frame *frame = evlog_code_named_frame(
-        queue->source->code, NULL, CENTRES_MODULE, symbol_of(MAIN_CENTRE, (char[]){""}));
+    const struct evlog_frame *frame =
+        evlog_code_named_frame(queue->source->code, NULL, CENTRES_MODULE,
+                               (struct evlog_symbol){.function = MAIN_CENTRE, .file = ""});
 
     for (size_t depth = *stack++; frame && depth--;)
         frame = frame_of(profile, frame, load_big32(stack + 4 * depth));
