@@ -57,7 +57,7 @@ def open_page(browser, page):
         drawing = browser.evaluate(REDRAW) / 1000
         if browser.problems:
             sys.exit(f"the page failed: {browser.problems[0]}")
-        return opening, drawing, browser.evaluate("summary.events")
+        return opening, drawing, browser.evaluate("trace.report.summary.events")
     finally:
         browser.close()
 
