@@ -133,7 +133,7 @@ static struct group *group_of(struct groups *groups, struct analysis_context *co
  * Writes the two words of a key, which are the same for equal numbers of any size. Bytes follow the
  * words of all keys. Growing for them may move the words.
  */
-static void encode_key(struct buffer *words, size_t place, const struct evlog_value *value)
+static inline void encode_key(struct buffer *words, size_t place, const struct evlog_value *value)
 {
     uint64_t type = value ? value->type : UINT64_MAX, bits = value ? value->unsigned_value : 0;
 
@@ -155,8 +155,10 @@ static void encode_key(struct buffer *words, size_t place, const struct evlog_va
     BUFFER_ITEMS(words, uint64_t)[place + 1] = bits;
 }
 
-static struct group *find_or_add(struct groups *groups, const struct event_run *run,
-                                 const struct evlog_event *event, struct identity identity)
+static __attribute__((noinline)) struct group *find_or_add(struct groups *groups,
+                                                           const struct event_run *run,
+                                                           const struct evlog_event *event,
+                                                           struct identity identity)
 {
     const struct evlog_group model = {.name = event->name,
                                       .kind = (enum evlog_kind)(identity.words[0] >> 32),
@@ -193,6 +195,10 @@ static inline struct group *group_for_event(struct groups *groups, const struct 
 
         if (look_up_integer(&groups->keys[i], event, &words[place + 1], &is_negative)) {
             words[place] = is_negative ? EVLOG_FIELD_SIGNED : EVLOG_FIELD_UNSIGNED;
+            continue;
+        }
+        if (is_known_to_lack(&groups->keys[i], event)) {
+            encode_key(&groups->words, place, NULL);
             continue;
         }
         encode_key(&groups->words, place,

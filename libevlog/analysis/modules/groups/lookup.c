@@ -77,8 +77,14 @@ bool evlog_look_up(struct lookup *lookup, const struct event_run *run,
     const struct evlog_event *source = fields_source(event);
     const struct evlog_name *name = source->name;
 
-    if (!evlog_event_find(event, lookup->name, value))
+    if (!evlog_event_find(event, lookup->name, value)) {
+        /* Whether a message has an element of an array can depend on its payload. */
+        if (lookup->property == PROPERTY_NONE && event->kind == EVLOG_MESSAGE &&
+            evlog_event_has_fields(event) && !strchr(lookup->name, '['))
+            *known_layout_of(lookup, name) =
+                (struct known_layout){name, event->size, event->kind, NULL};
         return find_property(lookup->property, run, event, value);
+    }
     for (size_t i = 0; value->field && is_whole_integer(value->field) && i < name->field_count; i++)
         if (value->field == &name->fields[i] && evlog_event_has_fields(source))
             *known_layout_of(lookup, name) =

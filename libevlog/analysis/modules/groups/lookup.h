@@ -18,14 +18,14 @@ enum property {
     PROPERTY_NONE
 };
 
-#define KNOWN_LAYOUT_BITS 4
+#define KNOWN_LAYOUT_BITS 6
 
-/* Where a layout was found to have the field, as a whole integer. */
+/* A layout that was found to have the field as a whole integer, or to lack it. */
 struct known_layout {
     const struct evlog_name *name;
     uint32_t size; /* of a payload that fits it */
     uint32_t kind;
-    const struct evlog_field *field;
+    const struct evlog_field *field; /* NULL if it lacks it */
 };
 
 struct lookup {
@@ -53,15 +53,33 @@ static inline struct known_layout *known_layout_of(struct lookup *lookup,
                             (64 - KNOWN_LAYOUT_BITS)];
 }
 
+static inline const struct known_layout *find_known_layout(struct lookup *lookup,
+                                                           const struct evlog_event *source)
+{
+    const struct known_layout *layout = known_layout_of(lookup, source->name);
+
+    return layout->name == source->name && layout->size == source->size &&
+                   layout->kind == source->kind
+               ? layout
+               : NULL;
+}
+
+/* Whether evlog_look_up() has found that such an event has no such thing. False says nothing. */
+static inline bool is_known_to_lack(struct lookup *lookup, const struct evlog_event *event)
+{
+    const struct known_layout *layout = find_known_layout(lookup, event);
+
+    return layout && !layout->field;
+}
+
 /* The quick way, for an integer in a layout that evlog_look_up() has met. False says nothing. */
 static inline bool look_up_integer(struct lookup *lookup, const struct evlog_event *event,
                                    uint64_t *bits, bool *is_negative)
 {
     const struct evlog_event *source = fields_source(event);
-    const struct known_layout *layout = known_layout_of(lookup, source->name);
+    const struct known_layout *layout = find_known_layout(lookup, source);
 
-    if (layout->name != source->name || layout->size != source->size ||
-        layout->kind != source->kind)
+    if (!layout || !layout->field)
         return false;
     *bits = load_integer(layout->field, source->payload + row_fields_start(source->kind));
     *is_negative = layout->field->type == EVLOG_FIELD_SIGNED && (int64_t)*bits < 0;
