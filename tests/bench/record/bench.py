@@ -29,6 +29,7 @@ FILL = """
     select i, printf('%020d', i * 2654435761 % 4294967291) as word from n;
 """
 INDEX = "pragma threads = 2; create index by_word on t(word);"
+SHORT_PROCESSES = 500
 
 
 @dataclass
@@ -141,6 +142,17 @@ class Bench:
         row("samples at 250 Hz, CPU", f"{on - off:+.2f}%", "1%", on - off <= 1,
             f"the aim is 0.3%; interruptions and the recorder take {off:.2f}% without samples")
 
+    def short_processes(self, label: str, shell: str) -> None:
+        """The CPU time that each adds, in itself and in the recorder."""
+        command = [shell, "-c", "/bin/true; " * SHORT_PROCESSES + ":"]
+        pairs = [(timed(command).cpu, timed(self.record + command).cpu) for _ in range(self.runs)]
+        alone, recorded = (1000 * statistics.median(cpu) / SHORT_PROCESSES for cpu in zip(*pairs))
+        if len(self.summary()["processes"]) <= SHORT_PROCESSES:
+            sys.exit("the trace does not hold every process")
+        self.has_missed |= recorded - alone > 0.8
+        row(label, f"{recorded - alone:+.2f} ms", "0.8 ms", recorded - alone <= 0.8,
+            f"{alone:.2f} ms of CPU alone")
+
     def run(self) -> None:
         library = self.build / "libevlog"
         print(f"{'RECORDING':<28}{'COST':>8}{'AT MOST':>9}")
@@ -149,6 +161,8 @@ class Bench:
                 measure()
             else:
                 print(f"{program} is not installed, so it is not measured")
+        self.short_processes("a short process, by vfork", "dash")
+        self.short_processes("  by fork and exec", "bash")
         self.sampling()
         self.lock_pair("lock pair, evlog-record", [], self.record)
         self.lock_pair("  on two threads at once", [], self.record, "two")
