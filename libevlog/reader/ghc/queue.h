@@ -42,7 +42,8 @@ static inline void ghc_push(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
     event->kind = kind;
     event->flags = kind == EVLOG_LOST ? EVLOG_MISSING : 0;
     queue->events.size += sizeof *event;
-    buffer_append(&queue->payloads, payload.data, payload.size);
+    if (payload.data)
+        buffer_append(&queue->payloads, payload.data, payload.size);
 }
 
 static inline void ghc_push_named(struct ghc_queue *queue, uint32_t tid, uint8_t kind,
