@@ -105,5 +105,6 @@ void fuzz_seeds(seed_taker *take)
         "#define N (2 + 'a' % 3)\n#pragma pack(push, 2)\nunsigned a:3, :0; short m[N][2];"));
     take(span_of("struct s { std::array<int, sizeof(long)> v; } __attribute__((aligned(8)));"));
     take(span_of("u32 op{0=GET|-4=SET},u32 b{#0},str a%20b,i8 p[0].x:3@9.1,char t[2][4]@12;24"));
+    take(span_of("typedef int :3; typedef int :4; struct s { int x; };"));
     take((struct span){(const uint8_t *)with_types, sizeof with_types - 1});
 }

@@ -88,6 +88,9 @@ static __attribute__((noinline)) uint64_t find_shape(struct table *table, uint64
         *slot = (uint16_t)table->shape_count;
     }
     table->shapes[*slot - 1].sizes_vary |= table->shapes[*slot - 1].size != size;
+    /* A reader would refuse the whole block for this. */
+    if (head_kind(head) == ROW_ADVANCE && table->shapes[*slot - 1].sizes_vary)
+        return 0;
     return table->recent[recent_slot(head)] = (head & KEY_MASK) | (uint64_t)(*slot - 1) << KEY_BITS;
 }
 

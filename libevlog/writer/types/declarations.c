@@ -218,7 +218,7 @@ static bool declare(struct compiler *compiler, const struct specifiers *specifie
         return false;
 
     struct type *type = derive(compiler, specifiers->type, &declarator);
-    if (!declarator.name.size && !token_is(compiler, ":")) {
+    if (!declarator.name.size && (specifiers->is_typedef || !token_is(compiler, ":"))) {
         if (type->reason)
             evlog_c_require_usable(compiler, type);
         evlog_c_fail(compiler, "a field needs a type and a name, as in 'u32 fd'");

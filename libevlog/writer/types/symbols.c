@@ -126,7 +126,7 @@ struct symbol *evlog_c_peek_symbol(struct compiler *compiler, enum symbol_kind k
 
     for (struct symbol *symbol = *bucket_of(compiler, name); symbol; symbol = symbol->next)
         if (symbol->kind == kind && symbol->name.size == name.size &&
-            !memcmp(symbol->name.data, name.data, name.size)) {
+            (!name.size || !memcmp(symbol->name.data, name.data, name.size))) {
             if (symbol->origin == compiler->lexer.source.origin)
                 return symbol;
             best = !best || symbol->origin > best->origin ? symbol : best;
