@@ -184,6 +184,26 @@ START_TEST(malformed_rows_are_refused)
 }
 END_TEST
 
+START_TEST(advances_of_unequal_sizes_are_refused)
+{
+    const uint64_t words[] = {row_head(row_tag(ROW_MESSAGE, 1), 0, 0),
+                              row_head(row_tag(ROW_ADVANCE, 0), 8, 0),
+                              1,
+                              row_head(row_tag(ROW_ADVANCE, 0), 16, 0),
+                              1,
+                              0};
+    struct block_encoder *encoder = evlog_encoder_new(1);
+    struct block_output output;
+
+    memcpy(rows, words, sizeof words);
+    rows_size = sizeof words;
+
+    struct block_input input = input_of_rows();
+    ck_assert_int_eq(evlog_block_encode(encoder, &input, &output), -EBADMSG);
+    evlog_encoder_free(encoder);
+}
+END_TEST
+
 START_TEST(vector_code_agrees_with_portable_code)
 {
     static uint8_t values[8 * (1000 + PLANE_SLACK)], plane[1000 + PLANE_SLACK], expected[1000];
@@ -212,5 +232,6 @@ void add_block_tests(TCase *tests)
     tcase_add_test(tests, a_name_keeps_its_place_and_level);
     tcase_add_test(tests, a_block_may_have_a_long_name_for_each_row);
     tcase_add_loop_test(tests, malformed_rows_are_refused, 0, 4);
+    tcase_add_test(tests, advances_of_unequal_sizes_are_refused);
     tcase_add_test(tests, vector_code_agrees_with_portable_code);
 }
