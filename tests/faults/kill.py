@@ -38,7 +38,9 @@ class Kill(FaultTest):
 
     def leave_earlier_trace(self):
         """Returns the name and the status that it must have once the path has been taken again."""
-        earlier = self.tracing("max-size=1M")
+        # A smaller limit would rightly age out its parts. No limit touches a trace without one.
+        has_smaller_limit = "max-size" in self.options and "max-size=1M" not in self.options
+        earlier = self.tracing("" if has_smaller_limit else "max-size=1M")
         earlier.emit(self.random.choice([8, 80000]))
         if self.random.random() < 0.5:
             earlier.finish()
@@ -100,10 +102,10 @@ class Kill(FaultTest):
             self.assertIn((copy.status, copy.missing), [("live", 0), ("complete", 0)], copy.remark)
 
     def runTest(self):
+        self.options = self.choose_options()
         earlier = self.leave_earlier_trace() if self.aim == "open" else None
         earlier_lanes = self.ledger.returned().keys()
         self.opened, self.since, self.owed = False, None, None
-        self.options = self.choose_options()
         self.snapshot = self.new_folder() / "snapshot.evl"
         subject = self.subject()
         with self.assertRaises(Died):
