@@ -147,8 +147,9 @@ static inline uint64_t take_varint(struct cursor *cursor)
         uint8_t byte = *cursor->at++;
 
         value |= (uint64_t)(byte & 0x7f) << shift;
+        /* A tenth byte has room for one bit only. */
         if (byte < 0x80)
-            return value;
+            return shift < 63 || byte <= 1 ? value : cursor_fail(cursor);
     }
     return cursor_fail(cursor);
 }

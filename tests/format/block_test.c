@@ -204,6 +204,19 @@ START_TEST(advances_of_unequal_sizes_are_refused)
 }
 END_TEST
 
+START_TEST(a_varint_has_at_most_64_bits)
+{
+    uint8_t bytes[] = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0xff, 0x01};
+    struct cursor widest = cursor_over((struct span){bytes, sizeof bytes}), wider = widest;
+
+    ck_assert_uint_eq(take_varint(&widest), UINT64_MAX);
+    ck_assert(!widest.failed);
+    bytes[9] = 0x03;
+    take_varint(&wider);
+    ck_assert(wider.failed);
+}
+END_TEST
+
 START_TEST(vector_code_agrees_with_portable_code)
 {
     static uint8_t values[8 * (1000 + PLANE_SLACK)], plane[1000 + PLANE_SLACK], expected[1000];
@@ -233,5 +246,6 @@ void add_block_tests(TCase *tests)
     tcase_add_test(tests, a_block_may_have_a_long_name_for_each_row);
     tcase_add_loop_test(tests, malformed_rows_are_refused, 0, 4);
     tcase_add_test(tests, advances_of_unequal_sizes_are_refused);
+    tcase_add_test(tests, a_varint_has_at_most_64_bits);
     tcase_add_test(tests, vector_code_agrees_with_portable_code);
 }
