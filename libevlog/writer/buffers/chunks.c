@@ -62,7 +62,9 @@ static bool must_wait(const void *context)
 static struct chunk *take_if_free(struct session *session, enum chunk_class class, bool needs_large)
 {
     evlog_streams_reclaim(session);
-    if (!evlog_notices_have_room(session))
+    /* A new live file gets the names first, since a crash would leave its rows unreadable. */
+    if (!evlog_notices_have_room(session) ||
+        (!session->names.is_up_to_date && !evlog_saved_names_catch_up(session)))
         return NULL;
 
     struct chunk *chunk = evlog_pool_take(&session->pool, class);

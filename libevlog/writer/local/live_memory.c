@@ -103,8 +103,18 @@ static void *map_segment(struct live_memory *memory, uint32_t number)
     return segment;
 }
 
+/* Gives a segment to the pool, or tells it that there is none. It needs the lock. */
+static bool hand_over(struct pool *pool, long number, void *segment, enum chunk_class class)
+{
+    if (segment)
+        evlog_pool_add(pool, (uint32_t)number, segment, class);
+    else
+        evlog_pool_refuse(pool, class);
+    return segment != NULL;
+}
+
 /* It needs the lock, and lets go of it meanwhile. */
-static bool add_segment(struct live_memory *memory, enum chunk_class class)
+static void add_segment(struct live_memory *memory, enum chunk_class class)
 {
     struct pool *pool = &memory->keeper->session->pool;
     long number = evlog_pool_next_number(pool);
@@ -112,17 +122,12 @@ static bool add_segment(struct live_memory *memory, enum chunk_class class)
     evlog_unlock(NULL);
 
     struct chunk_header *segment = number < 0 ? NULL : map_segment(memory, (uint32_t)number);
-    if (segment && memory->header_chunk) {
+    if (segment) {
         evlog_prefault(segment, SEGMENT_SIZE);
         segment->size = class == LARGE ? CHUNK_LARGE : CHUNK_SMALL;
     }
-
     evlog_lock(NULL);
-    if (segment)
-        evlog_pool_add(pool, (uint32_t)number, (uint8_t *)segment, class);
-    else
-        evlog_pool_refuse(pool, class);
-    return segment != NULL;
+    hand_over(pool, number, segment, class);
 }
 
 /* The page keeps its address from one file to the next, since a worker may be reading it. */
@@ -148,32 +153,42 @@ static bool canary_lives(const struct live_memory *memory)
            changes != memory->canary_changes;
 }
 
-/* Gives an empty file its header. It needs the lock, and lets go of it meanwhile. */
-static bool start_file(struct live_memory *memory)
+static void write_header(struct live_memory *memory, struct live_header *header)
 {
     struct keeper *keeper = memory->keeper;
-    struct session *session = keeper->session;
 
-    memory->file_size = 0;
-    if (!add_segment(memory, SMALL))
-        return false;
-    memory->header_chunk = evlog_pool_take(&session->pool, SMALL);
-    session->names.is_needed = memory->file_size > 0;
-
-    struct live_header *header = header_of(memory);
     header->version = FORMAT_VERSION;
     header->pid = keeper->trace.info.pid;
     header->trace_id = keeper->trace.id;
     memcpy(header->magic, LIVE_MAGIC, LIVE_MAGIC_SIZE);
-    /* Before any thread can take a chunk of the file, whose rows would be taken for damaged. */
+    evlog_collector_use_live_header(keeper->collector, header);
     if (memory->file_size)
         set_canary(memory);
+    else
+        evlog_live_file_remove(&memory->file);
+}
+
+/*
+ * Gives an empty file its first segment. The header is whole before a thread can take a chunk,
+ * since a row is of no use after a crash without it. It needs the lock, and lets go of it
+ * meanwhile.
+ */
+static bool start_file(struct live_memory *memory)
+{
+    struct session *session = memory->keeper->session;
+    long number = evlog_pool_next_number(&session->pool);
 
     evlog_unlock(NULL);
-    evlog_collector_use_live_header(keeper->collector, header);
-    if (!memory->file_size)
-        evlog_live_file_remove(&memory->file);
+    memory->file_size = 0;
+
+    struct live_header *header = number < 0 ? NULL : map_segment(memory, (uint32_t)number);
+    if (header)
+        write_header(memory, header);
     evlog_lock(NULL);
+    if (!hand_over(&session->pool, number, header, SMALL))
+        return false;
+    memory->header_chunk = evlog_pool_take(&session->pool, SMALL);
+    session->names.is_needed = memory->file_size > 0;
     return true;
 }
 
