@@ -243,6 +243,10 @@ static enum status take_option(struct parser *parser, size_t index, const char *
     }
     if (option->is_input)
         buffer_append(&command->inputs, (const void *)&value, sizeof value);
+    if (!option->take) {
+        *(bool *)((char *)parser->settings + option->flag) = true;
+        return STATUS_DONE;
+    }
 
     const char *expected = option->take(parser->settings, value);
     if (!expected)

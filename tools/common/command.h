@@ -14,6 +14,8 @@
 #include "base/buffer.h"
 #include "common/report.h"
 
+#include <stddef.h>
+
 /* Lists of formats and of options end with a zeroed item. */
 struct tool_format {
     const char *name;
@@ -27,6 +29,7 @@ struct tool_option {
     const char *help;     /* up to 52 columns a line */
     /* Returns NULL, or what it expected instead, such as "a number from 1 to 9". */
     const char *(*take)(void *settings, const char *value);
+    size_t flag;   /* without `take`: the offset in the settings of a bool that the option sets */
     char letter;   /* 0 if it has no short form */
     bool is_input; /* its value is a file that -o must not overwrite */
 };

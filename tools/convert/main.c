@@ -29,20 +29,6 @@ static const char *take_weight(void *context, const char *value)
     return "cpu, elapsed, bytes, peak, leaked or wait";
 }
 
-static const char *take_phases(void *context, const char *value)
-{
-    (void)value;
-    ((struct settings *)context)->of_phases = true;
-    return NULL;
-}
-
-static const char *take_per_thread(void *context, const char *value)
-{
-    (void)value;
-    ((struct settings *)context)->per_thread = true;
-    return NULL;
-}
-
 static const char *take_batch(void *context, const char *value)
 {
     char *end;
@@ -64,12 +50,12 @@ static const struct tool_option options[] = {
     {
         .name = "per-thread",
         .help = "folded: start each stack with its thread's name",
-        .take = take_per_thread,
+        .flag = offsetof(struct settings, per_thread),
     },
     {
         .name = "phases",
         .help = "folded: stacks of phases, not of functions",
-        .take = take_phases,
+        .flag = offsetof(struct settings, of_phases),
     },
     {
         .name = "batch",

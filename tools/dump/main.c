@@ -11,41 +11,6 @@ struct settings {
     bool columns;
 };
 
-static const char *take_follow(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->follow = true;
-    return NULL;
-}
-
-static const char *take_date(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->date = true;
-    return NULL;
-}
-
-static const char *take_source(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->source = true;
-    return NULL;
-}
-
-static const char *take_stacks(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->stacks = true;
-    return NULL;
-}
-
-static const char *take_columns(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->columns = true;
-    return NULL;
-}
-
 static const struct tool_format formats[] = {
     {"text", "aligned lines for people and grep (the default)", {".txt"}},
     {"jsonl", "one JSON object a line", {".jsonl", ".ndjson", ".json"}},
@@ -61,27 +26,27 @@ static const struct tool_option options[] = {
         .name = "follow",
         .letter = 'f',
         .help = "print events as they come, until the writer\ncloses the trace or dies",
-        .take = take_follow,
+        .flag = offsetof(struct settings, follow),
     },
     {
         .name = "date",
         .help = "show each event's date, in the local time zone",
-        .take = take_date,
+        .flag = offsetof(struct settings, date),
     },
     {
         .name = "source",
         .help = "show each event's file and line, as jsonl does",
-        .take = take_source,
+        .flag = offsetof(struct settings, source),
     },
     {
         .name = "stacks",
         .help = "show the whole stack of each event that has one",
-        .take = take_stacks,
+        .flag = offsetof(struct settings, stacks),
     },
     {
         .name = "columns",
         .help = "CSV with a column for each field, and one row\nfor each phase",
-        .take = take_columns,
+        .flag = offsetof(struct settings, columns),
     },
     {0},
 };

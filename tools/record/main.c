@@ -66,27 +66,6 @@ static const char *take_options(void *settings, const char *value)
     return NULL;
 }
 
-static const char *take_arguments(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->with_arguments = true;
-    return NULL;
-}
-
-static const char *take_no_wait(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->leaves_others = true;
-    return NULL;
-}
-
-static const char *take_quiet(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->is_quiet = true;
-    return NULL;
-}
-
 static const struct tool_option options[] = {
     {.name = "only", .argument = "GROUPS", .help = "record just these groups", .take = take_only},
     {.name = "without",
@@ -99,11 +78,14 @@ static const struct tool_option options[] = {
      .take = take_options},
     {.name = "arguments",
      .help = "record each program's arguments, which may be secret",
-     .take = take_arguments},
+     .flag = offsetof(struct settings, with_arguments)},
     {.name = "no-wait",
      .help = "finish when COMMAND ends, even if processes that it\nstarted still run",
-     .take = take_no_wait},
-    {.name = "quiet", .letter = 'q', .help = "print nothing but failures", .take = take_quiet},
+     .flag = offsetof(struct settings, leaves_others)},
+    {.name = "quiet",
+     .letter = 'q',
+     .help = "print nothing but failures",
+     .flag = offsetof(struct settings, is_quiet)},
     {0},
 };
 

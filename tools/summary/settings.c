@@ -30,13 +30,6 @@ static int find_word(const char *text, const char *const *words)
     return -1;
 }
 
-static const char *take_flat(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->flat = true;
-    return NULL;
-}
-
 static const char *take_sort(void *settings, const char *value)
 {
     static const char *const keys[] = {"cpu", "elapsed", "count", "max", "alloc", "name", NULL};
@@ -45,20 +38,7 @@ static const char *take_sort(void *settings, const char *value)
     if (order < 0)
         return "cpu, elapsed, count, max, alloc or name";
     ((struct settings *)settings)->order = (enum phase_order)order;
-    return take_flat(settings, NULL);
-}
-
-static const char *take_by_thread(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->by_thread = true;
-    return NULL;
-}
-
-static const char *take_by_instance(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->by_instance = true;
+    ((struct settings *)settings)->flat = true;
     return NULL;
 }
 
@@ -145,13 +125,6 @@ static const char *take_every(void *settings, const char *value)
                : "a time with its unit, such as 1s or 100ms";
 }
 
-static const char *take_histogram(void *settings, const char *value)
-{
-    (void)value;
-    ((struct settings *)settings)->histogram = true;
-    return NULL;
-}
-
 static const char *take_baseline(void *settings, const char *value)
 {
     if (((struct settings *)settings)->baseline)
@@ -200,16 +173,22 @@ static const struct tool_option options[] = {
      .argument = "TIME",
      .help = "give a row for each interval",
      .take = take_every},
-    {.name = "histogram", .help = "draw the distribution of the values", .take = take_histogram},
-    {.name = "flat", .help = "list phases by name instead of as a tree", .take = take_flat},
+    {.name = "histogram",
+     .help = "draw the distribution of the values",
+     .flag = offsetof(struct settings, histogram)},
+    {.name = "flat",
+     .help = "list phases by name instead of as a tree",
+     .flag = offsetof(struct settings, flat)},
     {.name = "sort",
      .argument = "KEY",
      .help = "list them by cpu, elapsed, count, max, alloc or name",
      .take = take_sort},
-    {.name = "by-thread", .help = "give each thread's own phases", .take = take_by_thread},
+    {.name = "by-thread",
+     .help = "give each thread's own phases",
+     .flag = offsetof(struct settings, by_thread)},
     {.name = "by-instance",
      .help = "tell locks of one name apart by address",
-     .take = take_by_instance},
+     .flag = offsetof(struct settings, by_instance)},
     {.name = "top", .argument = "N", .help = "show N rows of each table, or all", .take = take_top},
     {.name = "overhead",
      .argument = "GLOB",

@@ -25,19 +25,14 @@ static const char *take_port(void *settings, const char *value)
                : "a port from 1 to 65535, or 0 for any";
 }
 
-static const char *take_no_browser(void *settings, const char *value)
-{
-    (void)value;
-    ((struct view_settings *)settings)->no_browser = true;
-    return NULL;
-}
-
 static const struct tool_option options[] = {
     {.name = "port",
      .argument = "N",
      .help = "listen on this port instead of any free one",
      .take = take_port},
-    {.name = "no-browser", .help = "only print the URL", .take = take_no_browser},
+    {.name = "no-browser",
+     .help = "only print the URL",
+     .flag = offsetof(struct view_settings, no_browser)},
     {0},
 };
 
