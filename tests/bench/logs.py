@@ -39,6 +39,13 @@ def provide_text(bench):
     return text
 
 
+@functools.cache
+def replay_program(bench):
+    """The benchmark's program that writes the lines with evlog_printf, or None without them."""
+    text = provide_text(bench)
+    return text and bench.compile_replay("logs", replay_source(bench), text.count(b"\n"))
+
+
 def writing(bench, program, lines):
     tracers = {"evlog": functools.partial(bench.evlog, program=program)}
     tracers |= {name: functools.partial(bench.peer, path)
@@ -91,8 +98,7 @@ def measure(bench):
         heading("log lines")
         skip("log lines", why_absent(bench))
         return
-    lines = text.count(b"\n")
-    program = bench.compile_replay("logs", replay_source(bench), lines)
+    lines, program = text.count(b"\n"), replay_program(bench)
     writing(bench, program, lines)
     real.beside_spall(bench, "lines", "finished lines")
     reading(bench, program, text, lines)

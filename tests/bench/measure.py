@@ -31,11 +31,22 @@ def timed(*command, quietly=False):
     return {"wall": wall, "cpu": (usage.ru_utime + usage.ru_stime) * 1e9}
 
 
-def peak_memory(*command):
-    """In bytes. GNU time reports it, since a child of Python would start with Python's own."""
-    done = subprocess.run(["time", "-f", "%M", *command], check=True, stdout=subprocess.DEVNULL,
+def measured(*command, prints_json=False):
+    """Its wall nanoseconds and peak bytes of memory, and the figures that it prints, if any.
+
+    GNU time reports the memory, since a child of Python would start with Python's own.
+    """
+    begin = time.perf_counter_ns()
+    done = subprocess.run(["time", "-f", "%M", *map(str, command)], check=True,
+                          stdout=subprocess.PIPE if prints_json else subprocess.DEVNULL,
                           stderr=subprocess.PIPE)
-    return int(done.stderr.split()[-1]) * 1024
+    figures = {"wall": time.perf_counter_ns() - begin,
+               "memory": int(done.stderr.split()[-1]) * 1024}
+    return figures | (json.loads(done.stdout) if prints_json else {})
+
+
+def peak_memory(*command):
+    return measured(*command)["memory"]
 
 
 def heading(title, *columns):

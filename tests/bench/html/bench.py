@@ -8,7 +8,6 @@ until the timeline is drawn, in a new headless Chromium without a GPU, and is th
 The exit status is 1 if a target is missed.
 """
 import os
-import shlex
 import statistics
 import subprocess
 import sys
@@ -29,11 +28,8 @@ REDRAW = """{
 
 
 def make_trace(build, folder, events):
-    library = build / "libevlog"
-    subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O2", "-pthread", HERE / "server.c",
-                    f"-I{ROOT}/libevlog/include", f"-L{library}", f"-Wl,-rpath,{library}",
-                    "-levlog", "-o", folder / "server"], check=True)
-    subprocess.run([folder / "server", folder / "trace.evl", str(events)], check=True)
+    subprocess.run([build / "tests/bench/writer/server", "everything", folder / "trace.evl",
+                    str(events)], check=True, stdout=subprocess.DEVNULL)
     return folder / "trace.evl"
 
 

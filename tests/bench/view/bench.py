@@ -8,10 +8,8 @@ headless Chromium that is already open. A zoom or a pan lasts from the change of
 that is in sight is drawn at full detail; "answered" is the part of that spent on requests.
 The exit status is 1 if a target is missed.
 """
-import os
 import random
 import re
-import shlex
 import statistics
 import subprocess
 import sys
@@ -60,11 +58,8 @@ STALL_SHOWS = """((length) => {
 
 def make_trace(build, folder, events):
     """Returns its path, and the least that its stall took."""
-    library = build / "libevlog"
-    subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-O2", "-pthread", HERE / "phases.c",
-                    f"-I{ROOT}/libevlog/include", f"-L{library}", f"-Wl,-rpath,{library}",
-                    "-levlog", "-o", folder / "phases"], check=True)
-    stall = subprocess.check_output([folder / "phases", folder / "trace.evl", str(events)])
+    stall = subprocess.check_output([build / "tests/bench/writer/server", "phases",
+                                     folder / "trace.evl", str(events)])
     return folder / "trace.evl", int(stall)
 
 

@@ -12,4 +12,5 @@ foreach name, tracer : tracers
 endforeach
 
 executable('latency', 'latency.c', dependencies: evlog_dep)
+executable('server', 'server.c', dependencies: evlog_dep)
 executable('requests', 'requests.c', dependencies: evlog_dep)
