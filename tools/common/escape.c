@@ -149,6 +149,22 @@ bool is_plain_for_terminal(const char *text, size_t size)
     return is_empty(unusual);
 }
 
+/* Copies a text of `piece` to twice as many bytes if all are plain, as two overlapping pieces. */
+static inline __attribute__((always_inline)) bool copy_if_plain(char *to, const uint8_t *text,
+                                                                size_t size, size_t piece)
+{
+    typedef uint64_t two_words __attribute__((vector_size(16)));
+    uint64_t first = 0, last = 0;
+
+    memcpy(&first, text, piece);
+    memcpy(&last, text + size - piece, piece);
+    memcpy(to, &first, piece);
+    memcpy(to + size - piece, &last, piece);
+    if (piece == 4)
+        first = last = first | last << 32;
+    return is_empty(unusual_bytes(&(two_words){first, last}, true));
+}
+
 char *put_escaped(char *to, enum escape escape, const void *text, size_t size)
 {
     const uint8_t *bytes = text;
@@ -157,6 +173,11 @@ char *put_escaped(char *to, enum escape escape, const void *text, size_t size)
     for (; i + sizeof(sixteen_bytes) <= size && is_empty(unusual_bytes(bytes + i, true));
          i += sizeof(sixteen_bytes))
         to = __builtin_mempcpy(to, bytes + i, sizeof(sixteen_bytes));
+
+    size_t left = size - i;
+    if (left >= 8 ? left < sizeof(sixteen_bytes) && copy_if_plain(to, bytes + i, left, 8)
+                  : left >= 4 && copy_if_plain(to, bytes + i, left, 4))
+        return to + left;
     while (i < size) {
         if (is_plain(bytes[i])) {
             *to++ = (char)bytes[i++];

@@ -29,7 +29,9 @@ struct table {
     bool has_too_many;
     struct buffer columns; /* of struct column */
     struct map by_title;   /* from a title's hash and whether it is a field's, to its index + 1 */
+    struct map surveyed;   /* the sorts of event whose columns are known */
     struct buffer cells;
+    uint16_t order[MAX_COLUMNS]; /* the columns' indexes as the header has them */
 };
 
 static const char *const fixed_titles[] = {"time_ns", "date", "pid",  "tid",
@@ -137,6 +139,30 @@ static void set_cells(struct table *table, const struct evlog_event *event)
         set_field(table, fields[i].key, &fields[i]);
 }
 
+/* What decides the cells of an event or of its opener, apart from its name. */
+static uint64_t traits_of(const struct evlog_event *event)
+{
+    return (uint64_t)event->flags << 8 | (uint64_t)event->kind << 2 | (event->size > 0) << 1 |
+           (field_count(event) > 0);
+}
+
+/* Whether the survey has had an event with the same cells as this one. If not, it has now. */
+static bool is_surveyed(struct table *table, const struct evlog_event *event)
+{
+    const struct evlog_event *opener = event->opener ? event->opener : event;
+    uint64_t names = hash_pair((uintptr_t)event->name, (uintptr_t)opener->name);
+    uint64_t traits = traits_of(event) << 32 | traits_of(opener) << 3 |
+                      (evlog_event_duration(event) != EVLOG_UNKNOWN) << 2 |
+                      (evlog_event_stack(event) != NULL) << 1 |
+                      (event->kind == EVLOG_COUNTER && evlog_event_real(event, &(double){0}));
+
+    if (map_find(&table->surveyed, names, traits))
+        return true;
+    /* Without the memory, the next such event is only surveyed again. */
+    evlog_map_put(&table->surveyed, names, traits);
+    return false;
+}
+
 /* A phase has its row where it ends, or where it is first known to have no end. */
 static bool has_row(const struct evlog_event *event)
 {
@@ -152,50 +178,52 @@ static void append_cell(struct buffer *row, struct detail detail)
         buffer_advance(row, put_csv_cell(put_text(to, ","), &detail));
 }
 
-static void write_fixed_cells(struct dump *dump, const struct evlog_event *event)
+static char *put_fixed_cells(char *to, struct dump *dump, struct line line)
 {
-    struct buffer *row = &dump->output.buffer;
+    const struct evlog_event *event = line.event;
     struct evlog_event start = *event;
     bool is_phase = event->kind == EVLOG_END && event->opener;
-    char *to = buffer_reserve(row, LINE_ROOM);
 
-    if (!to)
-        return;
     if (is_phase)
         start.time_ns =
             event->value == EVLOG_UNKNOWN ? event->opener->time_ns : event->time_ns - event->value;
     to = put_integer(to, start.time_ns);
     if (dump->with_date)
         to = put_date(put_text(to, ","), &dump->clock, &start);
-    to = put_unsigned(put_text(to, ","), event->thread->process->pid);
-    buffer_advance(row, put_unsigned(put_text(to, ","), event->thread->tid));
-    append_cell(row, text_detail("", event->thread->name));
-    append_cell(row, text_detail("", is_phase ? "phase" : evlog_kind_name(event->kind)));
-    append_cell(row, text_detail("", event->name->text));
-    append_cell(row, number_detail("", EVLOG_FIELD_UNSIGNED, event->depth));
+    to = put_text(put_thread(to, line.thread), is_phase ? "phase" : evlog_kind_name(event->kind));
+    return put_unsigned(put_label(to, line.name->own), event->depth);
 }
 
-/* The columns of fields come after the others. */
 static void write_row(struct table *table, const struct evlog_event *event)
 {
+    struct dump *dump = table->dump;
     struct column *columns = BUFFER_ITEMS(&table->columns, struct column);
-    struct buffer *row = &table->dump->output.buffer;
+    const size_t count = BUFFER_COUNT(&table->columns, struct column);
+    struct line line = {event, thread_label(&dump->labels, event->thread),
+                        name_label(&dump->labels, event->name), NULL, 0};
+    char *to =
+        line.thread && line.name && !table->cells.failed
+            ? buffer_reserve(&dump->output.buffer, LINE_ROOM + line.thread->text.size +
+                                                       line.name->room + count + table->cells.size)
+            : NULL;
 
-    write_fixed_cells(table->dump, event);
-    for (int is_field = 0; is_field < 2; is_field++)
-        for (size_t i = 0; i < BUFFER_COUNT(&table->columns, struct column); i++)
-            if (columns[i].is_field == is_field) {
-                append_char(row, ',');
-                if (columns[i].size)
-                    buffer_append(row, table->cells.data + columns[i].start, columns[i].size);
-                columns[i].size = 0;
-            }
-    append_char(row, '\n');
+    if (!to) {
+        output_fail(&dump->output, ENOMEM);
+        return;
+    }
+    to = put_fixed_cells(to, dump, line);
+    for (size_t i = 0; i < count; i++) {
+        struct column *column = &columns[table->order[i]];
+
+        *to++ = ',';
+        if (column->size)
+            to = mempcpy(to, table->cells.data + column->start, column->size);
+        column->size = 0;
+    }
+    buffer_advance(&dump->output.buffer, put_text(to, "\n"));
     table->cells.size = 0;
-    if (table->cells.failed)
-        output_fail(&table->dump->output, ENOMEM);
-    else if (row->size >= OUTPUT_BATCH)
-        output_drain(&table->dump->output);
+    if (dump->output.buffer.size >= OUTPUT_BATCH)
+        output_drain(&dump->output);
 }
 
 /* SQL takes no account of case. */
@@ -213,8 +241,10 @@ static bool is_taken(const struct table *table, const struct column *field)
     return false;
 }
 
+/* The columns of fields come after the others. */
 static void write_header(struct table *table)
 {
+    uint16_t *order = table->order;
     struct column *columns = BUFFER_ITEMS(&table->columns, struct column);
     struct buffer *row = &table->dump->output.buffer;
 
@@ -233,6 +263,7 @@ static void write_header(struct table *table)
                 snprintf(columns[i].title, TITLE_ROOM, "fields%.0u.%.350s", number > 1 ? number : 0,
                          plain.title);
             append_cell(row, text_detail("", columns[i].title));
+            *order++ = (uint16_t)i;
         }
     append_char(row, '\n');
 }
@@ -242,14 +273,19 @@ static void read_all(struct table *table, struct input *input)
     const struct evlog_event *events;
 
     for (int count; !table->dump->output.error && !table->has_too_many &&
-                    (count = input_next(input, &events)) > 0;)
+                    (count = input_next(input, &events)) > 0;) {
+        /* Threads change their names between batches. */
+        table->dump->labels.epoch++;
         for (const struct evlog_event *event = events; event < events + count; event++) {
-            if (!has_row(event))
+            if (event->kind == EVLOG_THREAD_END && !table->is_survey)
+                per_thread_remove(&table->dump->labels.threads, event->thread);
+            if (!has_row(event) || (table->is_survey && is_surveyed(table, event)))
                 continue;
             set_cells(table, event);
             if (!table->is_survey)
                 write_row(table, event);
         }
+    }
 }
 
 enum status dump_columns(struct dump *dump, struct input *input, const struct command *command)
@@ -270,12 +306,15 @@ enum status dump_columns(struct dump *dump, struct input *input, const struct co
     if (!status) {
         table.is_survey = false;
         clock_text_init(&dump->clock, 0);
+        labels_init(&dump->labels, &csv_format.labels, true);
         write_header(&table);
         read_all(&table, input);
+        labels_free(&dump->labels);
         output_flush(&dump->output);
     }
     evlog_buffer_free(&table.columns);
     evlog_buffer_free(&table.cells);
     evlog_map_free(&table.by_title);
+    evlog_map_free(&table.surveyed);
     return status;
 }

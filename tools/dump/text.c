@@ -211,8 +211,10 @@ static void write_stack(struct buffer *text, const struct dump *dump,
     for (const struct evlog_frame *frame = stack; frame; frame = frame->caller) {
         append_name(text, FRAME_INDENT, frame->function);
         append_name(text, "  ", frame->line ? frame->file : frame->module->name);
-        if (frame->line)
-            evlog_buffer_printf(text, ":%" PRIu32, frame->line);
+
+        char *to = frame->line ? buffer_reserve(text, NUMBER_ROOM) : NULL;
+        if (to)
+            buffer_advance(text, put_unsigned(put_text(to, ":"), frame->line));
     }
     if (stack->is_cut)
         append_name(text, FRAME_INDENT, CALLERS_UNKNOWN);

@@ -296,22 +296,32 @@ static void leave_phase(struct selection *selection, const struct evlog_event *e
     decision->outer = (struct enclosure){0};
 }
 
-/* For --inside. What lies outside is kept only if it may have to mend a pair. */
-static void enclose(struct selection *selection, const struct evlog_event *event,
-                    const struct evlog_event *closer)
+/*
+ * For --inside, and with the result of pass_event(). What lies outside matters only if it may have
+ * to mend a pair. An event is held back only while a phase around it, or before it, is undecided.
+ */
+static bool enclose(struct selection *selection, const struct evlog_event *event,
+                    const struct evlog_event *closer, struct evlog_event *kept)
 {
-    const struct enclosure *enclosure = &thread_of(event)->selection.enclosure;
+    const struct thread_selection *thread = &thread_of(event)->selection;
     enum kind_group group = kind_of(event->kind)->group;
+    bool is_given = false;
 
     if (event->kind == EVLOG_BEGIN)
         enter_phase(selection, event, closer);
-    if (group == GROUP_READER)
-        evlog_hold(selection, event, VERDICT_YES);
-    else if (enclosure->verdict != VERDICT_NO ||
-             (group != GROUP_PHASE && (event->opener || kind_of(event->kind)->opens)))
-        evlog_held_follow(evlog_hold(selection, event, enclosure->verdict), enclosure->phase);
+
+    struct enclosure enclosure =
+        group == GROUP_READER ? (struct enclosure){VERDICT_YES, NULL} : thread->enclosure;
+    if (enclosure.verdict != VERDICT_NO ||
+        (group != GROUP_PHASE && (event->opener || kind_of(event->kind)->opens))) {
+        if (enclosure.verdict == VERDICT_OPEN || selection->held_count || thread->renamed)
+            evlog_held_follow(evlog_hold(selection, event, enclosure.verdict), enclosure.phase);
+        else
+            is_given = pass_event(selection, event, NULL, enclosure.verdict == VERDICT_NO, kept);
+    }
     if (event->kind == EVLOG_END && event->opener)
         leave_phase(selection, event);
+    return is_given;
 }
 
 /* What closes within its own batch is judged at once, and need not be held back. */
@@ -347,7 +357,7 @@ size_t evlog_selection_pass(struct selection *selection, const struct evlog_even
         const struct evlog_event *closer = selection->holds ? selection->closers[i] : NULL;
 
         if (selection->filter->inside.size)
-            enclose(selection, &events[i], closer);
+            kept += enclose(selection, &events[i], closer, &selection->events[kept]);
         else if (!ends_removed_phase(selection, &events[i]))
             kept += pass_event(selection, &events[i], closer, false, &selection->events[kept]);
     }

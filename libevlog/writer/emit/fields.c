@@ -72,6 +72,16 @@ ALWAYS_INLINE void store(uint8_t *to, const struct call *call, const struct payl
     }
 }
 
+/* Without a site, each call spells its keys again, so this is worth a table. */
+static bool is_reserved(uint8_t byte)
+{
+    static const bool marks[256] = {
+        [','] = true, [';'] = true, [':'] = true, ['@'] = true, ['='] = true, ['|'] = true,
+        ['['] = true, [']'] = true, ['{'] = true, ['}'] = true, ['%'] = true, [0x7f] = true};
+
+    return byte <= ' ' || marks[byte];
+}
+
 /* A key may be any text, so what the spelling reserves is written as %XX. */
 static char *spell_key(char *to, const char *key)
 {
@@ -81,7 +91,7 @@ static char *spell_key(char *to, const char *key)
     for (size_t i = 0; i < MAX_KEY_SIZE && key[i] && to + 3 <= start + MAX_SPELLED_KEY; i++) {
         uint8_t byte = (uint8_t)key[i];
 
-        if (byte > ' ' && !strchr(",;:@=|[]{}%\x7f", byte)) {
+        if (!is_reserved(byte)) {
             *to++ = key[i];
         } else {
             *to++ = '%';
@@ -95,20 +105,30 @@ static char *spell_key(char *to, const char *key)
 static bool is_among(const struct span *keys, size_t count, const char *start, const char *end)
 {
     for (size_t i = 0; i < count; i++)
-        if (keys[i].size == (size_t)(end - start) && !memcmp(keys[i].data, start, keys[i].size))
+        if (keys[i].size == (size_t)(end - start) && *keys[i].data == (uint8_t)*start &&
+            !memcmp(keys[i].data, start, keys[i].size))
             return true;
     return false;
 }
 
 static struct span spell(const struct call *call, char *spelling)
 {
-    static const char words[][6] = {"",     "u8 ",  "u16 ", "u32 ", "u64 ",  "i8 ",  "i16 ",
-                                    "i32 ", "i64 ", "f32 ", "f64 ", "bool ", "ptr ", "str "};
+    static const struct type_word {
+        char text[7];
+        uint8_t size;
+    } words[] = {{"", 0},     {"u8 ", 3},   {"u16 ", 4}, {"u32 ", 4}, {"u64 ", 4},
+                 {"i8 ", 3},  {"i16 ", 4},  {"i32 ", 4}, {"i64 ", 4}, {"f32 ", 4},
+                 {"f64 ", 4}, {"bool ", 5}, {"ptr ", 4}, {"str ", 4}};
     struct span keys[EVLOG_MAX_PAIRS];
     char *to = spelling;
 
     for (size_t i = 0; i < count_pairs(call->types); i++) {
-        char *key = stpcpy(stpcpy(to, i ? "," : ""), words[call->types >> 4 * i & 15]);
+        const struct type_word *word = &words[call->types >> 4 * i & 15];
+
+        if (i)
+            *to++ = ',';
+
+        char *key = (char *)memcpy(to, word, sizeof *word) + word->size;
         char *end = to = spell_key(key, call->keys[i]);
 
         /* A key that repeats gets "_2", or the next number that is free. */
@@ -291,8 +311,8 @@ static void record_pairs(enum row_kind kind, const char *name, const struct evlo
                          size_t count)
 {
     bool is_valid = count <= EVLOG_MAX_PAIRS && (pairs || !count);
-    uint64_t words[3 * EVLOG_MAX_PAIRS] = {0};
-    const char *keys[EVLOG_MAX_PAIRS] = {0};
+    uint64_t words[3 * EVLOG_MAX_PAIRS];
+    const char *keys[EVLOG_MAX_PAIRS];
     struct evlog_packer_ packer = {.words_ = words, .strings_ = words + (is_valid ? count : 0)};
 
     for (size_t i = 0; is_valid && i < count; i++) {
