@@ -2,6 +2,7 @@
 #ifndef EVLOG_BASE_FIGURES_H
 #define EVLOG_BASE_FIGURES_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 static inline int64_t larger(int64_t first, int64_t second)
@@ -29,6 +30,12 @@ static inline void add_figure(int64_t *sum, int64_t part)
         *sum = part;
     else if (__builtin_add_overflow(*sum, part, sum))
         *sum = INT64_MAX;
+}
+
+/* The least power of two that is at least `size`. */
+static inline size_t power_of_two_for(size_t size)
+{
+    return size < 2 ? 1 : (size_t)2 << (63 - __builtin_clzll(size - 1));
 }
 
 #endif

@@ -43,6 +43,7 @@ void evlog_collector_free(struct collector *collector)
 {
     if (!collector)
         return;
+    evlog_jobs_free_spares(collector);
     evlog_slab_free(&collector->chunk_records);
     evlog_slab_free(&collector->stream_records);
     evlog_slab_free(&collector->source_records);
@@ -276,8 +277,9 @@ static bool use_output_if_asked(struct collector *collector, uint32_t own_bit)
 }
 
 /* Returns false if there was nothing to do, and then has not let go of the lock. */
-static bool do_next(struct collector *collector, struct job *job, uint32_t own_bit)
+static bool do_next(struct collector *collector, struct job *job, unsigned number)
 {
+    const uint32_t own_bit = FIRST_WORKER << number;
     struct source *done = take_in_all(collector);
     bool has_job = !done && !collector->is_tending_due && evlog_job_claim(collector, job);
 
@@ -290,9 +292,13 @@ static bool do_next(struct collector *collector, struct job *job, uint32_t own_b
     } else if (done) {
         finish(done);
     } else if (has_job) {
+        uint32_t caller_cpu = atomic_exchange(&job->source->access.exchange->caller_cpu, 0);
+
         if (evlog_jobs_need_help(collector))
             job->wants_worker = !evlog_bell_ring_lowest(collector->setup.bell);
+        evlog_worker_note_cpu(collector, number);
         evlog_job_perform(job);
+        evlog_worker_make_way(collector, number, caller_cpu);
         if (job->wants_worker && evlog_jobs_need_help(collector))
             call_for_help(collector);
         job->wants_worker = false;
@@ -314,7 +320,7 @@ void evlog_collector_work(struct collector *collector, struct job *job, unsigned
     while (!collector->is_stopping || collector->sources) {
         uint32_t ticket = evlog_bell_listen(bell, own_bit);
 
-        if (use_output_if_asked(collector, own_bit) || do_next(collector, job, own_bit))
+        if (use_output_if_asked(collector, own_bit) || do_next(collector, job, number))
             continue;
         evlog_mutex_unlock(&collector->mutex);
         /* A recorded process can silence the bell, but not for longer than this. */
@@ -364,6 +370,7 @@ int64_t evlog_collector_tick(struct collector *collector)
     bool flushes = now >= collector->flush_at_ns, looks = now >= collector->look_at_ns;
     bool samples = looks || now >= collector->sample_at_ns, is_in_use = false;
 
+    evlog_workers_free_stuck(collector);
     collector->ticks += samples;
     collector->flush_at_ns = flushes ? now + flush_period(collector) : collector->flush_at_ns;
     collector->look_at_ns = looks ? now + LOOK_NS : collector->look_at_ns;

@@ -86,6 +86,13 @@ static int encode(struct job *job, size_t first, size_t most)
     }
 }
 
+static void encode_alone(struct job *job)
+{
+    int taken = encode(job, 0, 1);
+
+    job->pieces->error = taken < 0 ? taken : 0;
+}
+
 /* Its streams have no other jobs. One bad piece does not cost the others their blocks. */
 static void write_shared(struct job *job)
 {
@@ -99,26 +106,19 @@ static void write_shared(struct job *job)
     }
 }
 
+/* It needs the lock, and lets go of it. */
 static void write_in_turn(struct job *job)
 {
-    struct collector *collector = job->source->collector;
     struct piece *piece = job->pieces;
-    int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
-    int taken = encode(job, 0, 1);
-    int64_t encoded_ns = clock_ns(CLOCK_MONOTONIC);
-
-    evlog_mutex_lock(&collector->mutex);
-    while (piece->stream->jobs_settled != piece->turn)
-        evlog_condition_wait(&collector->settled, &collector->mutex);
-
     bool is_outdated = evlog_piece_follow_earlier(job, 0);
-    evlog_mutex_unlock(&collector->mutex);
+
+    evlog_mutex_unlock(&job->source->collector->mutex);
 
     int64_t turn_ns = clock_ns(CLOCK_MONOTONIC);
     if (is_outdated)
-        taken = encode(job, 0, 1);
-    piece->error = taken < 0 ? taken : write_record(job, job->outputs);
-    job->encoding_ns = encoded_ns - began_ns;
+        encode_alone(job);
+    if (!piece->error)
+        piece->error = write_record(job, job->outputs);
     job->writing_ns = clock_ns(CLOCK_MONOTONIC) - turn_ns;
 }
 
@@ -269,21 +269,12 @@ static void settle(struct job *job, size_t index)
     }
 }
 
-void evlog_job_perform(struct job *job)
+/* Settles a job that has been written, or has failed. It takes the lock. */
+static void conclude(struct job *job)
 {
     const struct source_access *access = &job->source->access;
     struct collector *collector = job->source->collector;
 
-    evlog_mutex_unlock(&collector->mutex);
-    /* Programs often name a thread after it has started. */
-    for (struct piece *piece = job->pieces; piece < job->pieces + job->count; piece++)
-        if (piece->asks_name)
-            evlog_sample_name(job->source, piece->stream->tid, piece->thread_name);
-    job->encoding_ns = job->writing_ns = 0;
-    if (job->count > 1)
-        write_shared(job);
-    else
-        write_in_turn(job);
     for (const struct piece *piece = job->pieces; piece < job->pieces + job->count; piece++)
         if ((piece->is_damaged || piece->error == -EBADMSG) && access->on_damage)
             access->on_damage(access->context, piece->chunk->number);
@@ -297,4 +288,44 @@ void evlog_job_perform(struct job *job)
     for (size_t i = 0; i < job->count; i++)
         settle(job, i);
     evlog_condition_signal(&collector->settled, &collector->mutex);
+}
+
+/* Writes the parked jobs that have waited for this one. They borrow its encoder. */
+static void write_followers(struct collector *collector, struct job *job)
+{
+    for (struct job *parked; (parked = evlog_job_unpark(collector));) {
+        parked->encoder = job->encoder;
+        write_in_turn(parked);
+        conclude(parked);
+        job->encoder = parked->encoder;
+        evlog_job_retire(collector, parked);
+    }
+}
+
+void evlog_job_perform(struct job *job)
+{
+    struct collector *collector = job->source->collector;
+
+    evlog_mutex_unlock(&collector->mutex);
+    /* Programs often name a thread after it has started. */
+    for (struct piece *piece = job->pieces; piece < job->pieces + job->count; piece++)
+        if (piece->asks_name)
+            evlog_sample_name(job->source, piece->stream->tid, piece->thread_name);
+    job->encoding_ns = job->writing_ns = 0;
+    if (job->count > 1) {
+        write_shared(job);
+    } else {
+        int64_t began_ns = clock_ns(CLOCK_MONOTONIC);
+
+        encode_alone(job);
+        job->encoding_ns = clock_ns(CLOCK_MONOTONIC) - began_ns;
+        evlog_mutex_lock(&collector->mutex);
+        if (!piece_has_its_turn(job->pieces) && !job->pieces->error && evlog_job_park(job))
+            return;
+        while (!piece_has_its_turn(job->pieces))
+            evlog_condition_wait(&collector->settled, &collector->mutex);
+        write_in_turn(job);
+    }
+    conclude(job);
+    write_followers(collector, job);
 }

@@ -69,6 +69,9 @@ struct exchange {
     _Atomic uint32_t switches_posted; /* the latest is in `rules`, which the next has to wait for */
     _Atomic int64_t switch_ns;        /* when it was made, by the collector's CLOCK_MONOTONIC */
 
+    /* 1 more than the CPU of the thread that last called for a worker. The worker clears it. */
+    _Atomic uint32_t caller_cpu;
+
     /* The collector writes these. */
     _Alignas(64) _Atomic uint32_t notices_taken;
     _Atomic uint32_t returns_posted;

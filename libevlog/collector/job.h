@@ -27,6 +27,11 @@ struct piece {
     char thread_name[MAX_THREAD_NAME_SIZE + 1];
 };
 
+static inline bool piece_has_its_turn(const struct piece *piece)
+{
+    return piece->stream->jobs_settled == piece->turn;
+}
+
 #define KNOWN_PAIRS 64
 
 /* The phases that are open at a row, for slow_phases.c. */
@@ -36,7 +41,7 @@ struct phase_watch {
     uint32_t ids[MAX_DEPTH];
 };
 
-/* Each worker has one. The three arrays go together. */
+/* Each worker has one, and parking.c has a few. The three arrays go together. */
 struct job {
     struct source *source;
     struct block_encoder *encoder;
@@ -53,6 +58,11 @@ struct job {
     struct block_input inputs[MAX_PIECES];
     struct block_output outputs[MAX_PIECES];
     struct phase_watch watch;
+
+    /* Only for a job that is parked or spare. */
+    struct job *next;
+    uint8_t *record;
+    size_t record_room;
 };
 
 /* jobs.c. It needs the lock. Returns false if there is nothing to do. */
@@ -80,6 +90,26 @@ int evlog_job_encode(struct job *job, size_t first, size_t count);
 
 /* Chooses the zstd level for the next job. It needs the lock. */
 int evlog_job_choose_level(struct collector *collector, const struct collected_stream *stream);
+
+/* parking.c. These need the lock. */
+
+/* Keeps a copy of an encoded job of one piece until its turn. Returns false if it cannot. */
+bool evlog_job_park(const struct job *job);
+
+/* Gives a parked job whose turn has come, or NULL. It has no encoder, and must be retired. */
+struct job *evlog_job_unpark(struct collector *collector);
+void evlog_job_retire(struct collector *collector, struct job *job);
+void evlog_jobs_free_spares(struct collector *collector);
+
+/*
+ * spreading.c. These need the lock. A worker calls the first before a job. It calls the second
+ * after it, with the exchange's `caller_cpu`, and that may let go of the lock meanwhile.
+ */
+void evlog_worker_note_cpu(struct collector *collector, unsigned number);
+void evlog_worker_make_way(struct collector *collector, unsigned number, uint32_t caller_cpu);
+
+/* For each tick: calls back a worker that has moved to a CPU on which it does not get to run. */
+void evlog_workers_free_stuck(struct collector *collector);
 
 /* slow_phases.c: tells the owner of those in a piece that has been written. It needs no lock. */
 void evlog_job_watch_phases(struct job *job, size_t index);

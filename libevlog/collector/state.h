@@ -15,6 +15,8 @@
 #include "collector/collector.h"
 #include "collector/cpu_curve.h"
 
+#include <sched.h>
+
 #define STREAM_BUCKETS 256
 
 /* Offsets count from the start of the chunk. */
@@ -120,6 +122,16 @@ struct source {
     struct collected_stream *buckets[STREAM_BUCKETS];
 };
 
+/* For spreading.c. */
+struct spreading {
+    uint32_t worker_cpus[MAX_WORKERS]; /* of those that have a job */
+    int64_t moved_ns;
+    int64_t rest_ns;   /* until the next move */
+    pid_t mover;       /* the worker that is on its way to another CPU, or 0 */
+    cpu_set_t allowed; /* what it had before */
+    bool has_given_up;
+};
+
 struct collector {
     struct collector_setup setup;
     struct mutex mutex;
@@ -134,6 +146,10 @@ struct collector {
     struct slab chunk_records;
     struct slab stream_records;
     struct slab source_records;
+    struct job *parked_jobs;
+    struct job *spare_jobs;
+    unsigned extra_job_count; /* those two, and the parked ones that are being written */
+    struct spreading spreading;
 
     void (*due_use)(struct output *output, void *context); /* for the next free worker, or NULL */
     void *due_context;

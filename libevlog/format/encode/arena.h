@@ -2,6 +2,8 @@
 #ifndef EVLOG_FORMAT_ARENA_H
 #define EVLOG_FORMAT_ARENA_H
 
+#include "base/figures.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -24,11 +26,5 @@ bool evlog_arena_lay_out(struct arena *arena, void (*take_all)(struct arena *, v
                          void *context);
 
 void evlog_arena_free(struct arena *arena);
-
-/* The least power of two that is at least `size`. */
-static inline size_t power_of_two_for(size_t size)
-{
-    return size < 2 ? 1 : (size_t)2 << (63 - __builtin_clzll(size - 1));
-}
 
 #endif

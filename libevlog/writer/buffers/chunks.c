@@ -1,6 +1,8 @@
 /* How a thread gets its next chunk, and when it has to wait or to drop instead. */
 #include "writer/buffers/chunks.h"
 
+#include <sched.h>
+
 /* A thread gets large chunks once it has filled a small one; if many have, it must fill more. */
 #define MANY_LARGE_CHUNKS 128
 #define FILLS_WHEN_MANY 8
@@ -127,6 +129,14 @@ static bool is_worth_a_wake(const struct stream *stream)
            session->streams.backlog >= session->options.buffer;
 }
 
+static void call_worker(const struct session *session)
+{
+    /* On some machines this is a system call, which a recorded process may not be allowed. */
+    if (session->keeper)
+        session->exchange->caller_cpu = (uint32_t)(1 + sched_getcpu());
+    evlog_bell_ring(session->workers_bell, FIRST_WORKER);
+}
+
 /* Whether the collector has returned chunks that no thread has taken back yet. It needs no lock. */
 static bool has_returns(const struct session *session)
 {
@@ -164,7 +174,7 @@ enum extension evlog_thread_extend(size_t need)
     bool has_work = result == EXTENDED && is_worth_a_wake(stream);
     evlog_unlock(NULL);
     if (has_work)
-        evlog_bell_ring(stream->session->workers_bell, FIRST_WORKER);
+        call_worker(stream->session);
     evlog_guard_restore(&guard);
     return result;
 }
