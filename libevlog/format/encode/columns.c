@@ -147,7 +147,7 @@ static void put_keys(struct column_writer *writer, const struct table *table)
 }
 
 void evlog_columns_put(struct column_writer *writer, const struct table *table,
-                       const struct name_list *names)
+                       const struct name_list *names, bool hurries)
 {
     struct values shapes = {table->row_shapes, table->row_count, 2, 0, table->shape_count - 1};
     struct values deltas = {table->deltas, table->row_count, 4, 0, table->delta_bits};
@@ -159,7 +159,7 @@ void evlog_columns_put(struct column_writer *writer, const struct table *table,
                              STYLE_PATTERNS);
     evlog_numbers_put_planes(&writer->number_writer, &writer->sections, deltas, DELTA_PLANES,
                              STYLE_SKEWED);
-    evlog_strings_start(&writer->string_writer, table->rows);
+    evlog_strings_start(&writer->string_writer, table->rows, hurries);
     put_keys(writer, table);
     for (size_t i = 0; i < table->shape_count; i++)
         if (table->shapes[i].size)

@@ -26,6 +26,6 @@ void evlog_columns_take_arrays(struct column_writer *writer, struct arena *arena
 
 /* Fills `writer->sections`. */
 void evlog_columns_put(struct column_writer *writer, const struct table *table,
-                       const struct name_list *names);
+                       const struct name_list *names, bool hurries);
 
 #endif

@@ -1,5 +1,7 @@
 #include "format/encode/numbers.h"
 
+#include "base/cpu.h"
+
 /* A shorter column does not repay a frame for each plane. */
 #define LEAST_FOR_PLANES 512
 #define LEAST_GUESSES_FOR_PLANES 128
@@ -133,9 +135,9 @@ static uint64_t least_of(const uint64_t *values, size_t count)
     return (uint64_t)least;
 }
 
-/* Returns the bits in which the residuals differ. */
-static uint64_t subtract(uint64_t *restrict residuals, const uint64_t *restrict values,
-                         size_t count, struct transform transform)
+static inline __attribute__((always_inline)) uint64_t
+subtract_all(uint64_t *restrict residuals, const uint64_t *restrict values, size_t count,
+             struct transform transform)
 {
     uint64_t varying = 0, first = values[0] - transform.base;
 
@@ -148,6 +150,26 @@ static uint64_t subtract(uint64_t *restrict residuals, const uint64_t *restrict 
     for (size_t i = 1; !transform.difference && i < count; i++)
         varying |= first ^ (residuals[i] = (values[i] - transform.base) >> transform.shift);
     return varying;
+}
+
+#ifdef VECTOR_CODE
+VECTOR_CODE static uint64_t subtract_wide(uint64_t *restrict residuals,
+                                          const uint64_t *restrict values, size_t count,
+                                          struct transform transform)
+{
+    return subtract_all(residuals, values, count, transform);
+}
+#endif
+
+/* Returns the bits in which the residuals differ. */
+static uint64_t subtract(uint64_t *restrict residuals, const uint64_t *restrict values,
+                         size_t count, struct transform transform)
+{
+#ifdef VECTOR_CODE
+    if (count >= LEAST_GUESSES_FOR_PLANES && has_vector_code())
+        return subtract_wide(residuals, values, count, transform);
+#endif
+    return subtract_all(residuals, values, count, transform);
 }
 
 static void put_head(struct sections *sections, unsigned storage, struct transform transform)

@@ -15,8 +15,13 @@
 #define SAMPLES 8
 #define LEAST_LINE 24
 
-void evlog_strings_start(struct string_writer *writer, const uint8_t *rows)
+/* In a hurry, a trial of so many strings decides whether the next ones are worth comparing. */
+#define TRIAL_STRINGS 48
+#define STRINGS_AFTER_TRIAL 720
+
+void evlog_strings_start(struct string_writer *writer, const uint8_t *rows, bool hurries)
 {
+    writer->hurries = hurries;
     writer->rows = rows;
     writer->count = 0;
     memset(writer->positions, 0, sizeof writer->positions);
@@ -208,6 +213,59 @@ static inline __attribute__((always_inline)) void put_all(struct string_writer *
     sections->at[SECTION_TEXT] = middles;
 }
 
+/* Writes each string as a new one that shares nothing with any other. */
+static void put_whole(struct string_writer *restrict writer, struct sections *sections,
+                      const struct string *strings, size_t count, enum string_mode mode)
+{
+    uint8_t *codes = sections->at[SECTION_CODES], *extras = sections->at[SECTION_EXTRAS];
+    uint8_t *middles = sections->at[SECTION_TEXT];
+    const uint8_t *const rows = writer->rows;
+    uint32_t position = writer->count;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct string string = strings[i];
+
+        put_code(&codes, &extras, code_of_number(string.size));
+        if (mode == STRINGS_LIKE_NAMED)
+            *codes++ = 0;
+        middles = put_in_steps(middles, rows + string.offset, string.size);
+        writer->history[position++ % HISTORY] = string;
+    }
+    writer->count = position;
+    sections->at[SECTION_AFFIXES] = (uint8_t *)memset(sections->at[SECTION_AFFIXES], 0, 2 * count) + 2 * count;
+    sections->at[SECTION_CODES] = codes;
+    sections->at[SECTION_EXTRAS] = extras;
+    sections->at[SECTION_TEXT] = middles;
+}
+
+static void put_compared(struct string_writer *writer, struct sections *sections,
+                         const struct string *strings, size_t count, enum string_mode mode)
+{
+    if (mode == STRINGS_LIKE_NAMED)
+        put_all(writer, sections, strings, count, STRINGS_LIKE_NAMED);
+    else
+        put_all(writer, sections, strings, count, STRINGS_LIKE_LAST);
+}
+
+/* Comparing is most of what a string costs, and hashes, keys and free text gain little by it. */
+static void put_by_trials(struct string_writer *writer, struct sections *sections,
+                          const struct string *strings, size_t count, enum string_mode mode)
+{
+    for (const struct string *end = strings + count; strings < end;) {
+        const uint8_t *middles = sections->at[SECTION_TEXT];
+        size_t tried = least((size_t)(end - strings), TRIAL_STRINGS), bytes = 0;
+
+        put_compared(writer, sections, strings, tried, mode);
+        while (tried--)
+            bytes += strings++->size;
+
+        size_t rest = least((size_t)(end - strings), STRINGS_AFTER_TRIAL);
+        bool pays = (size_t)(sections->at[SECTION_TEXT] - middles) < bytes - bytes / 16;
+        (pays ? put_compared : put_whole)(writer, sections, strings, rest, mode);
+        strings += rest;
+    }
+}
+
 void evlog_strings_put(struct string_writer *writer, struct sections *sections,
                        const struct string *strings, size_t count)
 {
@@ -218,10 +276,10 @@ void evlog_strings_put(struct string_writer *writer, struct sections *sections,
                                                                             : STRINGS_LIKE_LAST;
 
     *sections->at[SECTION_HEADS]++ = (uint8_t)mode;
-    if (mode == STRINGS_LIKE_NAMED)
-        put_all(writer, sections, strings, count, STRINGS_LIKE_NAMED);
+    if (writer->hurries && mode != STRINGS_CONSTANT && count > 2 * (size_t)TRIAL_STRINGS)
+        put_by_trials(writer, sections, strings, count, mode);
     else
-        put_all(writer, sections, strings, mode == STRINGS_CONSTANT ? 1 : count, STRINGS_LIKE_LAST);
+        put_compared(writer, sections, strings, mode == STRINGS_CONSTANT ? 1 : count, mode);
     evlog_section_cut(sections, SECTION_CODES, codes, LEAST_CODES_CUT, STYLE_PATTERNS);
     evlog_section_cut(sections, SECTION_TEXT, middles, LEAST_TEXT_CUT, STYLE_TEXT);
 }

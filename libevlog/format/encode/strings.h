@@ -18,6 +18,7 @@ struct string {
 
 struct string_writer {
     const uint8_t *rows; /* STRING_STEP bytes before and after them may be read */
+    bool hurries;        /* time matters more than bytes */
     uint32_t count;
     struct string history[HISTORY];
 
@@ -26,7 +27,7 @@ struct string_writer {
     uint16_t beginnings[1 << BEGINNING_SLOT_BITS];
 };
 
-void evlog_strings_start(struct string_writer *writer, const uint8_t *rows);
+void evlog_strings_start(struct string_writer *writer, const uint8_t *rows, bool hurries);
 
 /* Writes the rest of a column's head, and its values. */
 void evlog_strings_put(struct string_writer *writer, struct sections *sections,
