@@ -1,7 +1,7 @@
 /*
- * A stream's blocks are written in order. A worker whose block is ready too early leaves it here for
- * the worker of the block before, and takes another job. If it waited instead, one worker that the
- * kernel had put aside would bring all the others to a stop.
+ * A stream's blocks are written in order. A worker whose block is ready too early leaves it here
+ * for the worker of the block before, and takes another job. If it waited instead, one worker that
+ * the kernel had put aside would bring all the others to a stop.
  */
 #include "base/figures.h"
 #include "base/pages.h"

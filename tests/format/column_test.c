@@ -264,6 +264,52 @@ START_TEST(zstd_sees_only_what_is_new_in_a_line)
 }
 END_TEST
 
+/* Returns the size of the body before zstd. */
+static size_t round_trip_at(int level)
+{
+    struct block_encoder *encoder = evlog_encoder_new(level);
+    struct block_decoder *decoder = evlog_decoder_new();
+    struct block_input input = input_of_rows();
+    struct block_output output;
+    struct block block = {0};
+    struct record record;
+
+    ck_assert_int_eq(evlog_block_encode(encoder, &input, &output), 0);
+    ck_assert_int_eq(evlog_record_parse(&record, output.record), 0);
+    ck_assert_int_eq(
+        evlog_block_decode(decoder, &record, output.record.data + record.header_size, &block), 0);
+    expect_rows_of(&input, &block, 0);
+    evlog_block_release(&block);
+    evlog_decoder_free(decoder);
+    evlog_encoder_free(encoder);
+    return output.info.unpacked_size;
+}
+
+/* Stretches of noise and of a few repeated lines take turns in one column. */
+START_TEST(a_hurried_encoder_finds_repeats_again_after_noise)
+{
+    size_t size, line_bytes = 0;
+
+    seed = (uint64_t)_i;
+    for (size_t i = 0;; i++) {
+        bool is_noise = i < 900 || i > 4000;
+
+        size = is_noise
+                   ? 1 + below(_i ? 60 : 12)
+                   : (size_t)sprintf((char *)payload, "worker %d has nothing to do", (int)below(9));
+        for (size_t at = 0; is_noise && at < size; at++)
+            payload[at] = (uint8_t)below(256);
+        if (!add_payload(ROW_MESSAGE, 1, payload + size))
+            break;
+        line_bytes += is_noise ? 0 : size;
+    }
+
+    size_t careful = round_trip_at(1), hurried = round_trip_at(-20);
+    ck_assert_uint_gt(hurried, careful);
+    ck_assert_uint_lt(hurried, careful + line_bytes / 3);
+}
+END_TEST
+
 START_TEST(the_level_can_change_between_blocks)
 {
     static const int levels[] = {-100, 1, 12, -100, 1};
@@ -308,5 +354,6 @@ void add_column_tests(TCase *tests)
     tcase_add_test(tests, a_layout_finds_fields_that_words_would_mix);
     tcase_add_test(tests, a_free_does_not_pay_for_its_address_again);
     tcase_add_test(tests, zstd_sees_only_what_is_new_in_a_line);
+    tcase_add_loop_test(tests, a_hurried_encoder_finds_repeats_again_after_noise, 0, 2);
     tcase_add_test(tests, the_level_can_change_between_blocks);
 }

@@ -150,7 +150,8 @@ static int fill_body(struct block_encoder *encoder, const struct record_contents
     encoder->sizes.preamble = power_of_two_for(evlog_preamble_bound(contents));
     if (!evlog_arena_lay_out(&encoder->column_arena, take_column_arrays, encoder))
         return -ENOMEM;
-    evlog_columns_put(&encoder->columns, &encoder->table, &encoder->names, encoder->compressor.level < 0);
+    evlog_columns_put(&encoder->columns, &encoder->table, &encoder->names,
+                      encoder->compressor.level < 0);
 
     struct span preamble = {encoder->preamble, evlog_preamble_put(encoder->preamble, contents)};
     if (!preamble.size)

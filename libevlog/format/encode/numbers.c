@@ -135,9 +135,10 @@ static uint64_t least_of(const uint64_t *values, size_t count)
     return (uint64_t)least;
 }
 
-static inline __attribute__((always_inline)) uint64_t
-subtract_all(uint64_t *restrict residuals, const uint64_t *restrict values, size_t count,
-             struct transform transform)
+static inline __attribute__((always_inline)) uint64_t subtract_all(uint64_t *restrict residuals,
+                                                                   const uint64_t *restrict values,
+                                                                   size_t count,
+                                                                   struct transform transform)
 {
     uint64_t varying = 0, first = values[0] - transform.base;
 

@@ -232,7 +232,8 @@ static void put_whole(struct string_writer *restrict writer, struct sections *se
         writer->history[position++ % HISTORY] = string;
     }
     writer->count = position;
-    sections->at[SECTION_AFFIXES] = (uint8_t *)memset(sections->at[SECTION_AFFIXES], 0, 2 * count) + 2 * count;
+    sections->at[SECTION_AFFIXES] =
+        (uint8_t *)memset(sections->at[SECTION_AFFIXES], 0, 2 * count) + 2 * count;
     sections->at[SECTION_CODES] = codes;
     sections->at[SECTION_EXTRAS] = extras;
     sections->at[SECTION_TEXT] = middles;
