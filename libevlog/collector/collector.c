@@ -36,6 +36,7 @@ struct collector *evlog_collector_new(const struct collector_setup *setup)
     collector->look_at_ns = setup->start.ns + LOOK_NS;
     evlog_clock_start(&collector->clock, &setup->bulletin->clock, setup->uses_counter,
                       setup->start);
+    evlog_spreading_start(collector);
     return collector;
 }
 
@@ -335,7 +336,7 @@ void evlog_collector_work(struct collector *collector, struct job *job, unsigned
 
 struct job *evlog_job_new(void)
 {
-    return evlog_pages_new(sizeof(struct job));
+    return evlog_pages_new_unlocked(sizeof(struct job));
 }
 
 void evlog_job_free(struct job *job)

@@ -57,6 +57,7 @@ struct collector_setup {
     struct bell *bell; /* calls the workers */
     bool shares_bell;  /* with other processes */
     struct bulletin *bulletin;
+    bool spreads_workers; /* they may change their CPUs, as spreading.c describes */
 
     /* A reading from a little earlier, against which the counter's rate is first measured. */
     bool uses_counter;

@@ -18,6 +18,8 @@
 #include "format/live.h"
 #include "format/rules.h"
 
+#include <sched.h>
+
 /* Memory comes in segments, each of one large chunk or eight small ones. */
 #define SEGMENT_SIZE CHUNK_LARGE
 #define CHUNKS_IN_SEGMENT (SEGMENT_SIZE / CHUNK_SMALL)
@@ -69,7 +71,7 @@ struct exchange {
     _Atomic uint32_t switches_posted; /* the latest is in `rules`, which the next has to wait for */
     _Atomic int64_t switch_ns;        /* when it was made, by the collector's CLOCK_MONOTONIC */
 
-    /* 1 more than the CPU of the thread that last called for a worker. The worker clears it. */
+    /* The current_cpu() of the thread that last called for a worker. The worker clears it. */
     _Atomic uint32_t caller_cpu;
 
     /* The collector writes these. */
@@ -90,6 +92,14 @@ struct exchange {
     uint32_t returns[RETURN_SLOTS];
     struct rules rules;
 };
+
+/* 1 more than the kernel's number, so that 0 can stand for a CPU that is not known. */
+static inline uint32_t current_cpu(void)
+{
+    int cpu = sched_getcpu();
+
+    return cpu < CPU_SETSIZE ? (uint32_t)(1 + cpu) : 0;
+}
 
 /* The bits of `progress`. A thread that waits for its own chunks listens for its stream's. */
 #define PROGRESS_OF_ALL (1U << 31)

@@ -101,8 +101,11 @@ struct job *evlog_job_unpark(struct collector *collector);
 void evlog_job_retire(struct collector *collector, struct job *job);
 void evlog_jobs_free_spares(struct collector *collector);
 
+/* spreading.c. */
+void evlog_spreading_start(struct collector *collector);
+
 /*
- * spreading.c. These need the lock. A worker calls the first before a job. It calls the second
+ * These need the lock. A worker calls the first before a job. It calls the second
  * after it, with the exchange's `caller_cpu`, and that may let go of the lock meanwhile.
  */
 void evlog_worker_note_cpu(struct collector *collector, unsigned number);

@@ -2,10 +2,15 @@
  * Keeps a busy worker off the CPU of the thread that it works for, and off those of other workers.
  * In a virtual machine, Linux takes an idle CPU for one that the hypervisor has given away. So it
  * often wakes a worker on the CPU of its waker, and the two take turns there beside an idle one.
+ *
+ * A worker moves only to a CPU on which the kernel has run a worker before. So it stays off those
+ * that are isolated for the program's own threads.
  */
 #include "base/figures.h"
 #include "base/system.h"
 #include "collector/job.h"
+
+#include <sys/prctl.h>
 
 /* Where every CPU is busy a move gains nothing, so each one that does not last doubles the rest. */
 #define SHORTEST_REST_NS MILLISECOND
@@ -14,10 +19,24 @@
 /* A move takes some tens of microseconds, unless a real-time thread holds the other CPU. */
 #define STUCK_NS (20 * MILLISECOND)
 
-/* The kernel's numbers are stored with 1 added, so that 0 is no CPU. */
-static uint32_t current_cpu(void)
+void evlog_spreading_start(struct collector *collector)
 {
-    return (uint32_t)(1 + sched_getcpu());
+    struct spreading *spreading = &collector->spreading;
+
+    /* A worker that is stuck must cost no events, which it would if they were dropped. */
+    spreading->is_on = collector->setup.spreads_workers && !collector->setup.options->drop;
+    if (spreading->is_on)
+        spreading->seccomp_mode = prctl(PR_GET_SECCOMP);
+}
+
+void evlog_worker_note_cpu(struct collector *collector, unsigned number)
+{
+    struct spreading *spreading = &collector->spreading;
+    const uint32_t cpu = spreading->is_on ? current_cpu() : 0;
+
+    spreading->worker_cpus[number] = cpu;
+    if (cpu)
+        CPU_SET(cpu - 1, &spreading->used);
 }
 
 static bool has_worker(const struct spreading *spreading, uint32_t cpu)
@@ -31,60 +50,89 @@ static bool has_worker(const struct spreading *spreading, uint32_t cpu)
 /* Takes a CPU out of a set, unless it is the last. */
 static void avoid(cpu_set_t *cpus, uint32_t cpu)
 {
-    if (cpu && cpu <= CPU_SETSIZE && CPU_COUNT(cpus) > 1)
+    if (cpu && CPU_COUNT(cpus) > 1)
         CPU_CLR(cpu - 1, cpus);
 }
 
+/* Both take a thread's id, or 0 for the calling thread. */
+static bool get_cpus(pid_t thread, cpu_set_t *cpus)
+{
+    CPU_ZERO(cpus);
+    return SYSTEM(sched_getaffinity, thread, sizeof *cpus, cpus) >= 0;
+}
+
+static void set_cpus(pid_t thread, const cpu_set_t *cpus)
+{
+    SYSTEM(sched_setaffinity, thread, sizeof *cpus, cpus);
+}
+
+/* Whether the mover still has the CPUs that it chose, and nobody has given it others since. */
+static bool is_confined(const struct spreading *spreading, pid_t thread)
+{
+    cpu_set_t cpus;
+
+    return get_cpus(thread, &cpus) && CPU_EQUAL(&cpus, &spreading->better);
+}
+
 /* The worker gets all its CPUs back at once, so the kernel stays free to move it again. */
-static void move(struct collector *collector, const cpu_set_t *better)
+static void move(struct collector *collector, uint32_t from)
 {
     struct spreading *spreading = &collector->spreading;
 
     spreading->mover = evlog_system_thread_id();
+    spreading->origin = from;
     evlog_mutex_unlock(&collector->mutex);
-    SYSTEM(sched_setaffinity, 0, sizeof *better, better);
-    SYSTEM(sched_setaffinity, 0, sizeof spreading->allowed, &spreading->allowed);
+    set_cpus(0, &spreading->better);
+    if (is_confined(spreading, 0))
+        set_cpus(0, &spreading->allowed);
     evlog_mutex_lock(&collector->mutex);
     spreading->mover = 0;
 }
 
-void evlog_worker_note_cpu(struct collector *collector, unsigned number)
+/* Returns whether there are better CPUs than `cpu` for the calling worker. */
+static bool choose_cpus(struct spreading *spreading, uint32_t cpu, uint32_t caller_cpu)
 {
-    collector->spreading.worker_cpus[number] = current_cpu();
+    /* A filter that the program has installed since the start may forbid these system calls. */
+    spreading->is_on = prctl(PR_GET_SECCOMP) == spreading->seccomp_mode;
+    if (!spreading->is_on || !get_cpus(0, &spreading->allowed))
+        return false;
+
+    /* If one must be shared it is the caller's, since that thread often waits for the workers. */
+    CPU_AND(&spreading->better, &spreading->allowed, &spreading->used);
+    for (unsigned other = 0; other < MAX_WORKERS; other++)
+        avoid(&spreading->better, spreading->worker_cpus[other]);
+    avoid(&spreading->better, caller_cpu);
+    return CPU_COUNT(&spreading->better) && !CPU_ISSET(cpu - 1, &spreading->better);
 }
 
 void evlog_worker_make_way(struct collector *collector, unsigned number, uint32_t caller_cpu)
 {
     struct spreading *spreading = &collector->spreading;
     const int64_t now = collector->clock.view.latest.ns, since = now - spreading->moved_ns;
-    const uint32_t cpu = current_cpu();
+    const uint32_t cpu = spreading->is_on ? current_cpu() : 0;
 
     spreading->worker_cpus[number] = 0;
-    if (!cpu || spreading->mover || spreading->has_given_up || since < spreading->rest_ns ||
+    if (!cpu || spreading->mover || since < spreading->rest_ns ||
         (cpu != caller_cpu && !has_worker(spreading, cpu)) ||
-        SYSTEM(sched_getaffinity, 0, sizeof spreading->allowed, &spreading->allowed) < 0)
-        return;
-
-    /* If one must be shared it is the caller's, since that thread often waits for the workers. */
-    cpu_set_t better = spreading->allowed;
-    for (unsigned other = 0; other < MAX_WORKERS; other++)
-        avoid(&better, spreading->worker_cpus[other]);
-    avoid(&better, caller_cpu);
-    if (CPU_ISSET(cpu - 1, &better))
+        !choose_cpus(spreading, cpu, caller_cpu))
         return;
     spreading->moved_ns = now;
     spreading->rest_ns = since < 2 * spreading->rest_ns
                              ? smaller(2 * spreading->rest_ns, LONGEST_REST_NS)
                              : SHORTEST_REST_NS;
-    move(collector, &better);
+    move(collector, cpu);
 }
 
 void evlog_workers_free_stuck(struct collector *collector)
 {
     struct spreading *spreading = &collector->spreading;
+    cpu_set_t origin = {0};
 
-    if (spreading->mover && collector->clock.view.latest.ns - spreading->moved_ns > STUCK_NS) {
-        spreading->has_given_up = true;
-        SYSTEM(sched_setaffinity, spreading->mover, sizeof spreading->allowed, &spreading->allowed);
-    }
+    if (!spreading->mover || collector->clock.view.latest.ns - spreading->moved_ns < STUCK_NS ||
+        !is_confined(spreading, spreading->mover))
+        return;
+    spreading->is_on = false;
+    CPU_SET(spreading->origin - 1, &origin);
+    set_cpus(spreading->mover, &origin);
+    set_cpus(spreading->mover, &spreading->allowed);
 }

@@ -15,8 +15,6 @@
 #include "collector/collector.h"
 #include "collector/cpu_curve.h"
 
-#include <sched.h>
-
 #define STREAM_BUCKETS 256
 
 /* Offsets count from the start of the chunk. */
@@ -124,12 +122,18 @@ struct source {
 
 /* For spreading.c. */
 struct spreading {
-    uint32_t worker_cpus[MAX_WORKERS]; /* of those that have a job */
+    bool is_on;
+    int seccomp_mode;
+    uint32_t worker_cpus[MAX_WORKERS]; /* of those that have a job, as current_cpu() gives them */
+    cpu_set_t used;                    /* the CPUs on which a job has begun */
     int64_t moved_ns;
-    int64_t rest_ns;   /* until the next move */
-    pid_t mover;       /* the worker that is on its way to another CPU, or 0 */
-    cpu_set_t allowed; /* what it had before */
-    bool has_given_up;
+    int64_t rest_ns; /* until the next move */
+
+    /* The worker that is on its way to another CPU, or 0. The rest stays as it is meanwhile. */
+    pid_t mover;
+    uint32_t origin;
+    cpu_set_t allowed;
+    cpu_set_t better;
 };
 
 struct collector {

@@ -1,8 +1,6 @@
 /* How a thread gets its next chunk, and when it has to wait or to drop instead. */
 #include "writer/buffers/chunks.h"
 
-#include <sched.h>
-
 /* A thread gets large chunks once it has filled a small one; if many have, it must fill more. */
 #define MANY_LARGE_CHUNKS 128
 #define FILLS_WHEN_MANY 8
@@ -133,7 +131,7 @@ static void call_worker(const struct session *session)
 {
     /* On some machines this is a system call, which a recorded process may not be allowed. */
     if (session->keeper)
-        session->exchange->caller_cpu = (uint32_t)(1 + sched_getcpu());
+        session->exchange->caller_cpu = current_cpu();
     evlog_bell_ring(session->workers_bell, FIRST_WORKER);
 }
 

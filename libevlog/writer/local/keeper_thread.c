@@ -53,6 +53,7 @@ static int start_collector(struct keeper *keeper, bool uses_counter, struct read
         .bulletin = &keeper->bulletin,
         .uses_counter = uses_counter,
         .start = start,
+        .spreads_workers = true,
         .add_worker = evlog_crew_add_worker,
         /* A thread blocks SIGBUS when it passes on one that was sent to the process. */
         .on_waking = evlog_bus_guard_protect_thread,
