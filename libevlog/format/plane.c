@@ -10,6 +10,7 @@
 #define EACH_BYTE 0x0101010101010101
 
 typedef uint8_t byte_vector __attribute__((vector_size(16), aligned(1), may_alias));
+typedef uint64_t word_vector __attribute__((vector_size(16), aligned(1), may_alias));
 
 struct mode {
     unsigned bits;
@@ -174,16 +175,6 @@ static uint64_t patch_word(struct patches *patches, uint64_t word, uint64_t mask
     return word;
 }
 
-/* The low `bits` of eight bytes, side by side. */
-static inline uint64_t squeeze(uint64_t word, unsigned bits)
-{
-    if (bits == 1)
-        return word * 0x0102040810204080 >> 56;
-    word = (word | word >> (8 - bits)) & 0x00ff00ff00ff00ff;
-    word = (word | word >> (16 - 2 * bits)) & 0x0000ffff0000ffff;
-    return word | word >> (32 - 4 * bits);
-}
-
 static inline uint64_t spread(uint64_t word, unsigned bits)
 {
     word = (word | word << (32 - 4 * bits)) & (((uint64_t)1 << 4 * bits) - 1) * 0x0000000100000001;
@@ -191,49 +182,52 @@ static inline uint64_t spread(uint64_t word, unsigned bits)
     return (word | word << (8 - bits)) & (((uint64_t)1 << bits) - 1) * EACH_BYTE;
 }
 
-/* Returns false if so many bytes need patches that packing does not pay. */
-static inline __attribute__((always_inline)) bool
-pack_bits(uint8_t *to, const uint8_t *bytes, size_t count, struct patches *patches, unsigned bits)
+/* Leaves only bytes that fit `bits`. Returns false if so many do not that packing does not pay. */
+static bool patch(uint8_t *bytes, size_t count, struct patches *patches, unsigned bits)
 {
     const uint64_t mask = (((uint64_t)1 << bits) - 1) * EACH_BYTE;
-    size_t i = 0;
 
-    while (i < count) {
+    for (size_t i = 0; i < count;) {
         /* Most stretches need no patch, and those take no branch for each word. */
-        for (; i + 4 * sizeof mask <= count; i += 4 * sizeof mask) {
-            uint64_t words[4];
+        for (; i + 2 * sizeof(word_vector) <= count; i += 2 * sizeof(word_vector)) {
+            const word_vector *stretch = (const word_vector *)(bytes + i);
+            word_vector both = stretch[0] | stretch[1];
 
-            memcpy(words, bytes + i, sizeof words);
-            if ((words[0] | words[1] | words[2] | words[3]) & ~mask)
+            if ((both[0] | both[1]) & ~mask)
                 break;
-#pragma GCC unroll 4
-            for (size_t n = 0; n < 4; n++)
-                to = put_fixed(to, squeeze(words[n], bits), bits);
         }
-        for (size_t end = i + 4 * sizeof mask; i < end && i < count; i += 8) {
-            uint64_t word = patch_word(patches, load64(bytes + i), mask, i);
-
-            if (patches->count > count / 8)
-                return false;
-            to = put_fixed(to, squeeze(word, bits), bits);
-        }
+        for (size_t end = i + 2 * sizeof(word_vector); i < end && i < count; i += 8)
+            store64(bytes + i, patch_word(patches, load64(bytes + i), mask, i));
+        if (patches->count > count / 8)
+            return false;
     }
     return true;
 }
 
-static bool pack(uint8_t *to, const uint8_t *bytes, size_t count, struct patches *patches,
-                 unsigned bits)
+/* Joins each two bytes of `bits` bits into one, in place. Compilers make vector code of this. */
+static inline __attribute__((always_inline)) void join_pairs(uint8_t *bytes, size_t count,
+                                                             unsigned bits)
 {
-    switch (bits) {
-    case 0:
-        return pack_bits(to, bytes, count, patches, 0);
-    case 1:
-        return pack_bits(to, bytes, count, patches, 1);
-    case 2:
-        return pack_bits(to, bytes, count, patches, 2);
-    default:
-        return pack_bits(to, bytes, count, patches, 4);
+    for (size_t i = 0; i < count; i += PLANE_SLACK) {
+        uint16_t pairs[PLANE_SLACK / 2];
+        uint8_t joined[PLANE_SLACK / 2];
+
+        memcpy(pairs, bytes + i, sizeof pairs);
+        for (size_t n = 0; n < sizeof joined; n++)
+            joined[n] = (uint8_t)(pairs[n] | pairs[n] >> (8 - bits));
+        memcpy(bytes + i / 2, joined, sizeof joined);
     }
+}
+
+/* Puts the low `bits` of each byte side by side, in place. Zeros follow up to a whole word. */
+static void pack(uint8_t *bytes, size_t count, unsigned bits)
+{
+    count = (count + 7) / 8 * 8;
+    if (bits == 1)
+        join_pairs(bytes, count, 1);
+    if (bits == 1 || bits == 2)
+        join_pairs(bytes, count * bits / 2, 2);
+    join_pairs(bytes, count * bits / 4, 4);
 }
 
 static uint8_t *put_mode(uint8_t *to, struct mode mode)
@@ -257,11 +251,12 @@ static uint8_t *put_plane(uint8_t *to, const uint8_t *plane, size_t count, bool 
     if (mode.bits < 8) {
         uint8_t *gaps = scratch + PLANE_BOUND(count);
         struct patches patches = {.gaps = gaps, .values = gaps + count / 2 + 8};
-        uint8_t *packed = put_mode(to, mode);
 
         subtract(scratch, plane, count, mode);
-        if (pack(packed, scratch, count, &patches, mode.bits)) {
-            to = put_varint(packed + packed_size(count, mode.bits), patches.count);
+        if (patch(scratch, count, &patches, mode.bits)) {
+            pack(scratch, count, mode.bits);
+            to = put_bytes(put_mode(to, mode), scratch, packed_size(count, mode.bits));
+            to = put_varint(to, patches.count);
             to = put_bytes(to, gaps, (size_t)(patches.gaps - gaps));
             return put_bytes(to, patches.values, patches.count);
         }
@@ -274,6 +269,22 @@ static uint8_t *put_plane(uint8_t *to, const uint8_t *plane, size_t count, bool 
     return put_bytes(put_mode(to, mode), plane, count);
 }
 
+/* Whether the 8 bytes at `word` also start at one of the `count` places from `bytes` on. */
+static bool has_word(const uint8_t *bytes, size_t count, const uint8_t *word)
+{
+    byte_vector found = {0};
+
+    for (size_t at = 0; at < count; at += sizeof found) {
+        byte_vector differing = {0};
+
+#pragma GCC unroll 8
+        for (size_t n = 0; n < 8; n++)
+            differing |= *(const byte_vector *)(bytes + at + n) ^ word[n];
+        found |= (byte_vector)(differing == 0);
+    }
+    return ((word_vector)found)[0] | ((word_vector)found)[1];
+}
+
 /* Looks at words from a few stretches. A period of up to about 250 bytes makes two of them equal.
  */
 static bool seems_to_repeat(const uint8_t *bytes, size_t size)
@@ -284,15 +295,12 @@ static bool seems_to_repeat(const uint8_t *bytes, size_t size)
     if (size < 2 * window)
         return true;
     for (size_t i = 0; i < stretches; i++) {
-        const uint8_t *start = bytes + (size - window - 8 * probes) / stretches * i;
+        const uint8_t *start = bytes + (size - window - 8 * probes - 8) / stretches * i;
 
         for (size_t probe = 0; probe < probes; probe++) {
-            uint64_t word = load64(start + 8 * probe);
-            bool is_found = false;
+            const uint8_t *word = start + 8 * probe;
 
-            for (size_t at = 1; at < window; at++)
-                is_found |= load64(start + 8 * probe + at) == word;
-            found += is_found;
+            found += has_word(word + 1, window, word);
         }
     }
     return found >= stretches * probes / 4;
