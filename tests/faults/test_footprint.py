@@ -49,6 +49,22 @@ class Footprint(FaultTest):
                                     (cpus, os.SCHED_OTHER) for task in ours()))
         self.assertEqual(os.sched_getscheduler(subject.pid), os.SCHED_FIFO)
 
+    def test_a_flood_leaves_its_threads_the_cpus_that_they_were_given(self):
+        subject = self.tracing("buffer=1M")
+        every_cpu = os.sched_getaffinity(subject.pid)
+
+        def have(cpus):
+            return all(os.sched_getaffinity(task) == cpus for task in subject.tasks())
+
+        for cpus in every_cpu, {max(every_cpu)}:
+            for task in subject.tasks():
+                os.sched_setaffinity(task, cpus)
+            subject.emit(400_000)
+            subject.flush()
+            self.wait_until(lambda: have(cpus))
+        subject.finish()
+        self.assert_whole()
+
     @unittest.skipIf(SANITIZED, "a sanitizer needs its fork handlers")
     def test_forks_on_a_kernel_that_wipes_nothing(self):
         subject = self.tracing(OLD_KERNEL="1")

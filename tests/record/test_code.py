@@ -8,7 +8,7 @@ import unittest
 from collections import Counter
 from pathlib import Path
 
-from evlog_test import SHARED
+from evlog_test import BUILD, SHARED
 from peers import COSTS, folded, heaptrack_stacks, sum_under, weight_under
 from record_test import PROGRAMS, SOURCES, RecordTest, by_name, needs, needs_tool, unsanitized
 
@@ -83,6 +83,12 @@ class Answers(RecordTest):
         self.assertEqual(sum(site["wait_ns"] for site in lock["waiter_sites"]), lock["wait_ns"])
         self.assertEqual(lock["blocker_sites"][0]["function"], "audit")
         self.assertRegex(finding(summary, "lock"), "; audit held it for .*; deposit waited for")
+
+    def test_a_holder_that_is_a_phase_and_a_function_is_named_once(self):
+        self.record(BUILD / "examples" / "cache")
+        text = finding(self.whole_summary(), "lock")
+        holder = re.search(r"while held in (\w+)", text)[1]
+        self.assertNotIn(f"{holder} held it", text)
 
     def test_which_files_were_missing(self):
         summary = self.recorded("culprits", "files")

@@ -77,9 +77,9 @@ void find_loop_stall(struct draft *draft, const struct report *report)
         append_callers(&draft->sentence, stall->frame, NAMED_CALLERS);
 }
 
-/* Says the function with the longest time and its share, if it is known and matters. */
+/* Says the function with the longest time and its share, if it is known, matters and is news. */
 static void say_leading_site(struct draft *draft, evlog_timed_site_rows rows, int64_t whole_ns,
-                             const char *verb)
+                             const char *verb, const struct evlog_name *said_phase)
 {
     struct buffer sums = {0};
     size_t count = sum_timed_sites(rows, &sums);
@@ -87,7 +87,8 @@ static void say_leading_site(struct draft *draft, evlog_timed_site_rows rows, in
     size_t first = count && !sites[0].site.frame;
     const struct evlog_timed_site *most = first < count ? &sites[first] : NULL;
 
-    if (most && most->ns >= whole_ns / 10) {
+    if (most && most->ns >= whole_ns / 10 &&
+        !(said_phase && !strcmp(said_phase->text, most->site.frame->function))) {
         SAY("; " NAME " %s %s of that time", most->site.frame->function, verb,
             human_share(share_of(most->ns, whole_ns)).text);
     }
@@ -97,8 +98,9 @@ static void say_leading_site(struct draft *draft, evlog_timed_site_rows rows, in
 
 void say_who_held(struct draft *draft, const struct evlog_lock_summary *lock)
 {
-    say_leading_site(draft, lock->blocker_sites, lock->wait_ns, "held it for");
-    say_leading_site(draft, lock->waiter_sites, lock->wait_ns, "waited for");
+    say_leading_site(draft, lock->blocker_sites, lock->wait_ns, "held it for",
+                     lock->blockers.count ? lock->blockers.at[0]->phase : NULL);
+    say_leading_site(draft, lock->waiter_sites, lock->wait_ns, "waited for", NULL);
 }
 
 void say_who_allocated(struct draft *draft, const struct evlog_memory_summary *memory)
