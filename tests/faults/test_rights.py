@@ -178,7 +178,8 @@ class Rights(FaultTest):
         subject.flush()
         subject.drop_root()
         self.keeps_the_newest(subject, TRACE)
-        self.tracing(BOUNDED).finish()
+        # That one file may be a little over its limit, and the same limit would then remove it.
+        self.tracing(f"max-size={2 * MAX_SIZE}").finish()
         self.assertEqual(self.files(), [TRACE, "trace.evl.old"])
 
     def test_such_a_recorder_keeps_its_newest_wherever_it_is_killed(self):
