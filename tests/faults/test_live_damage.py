@@ -162,7 +162,10 @@ class OwnSignals(DamageTest):
         subject = self.tracing(path=os.devnull)
         subject.block_all_signals()
         self.say(subject, "any")
-        self.assertEqual(subject.send_and_await_bus_error(), signal.SIGBUS)
+        subject.process.send_signal(signal.SIGBUS)
+        # This gives each of the library's threads the time to take the signal, if it would.
+        subject.flush()
+        self.assertEqual(subject.send_and_await_bus_error("sent"), signal.SIGBUS)
 
     @unittest.skipIf(SANITIZED, "a sanitizer has threads of its own")
     def test_damage_after_such_a_signal_is_still_caught(self):

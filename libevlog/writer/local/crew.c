@@ -1,5 +1,6 @@
 /* Starts the library's own threads so that the host hardly notices them. */
 #include "writer/buffers/thread.h"
+#include "writer/local/bus_guard.h"
 #include "writer/local/keeper_state.h"
 
 #include <link.h>
@@ -132,7 +133,6 @@ int evlog_crew_start_control(struct keeper *keeper)
 void evlog_crew_begin_thread(struct own_thread *thread, const char *name)
 {
     int policy = (int)SYSTEM(sched_getscheduler, 0) & ~SCHED_RESET_ON_FORK;
-    sigset_t faults;
 
     evlog_thread_mute(true);
     prctl(PR_SET_NAME, name);
@@ -141,9 +141,7 @@ void evlog_crew_begin_thread(struct own_thread *thread, const char *name)
         SYSTEM(sched_setaffinity, 0, sizeof first_cpus, &first_cpus);
     if (policy == SCHED_FIFO || policy == SCHED_RR)
         SYSTEM(sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
-    sigemptyset(&faults);
-    sigaddset(&faults, SIGBUS);
-    pthread_sigmask(SIG_UNBLOCK, &faults, NULL);
+    evlog_bus_guard_protect_thread();
     evlog_lock(NULL);
     thread->keeper->crew.threads_seen++;
 }

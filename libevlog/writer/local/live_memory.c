@@ -200,6 +200,7 @@ bool evlog_live_memory_start(struct live_memory *memory, struct keeper *keeper)
     if (memory->is_guarded) {
         overwrite_in_place(memory->file.fd);
         evlog_bus_guard_start(note_damage, memory);
+        evlog_bus_guard_protect_thread();
     }
     evlog_lock(NULL);
 
