@@ -45,6 +45,7 @@ void evlog_collector_free(struct collector *collector)
     if (!collector)
         return;
     evlog_jobs_free_spares(collector);
+    evlog_encoder_free(collector->spare_encoder);
     evlog_slab_free(&collector->chunk_records);
     evlog_slab_free(&collector->stream_records);
     evlog_slab_free(&collector->source_records);
@@ -277,6 +278,18 @@ static bool use_output_if_asked(struct collector *collector, uint32_t own_bit)
     return true;
 }
 
+/*
+ * A worker that goes to sleep leaves its encoder for whichever is woken next. So a trace has a
+ * second one only once two of its workers have been busy at the same time.
+ */
+static void swap_encoders(struct collector *collector, struct job *job)
+{
+    struct block_encoder *own = job->encoder;
+
+    job->encoder = collector->spare_encoder;
+    collector->spare_encoder = own;
+}
+
 /* Returns false if there was nothing to do, and then has not let go of the lock. */
 static bool do_next(struct collector *collector, struct job *job, unsigned number)
 {
@@ -297,6 +310,8 @@ static bool do_next(struct collector *collector, struct job *job, unsigned numbe
 
         if (evlog_jobs_need_help(collector))
             job->wants_worker = !evlog_bell_ring_lowest(collector->setup.bell);
+        if (!job->encoder)
+            swap_encoders(collector, job);
         evlog_worker_note_cpu(collector, number);
         evlog_job_perform(job);
         evlog_worker_make_way(collector, number, caller_cpu);
@@ -323,6 +338,8 @@ void evlog_collector_work(struct collector *collector, struct job *job, unsigned
 
         if (use_output_if_asked(collector, own_bit) || do_next(collector, job, number))
             continue;
+        if (!collector->spare_encoder)
+            swap_encoders(collector, job);
         evlog_mutex_unlock(&collector->mutex);
         /* A recorded process can silence the bell, but not for longer than this. */
         evlog_bell_sleep(bell, ticket, own_bit, collector->setup.shares_bell ? SECOND : FOREVER);

@@ -153,6 +153,7 @@ struct collector {
     struct job *parked_jobs;
     struct job *spare_jobs;
     unsigned extra_job_count; /* those two, and the parked ones that are being written */
+    struct block_encoder *spare_encoder;
     struct spreading spreading;
 
     void (*due_use)(struct output *output, void *context); /* for the next free worker, or NULL */

@@ -123,8 +123,10 @@ class Signals(FaultTest):
         ours = [task for task in subject.tasks() if subject.status("Name", task)[:6] == "evlog-"]
         self.assertGreaterEqual(len(ours), 2)
         for task in ours:
-            self.assertEqual(int(subject.status("SigBlk", task), 16) & standard,
-                             standard & ~unstoppable & ~bus)
+            # The watcher never touches the live file, so it may block SIGBUS too.
+            also = bus * (subject.status("Name", task) == "evlog-watcher")
+            self.wait_until(lambda: int(subject.status("SigBlk", task), 16) & standard & ~also ==
+                            standard & ~unstoppable & ~bus)
         subject.close()
         self.assertEqual(dispositions(), before)
 
