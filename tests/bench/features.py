@@ -1,4 +1,4 @@
-"""Every event call through each language, and every way to read a trace. Each is run once."""
+"""Every event call through each language, and every way to read a trace."""
 import ctypes
 import os
 import subprocess
@@ -45,33 +45,36 @@ def through_ctypes(bench):
         return (time.thread_time_ns() - start) / FFI_EVENTS
 
     untraced = loop()
+    bench.trace.unlink(missing_ok=True)
     if library.evlog_open(bytes(bench.trace), None):
         raise SystemExit("cannot open a trace through ctypes")
     traced = loop()
     library.evlog_close()
-    return untraced, traced - untraced
+    return {"untraced": untraced, "added": traced - untraced}
 
 
 def calls(bench):
     languages = [program(bench, "calls-c"), compile_as_cpp(bench),
                  program(bench, "calls-functions")]
     offered = [subprocess.check_output([path, "list"], text=True).split() for path in languages]
-    c = bench.counter()
 
     def run(path, feature, events):
-        bench.trace.unlink(missing_ok=True)
-        return measured(path, feature, events, bench.trace, prints_json=True)
+        def once():
+            bench.trace.unlink(missing_ok=True)
+            return measured(path, feature, events, bench.trace, prints_json=True)
+        return bench.medians(once)
 
     heading("calls: thread CPU of an event, in C", "C", "C++", "functions", "C: small",
             "10x", "10x: CPU", "10x: MiB", "bytes")
     for feature in offered[0]:
-        usual = [run(path, feature, USUAL)["thread"] / c if feature in features else "-"
+        usual = [run(path, feature, USUAL)["thread"] if feature in features else "-"
                  for path, features in zip(languages, offered)]
         small, large = (run(languages[0], feature, events) for events in (SMALL, LARGE))
-        row(feature, *usual, small["thread"] / c, large["thread"] / c, large["cpu"] / c,
+        row(feature, *usual, small["thread"], large["thread"], large["cpu"],
             large["memory"] / 2**20, bench.trace.stat().st_size / LARGE)
     heading("evlog_emit through Python's ctypes, in C", "no trace", "added")
-    row("an event", *(ns / c for ns in through_ctypes(bench)))
+    figures = bench.medians(lambda: through_ctypes(bench), in_c=("untraced", "added"))
+    row("an event", figures["untraced"], figures["added"])
 
 
 def make_traces(bench):
@@ -108,6 +111,7 @@ def ways_to_read(bench):
 
 
 def tools(bench):
+    """There are many commands, so each runs only once on each trace."""
     traces = make_traces(bench)
     events = {label: count_events(bench, path) for label, path in traces.items()}
     others = list(traces)[1:]

@@ -19,6 +19,8 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 RUNS = 5
 
+COUNT = "trace.report.summary.events + trace.report.summary.probe_events"
+
 REDRAW = """{
     const start = performance.now();
     zoomBy(0.99, view.from);
@@ -53,7 +55,7 @@ def open_page(browser, page):
         drawing = browser.evaluate(REDRAW) / 1000
         if browser.problems:
             sys.exit(f"the page failed: {browser.problems[0]}")
-        return opening, drawing, browser.evaluate("trace.report.summary.events")
+        return opening, drawing, browser.evaluate(COUNT)
     finally:
         browser.close()
 
