@@ -3,8 +3,8 @@ import struct
 import unittest
 
 import craft
-from agreement import AgreementTest, bodies, records
-from scripts import column_script, script
+from agreement import SAMPLES, AgreementTest, bodies, records
+from scripts import column_script, exact_trace
 from test_agreement import seeded
 
 
@@ -13,6 +13,16 @@ def with_body(data, at, record, body):
     header = data[at:record.body.start]
     return (data[:at] + craft.record(record.type, header[40:], craft.raw_frame(body), version=2,
                                      trace=record.trace) + data[record.body.stop:])
+
+
+def blocks_with_sections(data):
+    """Each large block's trace, place, record and body, and where its sections start in that."""
+    for at, record in records.sound_headers(data):
+        if record.unpacked_size > 300:
+            body = bodies.unpack(data[record.body], record.unpacked_size).data
+            sections = 4 + struct.unpack_from("<I", body)[0]
+            if sections < len(body):
+                yield data, at, record, body, sections
 
 
 class Columns(AgreementTest):
@@ -31,14 +41,14 @@ class Columns(AgreementTest):
 
     @seeded
     def test_a_changed_byte_in_the_sections(self, rng):
-        data = self.play([*script(rng, 25), *column_script(rng, 12)]).read_bytes()
-        found = [(at, record) for at, record in records.sound_headers(data)
-                 if record.unpacked_size > 300]
+        """The traces do not depend on timing, so a seed always tries the same changes."""
+        exact = self.write(exact_trace(rng, 25))
+        found = [block for path in (SAMPLES / "v2-columns.evl", SAMPLES / "v2-shared.evl", exact)
+                 for block in blocks_with_sections(path.read_bytes())]
         seen = set()
         for _ in range(30):
-            at, record = rng.choice(found)
-            body = bytearray(bodies.unpack(data[record.body], record.unpacked_size).data)
-            place = rng.randrange(4 + struct.unpack_from("<I", body)[0], len(body))
+            data, at, record, body, sections = rng.choice(found)
+            body, place = bytearray(body), rng.randrange(sections, len(body))
             body[place] = rng.choice([0, 1, body[place] ^ 1 << rng.randrange(8)])
             with self.subTest(at=at, place=place, value=body[place]):
                 (self.folder / "changed.evl").write_bytes(with_body(data, at, record, bytes(body)))
