@@ -312,7 +312,7 @@ static void record_pairs(enum row_kind kind, const char *name, const struct evlo
 {
     bool is_valid = count <= EVLOG_MAX_PAIRS && (pairs || !count);
     uint64_t words[3 * EVLOG_MAX_PAIRS];
-    const char *keys[EVLOG_MAX_PAIRS];
+    const char *keys[EVLOG_MAX_PAIRS] = {0};
     struct evlog_packer_ packer = {.words_ = words, .strings_ = words + (is_valid ? count : 0)};
 
     for (size_t i = 0; is_valid && i < count; i++) {
