@@ -118,6 +118,16 @@ START_TEST(a_payload_that_cannot_be_kept_is_counted_and_never_cut)
 }
 END_TEST
 
+/* Only a later call at a site can take the fast path. */
+START_TEST(a_null_payload_is_empty_or_refused_at_every_call)
+{
+    start(NULL);
+    for (size_t call = 0; call < 4; call++)
+        evlog_emit("m", NULL, call / 3);
+    expect_events("m m m lost(too large)=1 ");
+}
+END_TEST
+
 START_TEST(padding_is_stored_as_zeros)
 {
     uint8_t dirty[12];
@@ -165,6 +175,7 @@ void add_call_tests(TCase *tests)
     tcase_add_test(tests, macros_take_commas_and_evaluate_each_argument_once);
     tcase_add_test(tests, small_payloads_of_every_size_are_copied_whole);
     tcase_add_test(tests, a_payload_that_cannot_be_kept_is_counted_and_never_cut);
+    tcase_add_test(tests, a_null_payload_is_empty_or_refused_at_every_call);
     tcase_add_test(tests, padding_is_stored_as_zeros);
     tcase_add_test(tests, events_keep_the_layout_that_they_had);
     tcase_add_test(tests, a_bad_layout_is_refused_by_name);

@@ -139,14 +139,12 @@ ALWAYS_INLINE bool cpu_reading_is_old(uint64_t now)
     return now - evlog_self.cpu_read_at >= GAPS_BETWEEN_READINGS * evlog_self.long_gap;
 }
 
-/* Returns false, having written nothing, if the row needs evlog_thread_row(). */
-ALWAYS_INLINE bool row_try(struct row *row, uint32_t tag, size_t size, enum edge edge)
+/* As row_try(), for a row that is known to fit, and a time that was read during this event. */
+ALWAYS_INLINE bool row_try_at(struct row *row, uint32_t tag, size_t size, enum edge edge,
+                              uint64_t now)
 {
-    if (UNLIKELY(evlog_self.used + row_length(size) >
-                 (edge ? evlog_self.edge_limit : evlog_self.limit)))
-        return false;
+    uint64_t delta = now - evlog_self.last;
 
-    uint64_t now = counter_read(), delta = now - evlog_self.last;
     if (UNLIKELY(delta >= evlog_self.long_gap)) {
         if (edge || delta > ROW_MAX_DELTA || cpu_reading_is_old(now))
             return false;
@@ -156,6 +154,14 @@ ALWAYS_INLINE bool row_try(struct row *row, uint32_t tag, size_t size, enum edge
     evlog_self.last = now;
     row_start(row, tag, size, delta);
     return true;
+}
+
+/* Returns false, having written nothing, if the row needs evlog_thread_row(). */
+ALWAYS_INLINE bool row_try(struct row *row, uint32_t tag, size_t size, enum edge edge)
+{
+    return LIKELY(evlog_self.used + row_length(size) <=
+                  (edge ? evlog_self.edge_limit : evlog_self.limit)) &&
+           row_try_at(row, tag, size, edge, counter_read());
 }
 
 ALWAYS_INLINE void row_publish(const struct row *row)

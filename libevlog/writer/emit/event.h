@@ -53,7 +53,8 @@ ALWAYS_INLINE void copy_payload(uint8_t *to, const void *from, size_t size)
 /* Whether copy_small() is all that this payload needs. */
 ALWAYS_INLINE bool is_plain(const struct name *name, const void *data, size_t size)
 {
-    return size < atomic_load_explicit(&name->inline_limit, memory_order_relaxed) && data;
+    return size < atomic_load_explicit(&name->inline_limit, memory_order_relaxed) &&
+           (LIKELY(data) || !size);
 }
 
 /* The fast path. */

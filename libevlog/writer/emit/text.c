@@ -155,12 +155,13 @@ ALWAYS_INLINE bool try_print(uintptr_t site, const struct name *name, va_list *a
 
     uint64_t limit = evlog_self.limit, start = evlog_self.used + ROW_HEAD_SIZE;
     if (LIKELY(start + MOST_WORD_BYTES <= limit)) {
+        uint64_t now = counter_read();
         uint8_t *chunk = (uint8_t *)evlog_self.chunk;
         uint8_t *end = put_listed(chunk + start, chunk + limit, signature, arguments);
         size_t size = (uintptr_t)end - (uintptr_t)(chunk + start);
 
         if (LIKELY(end && size <= ROW_MAX_PAYLOAD &&
-                   row_try(&row, name_tag(name, ROW_TEXT), size, NO_EDGE))) {
+                   row_try_at(&row, name_tag(name, ROW_TEXT), size, NO_EDGE, now))) {
             finish_event(&row, pass);
             return true;
         }
