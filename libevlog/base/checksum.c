@@ -46,11 +46,41 @@ uint32_t evlog_checksum_portable(uint32_t before, const void *data, size_t size)
 #ifdef VECTOR_CODE
 #include <immintrin.h>
 
+/*
+ * The instruction can start on a new word three times while it works on one. So three strips are
+ * summed side by side, and each sum is then moved on past the strips after it.
+ */
+#define STRIP ((size_t)512)
+
+/* For moving past n bytes: x to the power of 8 n - 33, modulo the polynomial. */
+#define PAST_ONE_STRIP 0xdd7e3b0c
+#define PAST_TWO_STRIPS 0x170076fa
+
+VECTOR_CODE static inline uint64_t move_on(uint64_t crc, uint32_t factor)
+{
+    __m128i product =
+        _mm_clmulepi64_si128(_mm_cvtsi64_si128((long long)crc), _mm_cvtsi32_si128((int)factor), 0);
+
+    return _mm_crc32_u64(0, (uint64_t)_mm_cvtsi128_si64(product));
+}
+
 VECTOR_CODE static uint32_t checksum_by_instruction(uint32_t before, const uint8_t *bytes,
                                                     size_t size)
 {
     uint64_t crc = ~before;
 
+    for (; size >= 3 * STRIP; size -= 3 * STRIP, bytes += 3 * STRIP) {
+        uint64_t first = 0, second = 0, third = 0;
+
+#pragma GCC unroll 4
+        for (size_t at = 0; at < STRIP; at += 8) {
+            first = _mm_crc32_u64(first, load64(bytes + at));
+            second = _mm_crc32_u64(second, load64(bytes + STRIP + at));
+            third = _mm_crc32_u64(third, load64(bytes + 2 * STRIP + at));
+        }
+        crc = move_on(move_on(crc, PAST_ONE_STRIP) ^ first, PAST_TWO_STRIPS) ^
+              move_on(second, PAST_ONE_STRIP) ^ third;
+    }
     for (; size >= 8; size -= 8, bytes += 8)
         crc = _mm_crc32_u64(crc, load64(bytes));
     for (; size; size--)

@@ -13,7 +13,7 @@ int evlog_cpu_probe(void)
 {
     unsigned a, b, c, d, saved = 0;
 
-    if (__get_cpuid(1, &a, &b, &c, &d) && c & bit_OSXSAVE)
+    if (__get_cpuid(1, &a, &b, &c, &d) && c & bit_OSXSAVE && c & bit_PCLMUL)
         __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
 
     bool has_avx2 = (saved & SAVED_VECTORS) == SAVED_VECTORS &&
