@@ -42,6 +42,14 @@ static inline uint64_t load64(const void *from)
     return value;
 }
 
+/* For bytes that another process may be changing: the compiler must not read them again. */
+static inline uint64_t load64_once(const void *from)
+{
+    typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
+
+    return *(const volatile unaligned_word *)from;
+}
+
 static inline void store32(void *to, uint32_t value)
 {
     memcpy(to, &value, sizeof value);

@@ -11,7 +11,7 @@
 #define PLANE_SLACK 32
 
 /* The most that a plane of `count` bytes takes when put. */
-#define PLANE_BOUND(count) ((size_t)(count) + 16)
+#define PLANE_BOUND(count) ((size_t)(count) + PLANE_SLACK + 16)
 
 /* Copies byte `index` of each value into `plane`. A value has 2, 4 or 8 bytes. */
 void evlog_plane_split(uint8_t *plane, const void *values, size_t count, size_t value_size,

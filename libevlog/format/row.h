@@ -74,7 +74,9 @@ enum loss_reason {
 #define MAX_THREAD_NAME_SIZE 63
 #define MAX_DEPTH 4096
 
-/* A tag is the low 23 bits of a head: the kind and the name. */
+/* A tag is the low bits of a head: the kind and the name. */
+#define TAG_BITS 23
+
 static inline uint32_t row_tag(enum row_kind kind, uint32_t name)
 {
     return (uint32_t)kind | name << 5;
@@ -82,12 +84,12 @@ static inline uint32_t row_tag(enum row_kind kind, uint32_t name)
 
 static inline uint64_t row_head(uint32_t tag, size_t size, uint64_t delta)
 {
-    return tag | (uint64_t)size << 23 | delta << 40;
+    return tag | (uint64_t)size << TAG_BITS | delta << 40;
 }
 
 static inline uint32_t head_tag(uint64_t head)
 {
-    return head & 0x7fffff;
+    return head & ((1 << TAG_BITS) - 1);
 }
 
 static inline uint32_t head_kind(uint64_t head)
@@ -102,7 +104,7 @@ static inline uint32_t head_name(uint64_t head)
 
 static inline uint32_t head_size(uint64_t head)
 {
-    return head >> 23 & 0x1ffff;
+    return head >> TAG_BITS & 0x1ffff;
 }
 
 static inline uint32_t head_delta(uint64_t head)

@@ -2,8 +2,6 @@
 #include "rows.h"
 #include "suites.h"
 
-#include "format/plane.h"
-
 #include <errno.h>
 
 /* Each name has its own habits, so that every form of plane and shape comes up. */
@@ -217,24 +215,6 @@ START_TEST(a_varint_has_at_most_64_bits)
 }
 END_TEST
 
-START_TEST(vector_code_agrees_with_portable_code)
-{
-    static uint8_t values[8 * (1000 + PLANE_SLACK)], plane[1000 + PLANE_SLACK], expected[1000];
-
-    for (size_t i = 0; i < sizeof values; i++)
-        values[i] = (uint8_t)below(256);
-    for (size_t size = 2; size <= 8; size *= 2) {
-        for (size_t index = 0; index < size; index++) {
-            evlog_plane_split(plane, values, 1000, size, index);
-            evlog_plane_split_portable(expected, values, 1000, size, index);
-            ck_assert_mem_eq(plane, expected, 1000);
-        }
-    }
-    ck_assert_uint_eq(evlog_checksum(5, values, 1003), evlog_checksum_portable(5, values, 1003));
-    ck_assert_uint_eq(evlog_checksum_portable(0, "123456789", 9), 0xe3069283);
-}
-END_TEST
-
 void add_block_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, random_rows_come_back, 0, 200);
@@ -247,5 +227,4 @@ void add_block_tests(TCase *tests)
     tcase_add_loop_test(tests, malformed_rows_are_refused, 0, 4);
     tcase_add_test(tests, advances_of_unequal_sizes_are_refused);
     tcase_add_test(tests, a_varint_has_at_most_64_bits);
-    tcase_add_test(tests, vector_code_agrees_with_portable_code);
 }

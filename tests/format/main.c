@@ -14,6 +14,7 @@ int main(void)
     add_guest_tests(tests);
     add_shared_tests(tests);
     add_text_tests(tests);
+    add_vector_tests(tests);
     suite_add_tcase(suite, tests);
     srunner_run_all(runner, CK_ENV);
 

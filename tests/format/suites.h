@@ -8,5 +8,6 @@ void add_column_tests(TCase *tests);
 void add_guest_tests(TCase *tests);
 void add_shared_tests(TCase *tests);
 void add_text_tests(TCase *tests);
+void add_vector_tests(TCase *tests);
 
 #endif

@@ -1,13 +1,6 @@
 /* An input's bytes may change at any moment, so whatever steers the code is read from them once. */
 #include "format/encode/member.h"
 
-typedef uint64_t unaligned_word __attribute__((aligned(1), may_alias));
-
-static uint64_t load_once(const uint8_t *from)
-{
-    return *(const volatile unaligned_word *)from;
-}
-
 static uint64_t later(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
@@ -81,7 +74,7 @@ bool evlog_member_catch_up(struct member *member, const struct block_input *inpu
     }
     while (offset < input->skip) {
         const uint8_t *row = input->rows.data + offset;
-        uint64_t head = load_once(row);
+        uint64_t head = load64_once(row);
 
         offset += row_length(head_size(head));
         if (offset > input->skip || head_size(head) < row_least_size(head_kind(head)))
@@ -91,35 +84,20 @@ bool evlog_member_catch_up(struct member *member, const struct block_input *inpu
     return true;
 }
 
-/* The header has the first row's time, so the row need not say how long after the last it came. */
-static uint64_t take_first_gap(uint8_t *row, size_t size)
-{
-    uint64_t head = load64(row), ticks = head_delta(head);
-
-    store64(row, row_head(head_tag(head), head_size(head), 0));
-    if (head_kind(head) == ROW_ADVANCE && size >= row_length(8) && head_size(head) >= 8) {
-        ticks += load64(row + ROW_HEAD_SIZE);
-        store64(row + ROW_HEAD_SIZE, 0);
-    }
-    return ticks;
-}
-
 bool evlog_member_add_rows(struct member *member, const struct block_input *input,
                            struct table *table)
 {
-    size_t size = input->rows.size - input->skip;
+    struct span rows = {input->rows.size ? input->rows.data + input->skip : NULL,
+                        input->rows.size - input->skip};
     uint32_t rows_before = table->row_count;
-    uint64_t ticks = 0;
+    struct added_ticks ticks;
 
-    if (size) {
-        memcpy(table->rows + table->size, input->rows.data + input->skip, size);
-        member->first_tick += take_first_gap(table->rows + table->size, size);
-    }
-    if (!evlog_table_add(table, size, &ticks))
+    if (!evlog_table_add(table, rows, &ticks))
         return false;
     member->row_count = table->row_count - rows_before;
     member->rows_end = (uint32_t)table->size;
-    member->last_tick = member->first_tick + ticks;
+    member->first_tick += ticks.before_first;
+    member->last_tick = member->first_tick + ticks.after_first;
     return true;
 }
 

@@ -1,17 +1,18 @@
 #include "format/encode/table.h"
 
-#include "base/cpu.h"
+#include "base/figures.h"
+#include "format/encode/rounding.h"
 
-#define KEY_BITS 40
 #define KEY_MASK (((uint64_t)1 << KEY_BITS) - 1)
-#define GOLDEN 0x9e3779b1U
 #define FIRST_SLOT_BITS 9
 
-/* This many deltas, and less than a unit before them, add up to less than 2^31. */
-#define ROUNDING_TILE 64
+/* Rows are copied and scanned this much at a time, so that the scan finds them in the cache. */
+#define TILE_BYTES 4096
 
-#define TRIAL_BYTES 1024
-#define STRETCH_BYTES 32768
+/* One tile in so many is tried as runs, to see whether the rows are still a mixture. */
+#define TILES_BETWEEN_TRIALS 16
+
+_Static_assert(HEAD_GROUP <= PLANE_SLACK, "the shapes and the deltas have room for a whole group");
 
 void evlog_table_take_arrays(struct table *table, struct arena *arena, size_t size)
 {
@@ -19,7 +20,7 @@ void evlog_table_take_arrays(struct table *table, struct arena *arena, size_t si
 
     table->rows = evlog_arena_take(arena, size);
     table->row_shapes = evlog_arena_take(arena, (rows + PLANE_SLACK) * sizeof *table->row_shapes);
-    table->deltas = evlog_arena_take(arena, (rows + 1 + ROUNDING_TILE) * sizeof *table->deltas);
+    table->deltas = evlog_arena_take(arena, (rows + PLANE_SLACK) * sizeof *table->deltas);
     table->payloads = evlog_arena_take(arena, rows / 2 * sizeof *table->payloads);
     table->runs = evlog_arena_take(arena, (rows / 2 + 1) * sizeof *table->runs);
     table->shapes = evlog_arena_take(arena, rows * sizeof *table->shapes);
@@ -54,22 +55,7 @@ void evlog_table_start(struct table *table, uint32_t grain)
     table->size = table->row_count = table->shape_count = table->run_count = table->delta_bits = 0;
     table->unit = grain ? grain : 1;
     fill_slots(table, FIRST_SLOT_BITS);
-    /*
-     * An empty entry must match no key. Key 0 belongs in slot 0, so zeros do for every other slot,
-     * and slot 0 gets a key that belongs elsewhere.
-     */
-    memset(table->recent, 0, sizeof table->recent);
-    table->recent[0] = 1;
-}
-
-static uint32_t recent_slot(uint64_t head)
-{
-    return (uint32_t)head * GOLDEN >> (32 - TABLE_RECENT_BITS);
-}
-
-static bool same_key(uint64_t a, uint64_t b)
-{
-    return !((a ^ b) << (64 - KEY_BITS));
+    evlog_heads_forget(&table->recent);
 }
 
 /* Returns the head's entry for `recent`, or 0 if the head is malformed. */
@@ -91,99 +77,80 @@ static __attribute__((noinline)) uint64_t find_shape(struct table *table, uint64
     /* A reader would refuse the whole block for this. */
     if (head_kind(head) == ROW_ADVANCE && table->shapes[*slot - 1].sizes_vary)
         return 0;
-    return table->recent[recent_slot(head)] = (head & KEY_MASK) | (uint64_t)(*slot - 1) << KEY_BITS;
+    return table->recent.entries[recent_slot(head)] = (head & KEY_MASK) | (uint64_t)(*slot - 1)
+                                                                              << KEY_BITS;
 }
 
 /* The head's entry in `recent`, or 0 if the head is malformed. */
 static inline uint64_t entry_of(struct table *table, uint64_t head)
 {
-    uint64_t entry = table->recent[recent_slot(head)];
+    uint64_t entry = table->recent.entries[recent_slot(head)];
 
     return __builtin_expect(same_key(entry, head), 1) ? entry : find_shape(table, head);
 }
 
-/* Takes rows for as long as they have no payloads and are in `recent`. Returns how many. */
-static inline size_t scan_empty_rows(const struct table *table, const uint8_t *rows, size_t most,
-                                     size_t first, uint32_t *tick_sum)
+static struct head_columns next_columns(const struct table *table)
 {
-    uint16_t *row_shapes = table->row_shapes + first;
-    uint32_t *sums = table->deltas + 1 + first, sum = *tick_sum;
-    size_t i = 0;
+    return (struct head_columns){table->row_shapes + table->row_count,
+                                 table->deltas + table->row_count};
+}
 
-#pragma GCC unroll 4
-    for (; i < most; i++) {
-        uint64_t head = load64(rows + i * ROW_HEAD_SIZE), entry = table->recent[recent_slot(head)];
+static void take_empty_rows(struct table *table, struct span rows)
+{
+    size_t count = evlog_heads_take_empty(next_columns(table), rows, &table->recent);
 
-        if (!same_key(entry, head) || head_size(head))
-            break;
-        row_shapes[i] = (uint16_t)(entry >> KEY_BITS);
-        sums[i] = sum += head_delta(head);
-    }
-    *tick_sum = sum;
-    return i;
+    table->row_count += (uint32_t)count;
+    table->size += count * ROW_HEAD_SIZE;
 }
 
 /*
- * The two scans fill the shapes, the runs, and each delta's running sum in the place after it, up
- * to the first row that starts at or after `end`. In this one the next row's place depends on a
- * branch and not on a load, which is faster while rows have no payloads or come in long runs.
+ * The two scans fill the shapes, the runs and the deltas from the copy, up to the first row that
+ * starts at or after `end`. Meanwhile they fetch as many bytes from `coming`. This one is the
+ * faster while rows have no payloads or come in long runs.
  */
-static bool scan_runs(struct table *table, size_t end)
+static bool scan_runs(struct table *table, size_t end, const uint8_t *coming)
 {
-    const uint8_t *restrict rows = table->rows;
-    uint16_t *row_shapes = table->row_shapes;
-    uint32_t *sums = table->deltas + 1, sum = table->tick_sum;
-    size_t count = table->row_count, offset = table->size;
+    for (size_t start = table->size; table->size < end;) {
+        struct span rest = {table->rows + table->size, end - table->size};
+        uint64_t entry = entry_of(table, load64(rest.data));
 
-    while (offset < end) {
-        size_t empty =
-            scan_empty_rows(table, rows + offset, (end - offset) / ROW_HEAD_SIZE, count, &sum);
-
-        count += empty;
-        offset += empty * ROW_HEAD_SIZE;
-        if (offset == end)
-            break;
-
-        uint64_t head = load64(rows + offset), entry = entry_of(table, head);
-        uint16_t shape = (uint16_t)(entry >> KEY_BITS);
         if (!entry)
             return false;
-        if (!head_size(head))
+        if (!head_size(entry)) {
+            take_empty_rows(table, rest);
             continue;
+        }
 
-        size_t first = count, start = offset, length = row_length(head_size(head));
-        do {
-            row_shapes[count] = shape;
-            sums[count++] = sum += head_delta(head);
-            offset += length;
-        } while (offset < end && same_key(head = load64(rows + offset), entry));
+        uint16_t count = (uint16_t)evlog_heads_take_run(next_columns(table), rest, entry,
+                                                        coming + (table->size - start));
         table->runs[table->run_count++] =
-            (struct table_run){shape, (uint16_t)(count - first), (uint32_t)start};
-        table->shapes[shape].count += (uint16_t)(count - first);
+            (struct table_run){shape_of_entry(entry), count, (uint32_t)table->size};
+        table->shapes[shape_of_entry(entry)].count += count;
+        table->row_count += count;
+        table->size += count * row_length(head_size(entry));
     }
-    table->row_count = (uint32_t)count;
-    table->size = offset;
-    table->tick_sum = sum;
     return true;
 }
 
 /* This one makes each row a run of its own, and has no branch that depends on the rows. */
-static bool scan_mixture(struct table *table, size_t end)
+static bool scan_mixture(struct table *table, size_t end, const uint8_t *coming)
 {
     const uint8_t *restrict rows = table->rows;
     uint16_t *row_shapes = table->row_shapes;
-    uint32_t *sums = table->deltas + 1, sum = table->tick_sum;
+    uint32_t *deltas = table->deltas;
     struct table_run *restrict runs = table->runs;
     size_t count = table->row_count, run_count = table->run_count, offset = table->size;
 
-    while (offset < end) {
+    for (const size_t start = offset; offset < end;) {
         uint64_t head = load64(rows + offset), entry = entry_of(table, head);
-        uint16_t shape = (uint16_t)(entry >> KEY_BITS), has_payload = head_size(head) != 0;
+        uint16_t shape = shape_of_entry(entry), has_payload = head_size(head) != 0;
 
         if (!entry)
             return false;
+        __builtin_prefetch(coming + (offset - start));
+        __builtin_prefetch(coming + (offset - start) + 64);
         row_shapes[count] = shape;
-        sums[count++] = sum += head_delta(head);
+        deltas[count++] = head_delta(head);
         runs[run_count] = (struct table_run){shape, 1, (uint32_t)offset};
         run_count += has_payload;
         table->shapes[shape].count += has_payload;
@@ -192,85 +159,87 @@ static bool scan_mixture(struct table *table, size_t end)
     table->row_count = (uint32_t)count;
     table->run_count = (uint32_t)run_count;
     table->size = offset;
-    table->tick_sum = sum;
     return true;
 }
 
-/* Tries a little of each stretch, to see which scan suits it. */
-static bool scan(struct table *table, size_t end)
-{
-    while (table->size < end) {
-        size_t rows = table->row_count, runs = table->run_count, start = table->size;
+/* Rows on their way into the table. The offsets are those of the table's rows. */
+struct arrivals {
+    const uint8_t *rows;
+    size_t start;
+    size_t end;
+    size_t copied; /* no byte before this is copied again, since it may have changed */
+};
 
-        if (!scan_runs(table, start + TRIAL_BYTES < end ? start + TRIAL_BYTES : end))
+static const uint8_t *arrival_at(const struct arrivals *arrivals, size_t offset)
+{
+    return arrivals->rows + (offset - arrivals->start);
+}
+
+static void copy_until(struct table *table, struct arrivals *arrivals, size_t end)
+{
+    if (end <= arrivals->copied)
+        return;
+    memcpy(table->rows + arrivals->copied, arrival_at(arrivals, arrivals->copied),
+           end - arrivals->copied);
+    arrivals->copied = end;
+}
+
+static bool scan(struct table *table, struct arrivals *arrivals)
+{
+    for (size_t tiles_until_trial = 0;;) {
+        /* Rows with no payload need no copy. */
+        if (!tiles_until_trial) {
+            take_empty_rows(table, (struct span){arrival_at(arrivals, table->size),
+                                                 arrivals->end - table->size});
+            arrivals->copied = table->size;
+        }
+        if (table->size == arrivals->end)
+            return true;
+
+        const size_t rows = table->row_count, runs = table->run_count;
+        const size_t end = (size_t)smaller(table->size + TILE_BYTES, arrivals->end);
+        const uint8_t *coming = arrival_at(arrivals, table->size) + FETCH_DISTANCE;
+
+        copy_until(table, arrivals, end);
+        if (!(tiles_until_trial ? scan_mixture : scan_runs)(table, end, coming) ||
+            table->size > arrivals->end)
             return false;
-
-        bool is_mixture = table->run_count - runs > (table->row_count - rows) / 8 + 1;
-        size_t stretch_end = start + STRETCH_BYTES < end ? start + STRETCH_BYTES : end;
-        if (!(is_mixture ? scan_mixture : scan_runs)(table, stretch_end))
-            return false;
+        copy_until(table, arrivals, table->size);
+        if (tiles_until_trial)
+            tiles_until_trial--;
+        else if (table->run_count - runs > (table->row_count - rows) / 8 + 2)
+            tiles_until_trial = TILES_BETWEEN_TRIALS;
     }
-    return table->size == end;
 }
 
-/*
- * Turns the running sums from `first` on into deltas in units, and returns the sum of those in
- * ticks. It is the running sum that is rounded down, so the error never grows. The inner loops are
- * simple enough for compilers to turn into vector code.
- */
-static inline __attribute__((always_inline)) uint64_t round_tiles(struct table *table, size_t first)
+/* Returns the ticks by which the row comes after the one before it, and makes that 0. */
+static uint64_t take_gap(struct table *table, size_t row, size_t offset)
 {
-    /* Multiplying by this and shifting is an exact division of anything below 2^31. */
-    const unsigned shift = 31 + (unsigned)__builtin_ctzll(power_of_two_for(table->unit));
-    const uint32_t inverse = (uint32_t)((((uint64_t)1 << shift) + table->unit - 1) / table->unit);
-    const size_t count = table->row_count - first;
-    const uint32_t unit = table->unit;
-    uint32_t *const deltas = table->deltas + first, *const sums = deltas + 1, bits = 0;
-    uint64_t units = 0;
+    uint64_t ticks = table->deltas[row];
 
-    if (!count)
-        return 0;
-    for (size_t i = count; i % ROUNDING_TILE; i++)
-        sums[i] = sums[count - 1];
-    for (uint32_t *tile = sums; tile < sums + count; tile += ROUNDING_TILE) {
-        const uint32_t before = (uint32_t)units, rounded = before * unit;
-
-        units += (uint64_t)(tile[ROUNDING_TILE - 1] - rounded) * inverse >> shift;
-        for (size_t i = 0; i < ROUNDING_TILE; i++)
-            tile[i] = before + (uint32_t)((uint64_t)(tile[i] - rounded) * inverse >> shift);
+    table->deltas[row] = 0;
+    if (head_kind(table->shapes[table->row_shapes[row]].tag) == ROW_ADVANCE) {
+        ticks += load64(table->rows + offset + ROW_HEAD_SIZE);
+        store64(table->rows + offset + ROW_HEAD_SIZE, 0);
     }
-    deltas[0] = 0;
-    for (uint32_t *tile = deltas; tile < deltas + count; tile += ROUNDING_TILE)
-        for (size_t i = 0; i < ROUNDING_TILE; i++)
-            bits |= tile[i] = tile[i + 1] - tile[i];
-    table->delta_bits |= bits;
-    return units * unit;
+    return ticks;
 }
 
-#ifdef VECTOR_CODE
-VECTOR_CODE static uint64_t round_tiles_wide(struct table *table, size_t first)
+bool evlog_table_add(struct table *table, struct span rows, struct added_ticks *ticks)
 {
-    return round_tiles(table, first);
-}
-#endif
+    const size_t first = table->row_count;
+    struct arrivals arrivals = {rows.data, table->size, table->size + rows.size, table->size};
+    struct rounding rounding = {.unit = table->unit};
 
-static uint64_t round_deltas(struct table *table, size_t first)
-{
-#ifdef VECTOR_CODE
-    if (has_vector_code())
-        return round_tiles_wide(table, first);
-#endif
-    return round_tiles(table, first);
-}
-
-bool evlog_table_add(struct table *table, size_t size, uint64_t *ticks)
-{
-    size_t first = table->row_count;
-
-    table->tick_sum = 0;
-    if (!scan(table, table->size + size))
+    *ticks = (struct added_ticks){0};
+    if (!rows.size)
+        return true;
+    if (!scan(table, &arrivals))
         return false;
-    *ticks = round_deltas(table, first);
+    ticks->before_first = take_gap(table, first, arrivals.start);
+    evlog_round_deltas(&rounding, table->deltas + first, table->row_count - first);
+    ticks->after_first = rounding.units * rounding.unit;
+    table->delta_bits |= rounding.bits;
     return true;
 }
 

@@ -4,9 +4,8 @@
 
 #include "format/coding.h"
 #include "format/encode/arena.h"
+#include "format/encode/heads.h"
 #include "format/plane.h"
-
-#define TABLE_RECENT_BITS 10
 
 /* Rows with no payload have a shape apart from those with one, and it does not list them. */
 struct table_shape {
@@ -25,13 +24,12 @@ struct table_run {
 };
 
 struct table {
-    uint8_t *rows; /* the encoder's own copy, which nothing else can change */
+    uint8_t *rows; /* a copy that nothing else can change; rows with no payload may be left out */
     size_t size;   /* of the rows that have been added */
     uint32_t row_count;
     uint32_t shape_count;
     uint32_t run_count;
     uint32_t unit;       /* ticks in each unit of the deltas */
-    uint32_t tick_sum;   /* of the rows that are being added, modulo 2^32 */
     uint32_t delta_bits; /* those that are set in any of them */
 
     uint16_t *row_shapes;
@@ -44,8 +42,7 @@ struct table {
     uint16_t *slots;
     unsigned slot_bits;
 
-    /* The low 40 bits of a head that came by lately, under its shape. */
-    uint64_t recent[1 << TABLE_RECENT_BITS];
+    struct recent_heads recent;
 };
 
 /* Takes the arrays for up to `size` bytes of rows, which is a power of two. */
@@ -54,11 +51,13 @@ void evlog_table_take_arrays(struct table *table, struct arena *arena, size_t si
 /* Empties the table. Deltas will be rounded to units of `grain` ticks. */
 void evlog_table_start(struct table *table, uint32_t grain);
 
-/*
- * Adds the next `size` bytes of `table->rows`, and gives the sum of their rounded deltas in ticks.
- * Returns false if they are malformed.
- */
-bool evlog_table_add(struct table *table, size_t size, uint64_t *ticks);
+struct added_ticks {
+    uint64_t before_first; /* which the table leaves out, since a header has that row's time */
+    uint64_t after_first;  /* the sum of the other rows' deltas, as they were rounded */
+};
+
+/* Adds rows, which may be changing meanwhile. Returns false if they are malformed. */
+bool evlog_table_add(struct table *table, struct span rows, struct added_ticks *ticks);
 
 /* Fills `payloads`, once all rows have been added. */
 void evlog_table_finish(struct table *table);
