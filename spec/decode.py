@@ -162,17 +162,19 @@ class Stream:
 
 def in_use(path: Path) -> bool:
     with open(path, "rb") as file:
-        lock = fcntl.fcntl(file, fcntl.F_OFD_GETLK, struct.pack("hhqqi4x", fcntl.F_RDLCK, *[0] * 4))
+        first_byte = struct.pack("hhqqi4x", fcntl.F_RDLCK, os.SEEK_SET, 0, 1, 0)
+        lock = fcntl.fcntl(file, fcntl.F_OFD_GETLK, first_byte)
     return bool(struct.unpack_from("h", lock)[0] != fcntl.F_UNLCK)
 
 
-def read_ending(final: Part, blocks: list[Block]) -> tuple[list[Block], int]:
+def read_ending(final: Part, copies: list[Path], blocks: list[Block]) -> tuple[list[Block], int]:
     """The blocks of the live file, and the status that the way the trace stopped gives it."""
     ending = final.end.ending if final.end else 0
     if ending not in (0, CONTINUED):
         return [], SEALED_AS.get(ending, COMPLETE)
     elsewhere = Path(os.fsdecode(final.edge.live_path if final.edge else b""))
-    live = read_live(Path(f"{final.path}.live"), final.trace) or read_live(elsewhere, final.trace)
+    places = [*(Path(f"{copy}.live") for copy in copies), elsewhere]
+    live = next(filter(None, (read_live(place, final.trace) for place in places)), None)
     chunks, status = live or ([], COMPLETE if ending else TRUNCATED)
     ended = {block.stream for block in blocks if block.last}
     if live and {b.stream for b in blocks} - ended - {chunk.stream for chunk in chunks} - {0}:
@@ -184,10 +186,10 @@ def read_ending(final: Part, blocks: list[Block]) -> tuple[list[Block], int]:
             if chunk.stream not in ended and chunk.end >= positions.get(chunk.stream, 0)], status
 
 
-def read_trace(parts: list[Part], symbols: Symbols) -> tuple[list[Event], int]:
-    """The events and the status of a trace, from its parts in order."""
+def read_trace(parts: list[Part], copies: list[Path], symbols: Symbols) -> tuple[list[Event], int]:
+    """The events and the status of a trace, from its parts in order and the last one's files."""
     final, blocks = parts[-1], [block for part in parts for block in part.blocks]
-    chunks, stopped = read_ending(final, blocks)
+    chunks, stopped = read_ending(final, copies, blocks)
     cut = any(a.cut or not a.end or b.number > a.number + 1 for a, b in zip(parts, parts[1:]))
     cut |= final.cut and stopped not in (LIVE, RECOVERED)
     follows_cut = bool(parts[0].start and parts[0].start.follows_cut)
@@ -251,7 +253,8 @@ def decode(paths: list[Path]) -> tuple[list[Event], list[int]]:
         date = edge.date if edge else -1
         if edge and any(edge.boot) and edge.monotonic != -1:
             date = edge.monotonic + boots.setdefault(edge.boot, edge.date - edge.monotonic)
-        events, status = read_trace(parts, symbols)
+        copies = [part.path for part in found if part.number == parts[-1].number]
+        events, status = read_trace(parts, copies, symbols)
         dated.append((date, events))
         statuses.append(status)
     zero = min((date for date, _ in dated if date != -1), default=-1)

@@ -1,8 +1,10 @@
 """decode.py and evlog-dump read the same from what the writer and the tools make."""
+import fcntl
 import os
 import random
 import resource
 import signal
+import struct
 import unittest
 
 from agreement import AgreementTest, records
@@ -11,6 +13,9 @@ from scripts import exact_trace, script
 
 # EVLOG_SEEDS=100 searches further.
 SEEDS = int(os.environ.get("EVLOG_SEEDS", 3))
+
+# As in tracefile/folder.c.
+TURN_BYTE = 1 << 62
 
 
 def seeded(test):
@@ -93,6 +98,19 @@ class Written(AgreementTest):
         self.agree(*rng.sample(parts, len(parts)), trace)
         parts[1].unlink()
         self.assertEqual(self.agree(trace)[1], ["truncated"])
+
+    def test_a_kill_that_leaves_a_part_with_two_names(self):
+        trace = self.play([("counter", "depth", 7), ("kill",)], options="max-size=64K,flush=1h")
+        os.link(trace, f"{trace}.1")
+        events, statuses = self.agree(self.folder / "trace.evl.1", trace)
+        self.assertEqual(([event["value"] for event in events], statuses), ([7], ["recovered"]))
+
+    def test_a_trace_is_not_live_while_another_process_folds_it(self):
+        trace = self.play([("counter", "depth", 7), ("kill",)])
+        with open(trace, "r+b") as file:
+            fcntl.fcntl(file, fcntl.F_OFD_SETLK,
+                        struct.pack("hhqqi4x", fcntl.F_WRLCK, os.SEEK_SET, TURN_BYTE, 1, 0))
+            self.assertEqual(self.agree(trace)[1], ["recovered"])
 
     @seeded
     def test_exact(self, rng):

@@ -169,7 +169,8 @@ int evlog_file_measure(struct context *context, struct file *file, uint64_t leas
 
 bool evlog_file_is_locked(const struct file *file)
 {
-    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET};
+    /* A process that is only folding a dead writer's trace locks another byte. */
+    struct flock lock = {.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_len = 1};
 
     return fcntl(file->fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
