@@ -151,17 +151,20 @@ class FaultTest(ToolTest):
             self.assertEqual((audit.status, audit.missing), (status, 0), audit.remark)
         return audit
 
-    def assert_accounted(self, audit, lanes=None):
+    def assert_accounted(self, audit, lanes=None, turned_away=False):
         """Read + dropped = emitted, for the given lanes or for all, and no others are there.
 
-        A lane that has no event left to be known by counts in the sum alone.
+        A lane that has no event left to be known by counts in the sum alone. With `turned_away`,
+        so do the events of a thread from before it was let into the trace.
         """
         returned = self.ledger.returned()
         lanes = returned.keys() if lanes is None else set(lanes)
         self.assertLessEqual(audit.lanes.keys(), lanes)
         for number, lane in audit.lanes.items():
-            self.assertEqual((lane.first, lane.next), (0, returned[number]), lane)
-        self.assertEqual(audit.unplaced, sum(returned[n] for n in lanes - audit.lanes.keys()))
+            self.assertEqual(lane.next, returned[number], lane)
+            self.assertTrue(turned_away or lane.first == 0, lane)
+        self.assertEqual(audit.unplaced, sum(audit.lanes[n].first if n in audit.lanes
+                                             else returned[n] for n in lanes))
 
     def assert_whole(self, path=TRACE, status="complete", lanes=None):
         """Every event of those lanes, or of all, is in the trace."""

@@ -15,9 +15,9 @@ KERNEL = [int(part) for part in re.findall(r"\d+", os.uname().release)[:2]]
 
 
 class LossTest(FaultTest):
-    def assert_loses(self, reason, path=TRACE, status="complete"):
+    def assert_loses(self, reason, path=TRACE, status="complete", turned_away=False):
         audit = self.audit(path, status)
-        self.assert_accounted(audit)
+        self.assert_accounted(audit, turned_away=turned_away)
         self.assertEqual(list(audit.losses), [reason])
         return audit
 
@@ -205,7 +205,7 @@ class SlowWrites(LossTest):
         subject.churn(1500, 8)
         subject.writes("work")
         subject.close()
-        self.assert_loses("buffers full")
+        self.assert_loses("buffers full", turned_away=True)
 
     def test_their_count_outlives_a_change_of_the_live_file(self):
         subject = self.tracing("on-full=drop,buffer-dir=.")
@@ -216,7 +216,7 @@ class SlowWrites(LossTest):
         self.wait_until(lambda: live.exists() and live.stat().st_size)
         subject.writes("work")
         subject.close()
-        self.assert_loses("buffers full")
+        self.assert_loses("buffers full", turned_away=True)
 
     def test_a_thread_that_is_turned_away_counts_both_ends_of_a_scope(self):
         subject = self.tracing("on-full=drop")
