@@ -93,13 +93,21 @@ static void encode_alone(struct job *job)
     job->pieces->error = taken < 0 ? taken : 0;
 }
 
-/* Its streams have no other jobs. One bad piece does not cost the others their blocks. */
+/*
+ * Its streams have no other jobs. One bad piece does not cost the others their blocks. A failed
+ * write does, since a later block of the same stream would not report that loss.
+ */
 static void write_shared(struct job *job)
 {
+    int write_error = 0;
+
     for (size_t first = 0, end; first < job->count; first = end) {
         int taken = encode(job, first, job->count - first);
-        int error = taken < 0 ? taken : write_record(job, &job->outputs[first]);
 
+        if (taken >= 0 && !write_error)
+            write_error = write_record(job, &job->outputs[first]);
+
+        int error = taken < 0 ? taken : write_error;
         end = first + (taken < 0 ? 1 : (size_t)taken);
         for (size_t i = first; i < end; i++)
             job->pieces[i].error = error;
