@@ -8,6 +8,7 @@
  */
 #include "base/figures.h"
 #include "base/system.h"
+#include "collector/handshake.h"
 #include "collector/job.h"
 
 #include <sys/prctl.h>
@@ -19,14 +20,23 @@
 /* A move takes some tens of microseconds, unless a real-time thread holds the other CPU. */
 #define STUCK_NS (20 * MILLISECOND)
 
+/* Returns how many seccomp filters the process has, or -1 if it has an unknown number. */
+static int64_t count_filters(void)
+{
+    if (!prctl(PR_GET_SECCOMP))
+        return 0;
+
+    uint64_t count = evlog_seccomp_filter_count();
+    return count ? (int64_t)count : -1;
+}
+
 void evlog_spreading_start(struct collector *collector)
 {
     struct spreading *spreading = &collector->spreading;
 
     /* A worker that is stuck must cost no events, which it would if they were dropped. */
-    spreading->is_on = collector->setup.spreads_workers && !collector->setup.options->drop;
-    if (spreading->is_on)
-        spreading->seccomp_mode = prctl(PR_GET_SECCOMP);
+    spreading->is_on = collector->setup.spreads_workers && !collector->setup.options->drop &&
+                       (spreading->filter_count = count_filters()) >= 0;
 }
 
 void evlog_worker_note_cpu(struct collector *collector, unsigned number)
@@ -66,12 +76,15 @@ static void set_cpus(pid_t thread, const cpu_set_t *cpus)
     SYSTEM(sched_setaffinity, thread, sizeof *cpus, cpus);
 }
 
-/* Whether the mover still has the CPUs that it chose, and nobody has given it others since. */
-static bool is_confined(const struct spreading *spreading, pid_t thread)
+/*
+ * Someone may give a thread other CPUs at any time, and Linux cannot compare and set them in one
+ * step. So they are compared just before each change.
+ */
+static bool has_cpus(pid_t thread, const cpu_set_t *expected)
 {
     cpu_set_t cpus;
 
-    return get_cpus(thread, &cpus) && CPU_EQUAL(&cpus, &spreading->better);
+    return get_cpus(thread, &cpus) && CPU_EQUAL(&cpus, expected);
 }
 
 /* The worker gets all its CPUs back at once, so the kernel stays free to move it again. */
@@ -82,23 +95,21 @@ static void move(struct collector *collector, uint32_t from)
     spreading->mover = evlog_system_thread_id();
     spreading->origin = from;
     evlog_mutex_unlock(&collector->mutex);
-    set_cpus(0, &spreading->better);
-    if (is_confined(spreading, 0))
-        set_cpus(0, &spreading->allowed);
+    if (has_cpus(0, &spreading->allowed)) {
+        set_cpus(0, &spreading->better);
+        if (has_cpus(0, &spreading->better))
+            set_cpus(0, &spreading->allowed);
+    }
     evlog_mutex_lock(&collector->mutex);
     spreading->mover = 0;
 }
 
-/* Returns whether there are better CPUs than `cpu` for the calling worker. */
-static bool choose_cpus(struct spreading *spreading, uint32_t cpu, uint32_t caller_cpu)
+/* Returns whether some of the `possible` CPUs are better than `cpu` for the calling worker. */
+static bool choose_cpus(struct spreading *spreading, const cpu_set_t *possible, uint32_t cpu,
+                        uint32_t caller_cpu)
 {
-    /* A filter that the program has installed since the start may forbid these system calls. */
-    spreading->is_on = prctl(PR_GET_SECCOMP) == spreading->seccomp_mode;
-    if (!spreading->is_on || !get_cpus(0, &spreading->allowed))
-        return false;
-
     /* If one must be shared it is the caller's, since that thread often waits for the workers. */
-    CPU_AND(&spreading->better, &spreading->allowed, &spreading->used);
+    CPU_AND(&spreading->better, possible, &spreading->used);
     for (unsigned other = 0; other < MAX_WORKERS; other++)
         avoid(&spreading->better, spreading->worker_cpus[other]);
     avoid(&spreading->better, caller_cpu);
@@ -114,13 +125,18 @@ void evlog_worker_make_way(struct collector *collector, unsigned number, uint32_
     spreading->worker_cpus[number] = 0;
     if (!cpu || spreading->mover || since < spreading->rest_ns ||
         (cpu != caller_cpu && !has_worker(spreading, cpu)) ||
-        !choose_cpus(spreading, cpu, caller_cpu))
+        !choose_cpus(spreading, &spreading->used, cpu, caller_cpu))
         return;
     spreading->moved_ns = now;
     spreading->rest_ns = since < 2 * spreading->rest_ns
                              ? smaller(2 * spreading->rest_ns, LONGEST_REST_NS)
                              : SHORTEST_REST_NS;
-    move(collector, cpu);
+
+    /* A filter that the program has installed since the start may forbid these system calls. */
+    spreading->is_on = count_filters() == spreading->filter_count;
+    if (spreading->is_on && get_cpus(0, &spreading->allowed) &&
+        choose_cpus(spreading, &spreading->allowed, cpu, caller_cpu))
+        move(collector, cpu);
 }
 
 void evlog_workers_free_stuck(struct collector *collector)
@@ -129,7 +145,7 @@ void evlog_workers_free_stuck(struct collector *collector)
     cpu_set_t origin = {0};
 
     if (!spreading->mover || collector->clock.view.latest.ns - spreading->moved_ns < STUCK_NS ||
-        !is_confined(spreading, spreading->mover))
+        !has_cpus(spreading->mover, &spreading->better))
         return;
     spreading->is_on = false;
     CPU_SET(spreading->origin - 1, &origin);

@@ -2,10 +2,14 @@
 #include "subject.h"
 
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stddef.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -105,6 +109,22 @@ STEP(become_real_time)
     answer("%d", sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 10})
                      ? errno
                      : 0);
+}
+
+/* "affinity" or "acct". Any thread that makes that system call from now on kills the process. */
+STEP(forbid)
+{
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, is(words[0], "affinity") ? SYS_sched_setaffinity : SYS_acct, 0,
+                 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+    };
+
+    REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    REQUIRE(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+                    &(struct sock_fprog){sizeof filter / sizeof *filter, filter}) == 0);
 }
 
 /* MILLISECONDS, of the thread's CPU time and with no event. */

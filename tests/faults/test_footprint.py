@@ -65,6 +65,20 @@ class Footprint(FaultTest):
         subject.finish()
         self.assert_whole()
 
+    def test_no_worker_moves_once_a_filter_is_added_to_that_of_a_container(self):
+        subject = self.subject()
+        subject.forbid("acct")
+        subject.open(TRACE)
+        self.wait_until(lambda: "evlog-watcher" in [subject.status("Name", task)
+                                                    for task in subject.tasks()])
+        subject.emit(100_000)
+        subject.flush()
+        subject.forbid("affinity")
+        for _ in range(40):
+            subject.emit(20_000)
+        subject.finish()
+        self.assert_whole()
+
     @unittest.skipIf(SANITIZED, "a sanitizer needs its fork handlers")
     def test_forks_on_a_kernel_that_wipes_nothing(self):
         subject = self.tracing(OLD_KERNEL="1")

@@ -130,17 +130,28 @@ int evlog_crew_start_control(struct keeper *keeper)
     return error;
 }
 
-void evlog_crew_begin_thread(struct own_thread *thread, const char *name)
+/*
+ * The thread that opened the trace may be pinned and real-time, and would starve those that it
+ * starts. The others inherit from those, and so follow what the user has set since.
+ */
+static void stop_being_like_the_opener(void)
 {
     int policy = (int)SYSTEM(sched_getscheduler, 0) & ~SCHED_RESET_ON_FORK;
 
-    evlog_thread_mute(true);
-    prctl(PR_SET_NAME, name);
-    /* The thread that opened the trace may be pinned and real-time, and would starve this one. */
     if (CPU_COUNT(&first_cpus))
         SYSTEM(sched_setaffinity, 0, sizeof first_cpus, &first_cpus);
     if (policy == SCHED_FIFO || policy == SCHED_RR)
         SYSTEM(sched_setscheduler, 0, SCHED_OTHER, &(struct sched_param){0});
+}
+
+void evlog_crew_begin_thread(struct own_thread *thread, const char *name)
+{
+    const struct crew *crew = &thread->keeper->crew;
+
+    evlog_thread_mute(true);
+    if (thread == &crew->watcher || thread == &crew->keeper)
+        stop_being_like_the_opener();
+    prctl(PR_SET_NAME, name);
     evlog_bus_guard_protect_thread();
     evlog_lock(NULL);
     thread->keeper->crew.threads_seen++;
