@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 #ifdef __x86_64__
-#define VECTOR_CODE __attribute__((target("avx2,sse4.2,pclmul")))
+#define VECTOR_CODE __attribute__((target("avx2,sse4.2,pclmul,bmi,bmi2,lzcnt")))
 
 /*
  * 1 or -1 once the CPU has been asked. __builtin_cpu_supports() would ask as each program starts,

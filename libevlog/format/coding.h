@@ -85,7 +85,7 @@ enum string_mode {
 
 #define MAX_AFFIX 255
 
-/* Strings are copied and compared in steps of this many bytes, so buffers have room to spare. */
+/* Strings are copied in steps of this many bytes, so buffers have room to spare. */
 #define STRING_STEP 32
 
 /* May read and write up to STRING_STEP bytes past the ends. The two do not overlap otherwise. */

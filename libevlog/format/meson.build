@@ -29,6 +29,7 @@ format_sources = files(
   'layout.c',
   'layout_blanks.c',
   'live.c',
+  'marker.c',
   'plane.c',
   'plane_packing.c',
   'plane_split.c',

@@ -229,20 +229,3 @@ size_t evlog_record_put(uint8_t *to, const struct record *record)
     store32(to + CHECKSUM_OFFSET, header_checksum(to, size));
     return size;
 }
-
-const uint8_t *evlog_marker_find(struct span bytes)
-{
-    /* The marker's last byte is its rarest in text. */
-    const size_t lead = RECORD_MARKER_SIZE - 1;
-
-    for (size_t from = lead; from < bytes.size;) {
-        const uint8_t *last = memchr(bytes.data + from, RECORD_MARKER[lead], bytes.size - from);
-
-        if (!last)
-            break;
-        if (!memcmp(last - lead, RECORD_MARKER, lead))
-            return last - lead;
-        from = (size_t)(last - bytes.data) + 1;
-    }
-    return NULL;
-}

@@ -49,6 +49,24 @@ static void add_stretch(uint64_t spread, uint64_t longest)
     }
 }
 
+/* Lines that differ from one of a few others in a byte or in their size, or not at all. */
+static void add_lines(uint64_t longest)
+{
+    uint8_t lines[4][600];
+
+    for (size_t i = 0; i < sizeof lines; i++)
+        lines[i % 4][i / 4] = (uint8_t)('a' + below(26));
+
+    const uint64_t kinds = 1 + below(4), size = 1 + below(600), changes = below(3);
+    for (uint64_t left = 1 + below(longest); left; left--) {
+        uint8_t *line = lines[below(kinds)];
+
+        if (changes && below(2))
+            line[below(size)] = (uint8_t)('a' + below(26));
+        add_row(ROW_MESSAGE, (uint32_t)(30 + size), 9, line, size - (changes == 2) * below(size));
+    }
+}
+
 START_TEST(a_record_is_the_same_without_vector_code)
 {
     static uint8_t wide[2 * BLOCK_MAX_ROW_BYTES], portable[sizeof wide];
@@ -57,8 +75,12 @@ START_TEST(a_record_is_the_same_without_vector_code)
     seed = (uint64_t)_i * 7919;
 
     const uint64_t spread = (uint64_t)1 << below(12), longest = (uint64_t)8 << below(10);
-    for (uint64_t left = 1 + below(30); left; left--)
-        add_stretch(spread, longest);
+    for (uint64_t left = 1 + below(30); left; left--) {
+        if (below(4))
+            add_stretch(spread, longest);
+        else
+            add_lines(longest / 8);
+    }
 
     struct block_input input = input_of_rows();
     input.grain = (uint16_t)(1 + (_i % 4 ? below(_i % 4 == 1 ? UINT16_MAX : 40) : 0));
@@ -125,10 +147,29 @@ START_TEST(checksums_agree_at_every_size)
 }
 END_TEST
 
+/* The other bytes are those of the marker too, so that there are many near misses. */
+START_TEST(the_first_marker_is_found_at_every_place)
+{
+    uint8_t bytes[400];
+
+    for (size_t place = 0; place < 300; place++) {
+        for (size_t i = 0; i < sizeof bytes; i++)
+            bytes[i] = (uint8_t)(_i ? RECORD_MARKER[below(RECORD_MARKER_SIZE)] : 0);
+        put_bytes(bytes + place, RECORD_MARKER, RECORD_MARKER_SIZE);
+        put_bytes(bytes + place + 20, RECORD_MARKER, RECORD_MARKER_SIZE);
+        if (evlog_marker_find((struct span){bytes, sizeof bytes}) != bytes + place ||
+            evlog_marker_find((struct span){bytes, place + RECORD_MARKER_SIZE}) != bytes + place ||
+            evlog_marker_find((struct span){bytes, place + RECORD_MARKER_SIZE - 1}))
+            ck_abort_msg("the marker at %zu is not found there", place);
+    }
+}
+END_TEST
+
 void add_vector_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, a_record_is_the_same_without_vector_code, 0, 120);
     tcase_add_loop_test(tests, wiped_rows_are_refused_wherever_they_begin, 0, 4);
+    tcase_add_loop_test(tests, the_first_marker_is_found_at_every_place, 0, 2);
     tcase_add_test(tests, planes_are_split_alike);
     tcase_add_test(tests, checksums_agree_at_every_size);
 }

@@ -71,6 +71,14 @@ static inline struct code code_of_number(uint64_t number)
                        (struct code){number, number});
 }
 
+/* The same code, sooner if the number seldom needs more than one extra byte. */
+static inline struct code code_of_small_number(uint64_t number)
+{
+    if (__builtin_expect(number >= 16 * 256, 0))
+        return code_of_number(number);
+    return (struct code){number < CODE_WIDE ? number : 256 + CODE_WIDE + (number >> 8), number};
+}
+
 static inline struct code code_of_repeat(uint32_t distance)
 {
     uint32_t beyond = distance - FAR_DISTANCE;

@@ -1,10 +1,7 @@
 #include "format/encode/strings.h"
 
 #include "base/hash.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "format/encode/likeness.h"
 
 /* Ends that share less than this with the earlier string do so by chance. */
 #define LEAST_AFFIXES 3
@@ -28,67 +25,24 @@ void evlog_strings_start(struct string_writer *writer, const uint8_t *rows, bool
     memset(writer->beginnings, 0, sizeof writer->beginnings);
 }
 
-/* Has a bit for each of the next STRING_STEP bytes, which is set if the two differ there. */
-static inline uint32_t differences(const uint8_t *a, const uint8_t *b)
+/* As put_in_steps(), but most middles need only one stride, and so no branch that varies. */
+static inline __attribute__((always_inline)) uint8_t *put_middle(uint8_t *to, const uint8_t *from,
+                                                                 size_t size)
 {
-#ifdef __SSE2__
-    __m128i low =
-        _mm_cmpeq_epi8(_mm_loadu_si128((const void *)a), _mm_loadu_si128((const void *)b));
-    __m128i high = _mm_cmpeq_epi8(_mm_loadu_si128((const void *)(a + 16)),
-                                  _mm_loadu_si128((const void *)(b + 16)));
+    typedef uint8_t half_stride
+        __attribute__((vector_size(STRING_STRIDE / 2), aligned(1), may_alias));
+    half_stride *halves = (half_stride *)to;
+    const half_stride *source = (const half_stride *)from;
 
-    return ~((uint32_t)_mm_movemask_epi8(low) | (uint32_t)_mm_movemask_epi8(high) << 16);
-#else
-    const uint64_t low_bits = 0x7f7f7f7f7f7f7f7f;
-    uint32_t bits = 0;
-
-    for (unsigned at = 0; at < STRING_STEP; at += 8) {
-        uint64_t word = load64(a + at) ^ load64(b + at);
-        uint64_t tops = (((word & low_bits) + low_bits) | word) & ~low_bits;
-
-        bits |= (uint32_t)(tops * 0x0002040810204081 >> 56) << at;
+    halves[0] = source[0];
+    halves[1] = source[1];
+    if (size > 2 * STRING_STRIDE) {
+        memcpy(to, from, size);
+    } else if (size > STRING_STRIDE) {
+        halves[2] = source[2];
+        halves[3] = source[3];
     }
-    return bits;
-#endif
-}
-
-static inline size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline size_t common_prefix(const uint8_t *a, const uint8_t *b, size_t limit)
-{
-    size_t at = 0;
-    uint32_t bits = differences(a, b);
-
-    while (!bits & (at + STRING_STEP < limit)) {
-        at += STRING_STEP;
-        bits = differences(a + at, b + at);
-    }
-    return least(at + (size_t)__builtin_ctzll(bits | (uint64_t)1 << STRING_STEP), limit);
-}
-
-static inline size_t common_suffix(const uint8_t *a_end, const uint8_t *b_end, size_t limit)
-{
-    size_t back = STRING_STEP;
-    uint32_t bits = differences(a_end - back, b_end - back);
-
-    while (!bits & (back < limit)) {
-        back += STRING_STEP;
-        bits = differences(a_end - back, b_end - back);
-    }
-    return least(back - STRING_STEP + (size_t)__builtin_clzll(((uint64_t)bits << 1 | 1) << 31),
-                 limit);
-}
-
-static inline bool is_same(const uint8_t *a, const uint8_t *b, size_t size)
-{
-    if (size <= STRING_STEP)
-        return !(differences(a, b) & (((uint64_t)1 << size) - 1));
-    if (size <= 2 * (size_t)STRING_STEP)
-        return !(differences(a, b) | differences(a + size - STRING_STEP, b + size - STRING_STEP));
-    return !memcmp(a, b, size);
+    return to + size;
 }
 
 /* The first 8 bytes, with zeros for any that it lacks. */
@@ -129,14 +83,15 @@ static bool are_mixed_lines(const uint8_t *rows, const struct string *strings, s
     return bytes >= SAMPLES * LEAST_LINE && changes;
 }
 
-static bool are_all_same(const uint8_t *rows, const struct string *strings, size_t count)
+static inline __attribute__((always_inline)) bool
+are_all_same(const uint8_t *rows, const struct string *strings, size_t count, bool is_wide)
 {
     const uint8_t *first = rows + strings->offset;
     const size_t size = strings->size;
 
     /* The last is the likeliest to differ, and then saves looking at the rest. */
     for (size_t i = count - 1; i; i--)
-        if (strings[i].size != size || !is_same(first, rows + strings[i].offset, size))
+        if (strings[i].size != size || !is_same(first, rows + strings[i].offset, size, is_wide))
             return false;
     return true;
 }
@@ -146,10 +101,9 @@ static inline bool is_in_history(uint32_t position, uint32_t distance)
     return distance - 1 < least(position, HISTORY);
 }
 
-static inline __attribute__((always_inline)) void put_all(struct string_writer *restrict writer,
-                                                          struct sections *sections,
-                                                          const struct string *strings,
-                                                          size_t count, enum string_mode mode)
+static inline __attribute__((always_inline)) void
+put_compared(struct string_writer *restrict writer, struct sections *sections,
+             const struct string *strings, size_t count, enum string_mode mode, bool is_wide)
 {
     const uint8_t *const rows = writer->rows;
     uint8_t *codes = sections->at[SECTION_CODES], *extras = sections->at[SECTION_EXTRAS];
@@ -162,7 +116,7 @@ static inline __attribute__((always_inline)) void put_all(struct string_writer *
         const uint8_t *text = rows + string->offset;
         const size_t size = string->size;
 
-        if (size == last.size && is_same(text, rows + last.offset, size)) {
+        if (size == last.size && is_same(text, rows + last.offset, size, is_wide)) {
             *codes++ = CODE_REPEAT;
             continue;
         }
@@ -176,7 +130,7 @@ static inline __attribute__((always_inline)) void put_all(struct string_writer *
         *slot = entry;
         if ((found ^ entry) >> 16 == 0 && is_in_history(position, distance) &&
             (other = writer->history[(position - distance) % HISTORY]).size == size &&
-            is_same(text, rows + other.offset, size)) {
+            is_same(text, rows + other.offset, size, is_wide)) {
             put_code(&codes, &extras, code_of_repeat(distance));
             continue;
         }
@@ -194,17 +148,17 @@ static inline __attribute__((always_inline)) void put_all(struct string_writer *
 
         const uint8_t *earlier = rows + other.offset;
         size_t room = least(size, other.size);
-        size_t prefix = common_prefix(text, earlier, least(room, MAX_AFFIX));
-        size_t suffix =
-            common_suffix(text + size, earlier + other.size, least(room - prefix, MAX_AFFIX));
+        size_t prefix = common_prefix(text, earlier, least(room, MAX_AFFIX), is_wide);
+        size_t suffix = common_suffix(text + size, earlier + other.size,
+                                      least(room - prefix, MAX_AFFIX), is_wide);
         size_t keep = 0 - (size_t)(prefix + suffix >= LEAST_AFFIXES);
 
         *affixes++ = (uint8_t)(prefix &= keep);
         *affixes++ = (uint8_t)(suffix &= keep);
-        put_code(&codes, &extras, code_of_number(size - prefix - suffix));
+        put_code(&codes, &extras, code_of_small_number(size - prefix - suffix));
         if (mode == STRINGS_LIKE_NAMED)
-            put_code(&codes, &extras, code_of_number((distance - 1) & keep));
-        middles = put_in_steps(middles, text + prefix, size - prefix - suffix);
+            put_code(&codes, &extras, code_of_small_number((distance - 1) & keep));
+        middles = put_middle(middles, text + prefix, size - prefix - suffix);
     }
     writer->count = position;
     sections->at[SECTION_CODES] = codes;
@@ -214,8 +168,10 @@ static inline __attribute__((always_inline)) void put_all(struct string_writer *
 }
 
 /* Writes each string as a new one that shares nothing with any other. */
-static void put_whole(struct string_writer *restrict writer, struct sections *sections,
-                      const struct string *strings, size_t count, enum string_mode mode)
+static inline __attribute__((always_inline)) void put_whole(struct string_writer *restrict writer,
+                                                            struct sections *sections,
+                                                            const struct string *strings,
+                                                            size_t count, enum string_mode mode)
 {
     uint8_t *codes = sections->at[SECTION_CODES], *extras = sections->at[SECTION_EXTRAS];
     uint8_t *middles = sections->at[SECTION_TEXT];
@@ -225,10 +181,10 @@ static void put_whole(struct string_writer *restrict writer, struct sections *se
     for (size_t i = 0; i < count; i++) {
         const struct string string = strings[i];
 
-        put_code(&codes, &extras, code_of_number(string.size));
+        put_code(&codes, &extras, code_of_small_number(string.size));
         if (mode == STRINGS_LIKE_NAMED)
             *codes++ = 0;
-        middles = put_in_steps(middles, rows + string.offset, string.size);
+        middles = put_middle(middles, rows + string.offset, string.size);
         writer->history[position++ % HISTORY] = string;
     }
     writer->count = position;
@@ -239,48 +195,76 @@ static void put_whole(struct string_writer *restrict writer, struct sections *se
     sections->at[SECTION_TEXT] = middles;
 }
 
-static void put_compared(struct string_writer *writer, struct sections *sections,
-                         const struct string *strings, size_t count, enum string_mode mode)
+static bool has_paid(const struct string *strings, size_t count, size_t middle_bytes)
 {
-    if (mode == STRINGS_LIKE_NAMED)
-        put_all(writer, sections, strings, count, STRINGS_LIKE_NAMED);
-    else
-        put_all(writer, sections, strings, count, STRINGS_LIKE_LAST);
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++)
+        bytes += strings[i].size;
+    return middle_bytes < bytes - bytes / 16;
 }
 
-/* Comparing is most of what a string costs, and hashes, keys and free text gain little by it. */
-static void put_by_trials(struct string_writer *writer, struct sections *sections,
-                          const struct string *strings, size_t count, enum string_mode mode)
+/*
+ * Writes a column in stretches. Comparing is most of what a string costs, and hashes, keys and free
+ * text gain little by it, so in a hurry each trial decides about the stretch after it.
+ */
+static inline __attribute__((always_inline)) void put_column(struct string_writer *writer,
+                                                             struct sections *sections,
+                                                             const struct string *strings,
+                                                             size_t count, bool is_wide)
 {
-    for (const struct string *end = strings + count; strings < end;) {
+    const enum string_mode mode =
+        count > 1 && are_all_same(writer->rows, strings, count, is_wide) ? STRINGS_CONSTANT
+        : are_mixed_lines(writer->rows, strings, count)                  ? STRINGS_LIKE_NAMED
+                                                                         : STRINGS_LIKE_LAST;
+    const struct string *const end = strings + (mode == STRINGS_CONSTANT ? 1 : count);
+    const bool has_trials = writer->hurries && end - strings > 2 * TRIAL_STRINGS;
+    bool is_trial = has_trials, compares = true;
+
+    *sections->at[SECTION_HEADS]++ = (uint8_t)mode;
+    for (size_t stretch; strings < end; strings += stretch, is_trial = !is_trial) {
         const uint8_t *middles = sections->at[SECTION_TEXT];
-        size_t tried = least((size_t)(end - strings), TRIAL_STRINGS), bytes = 0;
 
-        put_compared(writer, sections, strings, tried, mode);
-        while (tried--)
-            bytes += strings++->size;
-
-        size_t rest = least((size_t)(end - strings), STRINGS_AFTER_TRIAL);
-        bool pays = (size_t)(sections->at[SECTION_TEXT] - middles) < bytes - bytes / 16;
-        (pays ? put_compared : put_whole)(writer, sections, strings, rest, mode);
-        strings += rest;
+        stretch = least((size_t)(end - strings), is_trial     ? TRIAL_STRINGS
+                                                 : has_trials ? STRINGS_AFTER_TRIAL
+                                                              : count);
+        if (!compares)
+            put_whole(writer, sections, strings, stretch, mode);
+        else if (mode == STRINGS_LIKE_NAMED)
+            put_compared(writer, sections, strings, stretch, STRINGS_LIKE_NAMED, is_wide);
+        else
+            put_compared(writer, sections, strings, stretch, STRINGS_LIKE_LAST, is_wide);
+        compares =
+            !is_trial || has_paid(strings, stretch, (size_t)(sections->at[SECTION_TEXT] - middles));
     }
+}
+
+#ifdef VECTOR_CODE
+VECTOR_CODE static void put_column_wide(struct string_writer *writer, struct sections *sections,
+                                        const struct string *strings, size_t count)
+{
+    put_column(writer, sections, strings, count, true);
+}
+#endif
+
+static void put_column_portable(struct string_writer *writer, struct sections *sections,
+                                const struct string *strings, size_t count)
+{
+    put_column(writer, sections, strings, count, false);
 }
 
 void evlog_strings_put(struct string_writer *writer, struct sections *sections,
                        const struct string *strings, size_t count)
 {
     const uint8_t *codes = sections->at[SECTION_CODES], *middles = sections->at[SECTION_TEXT];
-    enum string_mode mode = count > 1 && are_all_same(writer->rows, strings, count)
-                                ? STRINGS_CONSTANT
-                            : are_mixed_lines(writer->rows, strings, count) ? STRINGS_LIKE_NAMED
-                                                                            : STRINGS_LIKE_LAST;
+    void (*put)(struct string_writer *, struct sections *, const struct string *, size_t) =
+        put_column_portable;
 
-    *sections->at[SECTION_HEADS]++ = (uint8_t)mode;
-    if (writer->hurries && mode != STRINGS_CONSTANT && count > 2 * (size_t)TRIAL_STRINGS)
-        put_by_trials(writer, sections, strings, count, mode);
-    else
-        put_compared(writer, sections, strings, mode == STRINGS_CONSTANT ? 1 : count, mode);
+#ifdef VECTOR_CODE
+    if (has_vector_code())
+        put = put_column_wide;
+#endif
+    put(writer, sections, strings, count);
     evlog_section_cut(sections, SECTION_CODES, codes, LEAST_CODES_CUT, STYLE_PATTERNS);
     evlog_section_cut(sections, SECTION_TEXT, middles, LEAST_TEXT_CUT, STYLE_TEXT);
 }

@@ -17,7 +17,7 @@ struct string {
 };
 
 struct string_writer {
-    const uint8_t *rows; /* STRING_STEP bytes before and after them may be read */
+    const uint8_t *rows; /* STRING_STRIDE bytes before and after them may be read */
     bool hurries;        /* time matters more than bytes */
     uint32_t count;
     struct string history[HISTORY];
