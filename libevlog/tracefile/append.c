@@ -18,6 +18,8 @@ void evlog_append_adopt(struct output *output, uint64_t size)
 {
     /* Without this, a write after someone's truncation would leave a hole. */
     SYSTEM(fcntl, output->place.fd, F_SETFL, (long)O_APPEND);
+    /* Reading the head before each write then changes no inode. It fails for all but the owner. */
+    SYSTEM(fcntl, output->place.fd, F_SETFL, (long)O_APPEND | O_NOATIME);
     output->size = output->allocated = size;
     output->head_size = 0;
     output->broken = 0;
