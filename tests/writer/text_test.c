@@ -63,6 +63,38 @@ START_TEST(strings)
 }
 END_TEST
 
+/* The fast path holds the precisions in one word, so these lie on both sides of its limits. */
+START_TEST(a_precision_cuts_a_string_however_many_there_are)
+{
+    static char text[3000];
+
+    start(NULL);
+    memset(text, 't', sizeof text - 1);
+    BOTH("%.0s|%.s|%*.3s|%d", text, text, 5, text, 7);
+    BOTH("%.2047s|%d", text, 1);
+    BOTH("%.2048s|%d", text, 2);
+    BOTH("%.1s %.2s %.3s %.4s %d %s", text, text, text, text, 5, "six");
+    BOTH("%.1s %.2s %.3s %.4s %d %s %d", text, text, text, text, 5, "six", 7);
+    BOTH("%.1s %.2s %.3s %.4s %.1030s", text, text, text, text, text);
+    expect_events(expected);
+}
+END_TEST
+
+/* There are enough calls to reach the end of a buffer with each part of the row. */
+START_TEST(each_call_shows_its_own_errno_and_keeps_it)
+{
+    start(NULL);
+    for (int call = 0; call < 3000; call++) {
+        errno = call % 200;
+        evlog_printf("%.9s: %m, %d", "open", call);
+        if (errno != call % 200)
+            ck_abort_msg("call %d has changed errno", call);
+        end += sprintf(end, "'open: %m, %d' ", call);
+    }
+    ck_assert(strcmp(transcript(), expected) == 0);
+}
+END_TEST
+
 START_TEST(what_cannot_be_deferred)
 {
     start(NULL);
@@ -182,6 +214,8 @@ void add_text_tests(TCase *tests)
     tcase_add_test(tests, strings_of_each_length);
     tcase_add_test(tests, numbers);
     tcase_add_test(tests, strings);
+    tcase_add_test(tests, a_precision_cuts_a_string_however_many_there_are);
+    tcase_add_test(tests, each_call_shows_its_own_errno_and_keeps_it);
     tcase_add_test(tests, what_cannot_be_deferred);
     tcase_add_test(tests, a_string_is_stored_by_content_and_n_writes_nothing);
     tcase_add_test(tests, long_text_is_kept_whole_or_counted);

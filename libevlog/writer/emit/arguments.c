@@ -69,38 +69,58 @@ static bool fits_a_signature(const struct conversion *conversion)
 {
     if (conversion->store == STORE_NOTHING)
         return conversion->letter == '%' && conversion->text.size == 2;
+    if (conversion->letter == 'm')
+        return conversion->text.size == 2;
     return conversion->store != STORE_FORMATTED && !is_narrow_fast(conversion) &&
            !conversion->value_argument && !conversion->width_argument &&
            !conversion->precision_argument &&
-           !(conversion->store == STORE_STRING && conversion->precision >= 0);
+           !(conversion->store == STORE_STRING && conversion->precision >= 1 << PRECISION_BITS);
+}
+
+struct signature {
+    uint64_t bits;
+    unsigned length; /* which may be more than fits */
+};
+
+static void append(struct signature *signature, uint64_t value, unsigned length)
+{
+    if (signature->length < 64)
+        signature->bits |= value << signature->length;
+    signature->length += length;
+}
+
+static void append_conversion(struct signature *signature, const struct conversion *conversion)
+{
+    enum argument_type type = conversion->letter == 'm' ? ARGUMENT_ERROR : type_of(conversion);
+
+    if (conversion->width == CONVERSION_STAR)
+        append(signature, ARGUMENT_INT, SIGNATURE_BITS);
+    if (type == ARGUMENT_STRING && conversion->precision == CONVERSION_STAR)
+        type = ARGUMENT_BOUNDED_STRING;
+    else if (type == ARGUMENT_STRING && conversion->precision >= 0)
+        type = ARGUMENT_CUT_STRING;
+    else if (conversion->precision == CONVERSION_STAR)
+        append(signature, ARGUMENT_INT, SIGNATURE_BITS);
+    append(signature, type, SIGNATURE_BITS);
+    if (type == ARGUMENT_CUT_STRING)
+        append(signature, (uint64_t)conversion->precision, PRECISION_BITS);
 }
 
 uint64_t evlog_arguments_signature(struct span format)
 {
     struct cursor cursor = cursor_over(format);
+    struct signature signature = {0};
     struct conversion conversion;
     struct span plain;
-    uint64_t types = 0;
-    unsigned count = 0;
 
     while (evlog_conversion_next(&cursor, &plain, &conversion)) {
         if (!fits_a_signature(&conversion))
             return 0;
-        if (conversion.letter == '%')
-            continue;
-
-        enum argument_type type = type_of(&conversion);
-        /* A star is an ARGUMENT_INT, whose bits are 0. */
-        count += conversion.width == CONVERSION_STAR;
-        if (conversion.precision == CONVERSION_STAR && type == ARGUMENT_STRING)
-            type = ARGUMENT_BOUNDED_STRING;
-        else
-            count += conversion.precision == CONVERSION_STAR;
-        if (count >= SIGNATURE_MOST)
-            return 0;
-        types |= (uint64_t)type << SIGNATURE_BITS * count++;
+        if (conversion.letter != '%')
+            append_conversion(&signature, &conversion);
     }
-    return types | (uint64_t)1 << SIGNATURE_BITS * count;
+    append(&signature, 1, 1);
+    return signature.length <= 64 ? signature.bits : 0;
 }
 
 static void put(struct sink *sink, const void *data, size_t size)

@@ -11,8 +11,13 @@ enum argument_type {
     ARGUMENT_LONG,
     ARGUMENT_DOUBLE,
     ARGUMENT_STRING,
-    ARGUMENT_BOUNDED_STRING, /* of "%.*s": an int, and then the string. Only in a signature. */
-    ARGUMENT_LONG_DOUBLE     /* never in a signature */
+
+    /* These are only in a signature. */
+    ARGUMENT_BOUNDED_STRING, /* of "%.*s": an int, and then the string */
+    ARGUMENT_CUT_STRING,     /* of "%.100s": the signature's next PRECISION_BITS have the number */
+    ARGUMENT_ERROR,          /* of "%m", which takes errno */
+
+    ARGUMENT_LONG_DOUBLE /* never in a signature */
 };
 
 /*
@@ -21,6 +26,7 @@ enum argument_type {
  */
 #define SIGNATURE_BITS 3
 #define SIGNATURE_MOST 21
+#define PRECISION_BITS 11
 
 uint64_t evlog_arguments_signature(struct span format);
 

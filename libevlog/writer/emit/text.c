@@ -5,6 +5,8 @@
 #include "writer/emit/event.h"
 #include "writer/emit/interruption.h"
 
+#include <stdio.h>
+
 /* The slow path gathers arguments up to this size on the stack, and so reads them only once. */
 #define GATHER_SIZE 512
 
@@ -28,6 +30,21 @@ ALWAYS_INLINE uint8_t *put_text_argument(uint8_t *to, const uint8_t *end, const 
     return put_bytes(to, text, size);
 }
 
+/* The same for the text of errno. The C library may allocate to translate that. */
+NOINLINE uint8_t *put_error_text(uint8_t *to, const uint8_t *end)
+{
+    const int error = errno;
+    const size_t room = (size_t)larger(end - to, 0);
+    struct call_out call_out;
+
+    call_out_begin(&call_out);
+
+    size_t size = (size_t)snprintf((char *)to + sizeof(uint32_t), room, "%m");
+    call_out_end(&call_out);
+    errno = error;
+    return size < room ? put_fixed(to, size, sizeof(uint32_t)) + size : NULL;
+}
+
 /*
  * Stores the arguments that a signature lists, and returns the place after them, or NULL if they do
  * not fit. There are at least MOST_WORD_BYTES up to `end`. It uses up `arguments`.
@@ -47,10 +64,18 @@ ALWAYS_INLINE uint8_t *put_listed(uint8_t *to, const uint8_t *end, uint64_t sign
             to = put_fixed(to, (uint64_t)va_arg(*arguments, int), 8);
         } else if (type == ARGUMENT_DOUBLE) {
             to = put_bytes(to, &(double){va_arg(*arguments, double)}, 8);
+        } else if (type == ARGUMENT_ERROR) {
+            if (!(to = put_error_text(to, end)))
+                return NULL;
         } else {
-            int precision = va_arg(*arguments, int);
+            int precision = signature >> SIGNATURE_BITS & ((1 << PRECISION_BITS) - 1);
 
-            to = put_fixed(to, (uint64_t)precision, 8);
+            if (type == ARGUMENT_CUT_STRING) {
+                signature >>= PRECISION_BITS;
+            } else {
+                precision = va_arg(*arguments, int);
+                to = put_fixed(to, (uint64_t)precision, 8);
+            }
             to = put_text_argument(to, end, va_arg(*arguments, const char *), (uint32_t)precision);
             if (!to)
                 return NULL;
@@ -89,6 +114,7 @@ static bool put_by_signature(uint8_t gathered[GATHER_SIZE], const struct text *t
     va_list copy;
 
     va_copy(copy, *text->arguments);
+    errno = text->error;
     if (text->name->signature)
         end = put_listed(gathered, gathered + GATHER_SIZE, text->name->signature, &copy);
     va_end(copy);

@@ -11,6 +11,7 @@
 #include <evlog/mutex.h>
 
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -63,6 +64,19 @@ static inline void text(uint64_t n, uint64_t r)
 {
     CALL(evlog_printf)("session %d opened for %s", (int)n, users[r % 4]);
     CALL(evlog_printf)("sent %zu bytes in %.1f ms", (size_t)(r % 4096), (double)(r % 100) / 4);
+}
+
+static inline void cut_text(uint64_t n, uint64_t r)
+{
+    CALL(evlog_printf)("session %d opened for %.100s", (int)n, users[r % 4]);
+    CALL(evlog_printf)("invalid user %.8s on port %d", users[r % 4], (int)(r % 4096));
+}
+
+static inline void error_text(uint64_t n, uint64_t r)
+{
+    errno = r % 2 ? ENOENT : EACCES;
+    CALL(evlog_printf)("cannot open the files of %s: %m", users[r % 4]);
+    CALL(evlog_printf)("session %d has ended: %m", (int)n);
 }
 
 static inline void leveled(uint64_t n, uint64_t r)
@@ -158,9 +172,9 @@ static inline void mutex(uint64_t n, uint64_t r)
 
 /* clang-format off */
 #define FEATURES(EACH) \
-    EACH(emit) EACH(phase) EACH(phase_with) EACH(made_name) EACH(counter) EACH(text) EACH(leveled) \
-    EACH(fields) EACH(phase_fields) EACH(task) EACH(lock) EACH(allocation) EACH(call) \
-    MACRO_FEATURES(EACH)
+    EACH(emit) EACH(phase) EACH(phase_with) EACH(made_name) EACH(counter) EACH(text) \
+    EACH(cut_text) EACH(error_text) EACH(leveled) EACH(fields) EACH(phase_fields) EACH(task) \
+    EACH(lock) EACH(allocation) EACH(call) MACRO_FEATURES(EACH)
 /* clang-format on */
 
 #define DEFINE_LOOP(feature)                                               \
