@@ -123,7 +123,7 @@ struct source {
 /* For spreading.c. */
 struct spreading {
     bool is_on;
-    int64_t filter_count; /* of seccomp, at the start */
+    int64_t filter_count;              /* of seccomp, at the start */
     uint32_t worker_cpus[MAX_WORKERS]; /* of those that have a job, as current_cpu() gives them */
     cpu_set_t used;                    /* the CPUs on which a job has begun */
     int64_t moved_ns;
