@@ -333,6 +333,7 @@ void evlog_collector_work(struct collector *collector, struct job *job, unsigned
     uint32_t own_bit = FIRST_WORKER << number;
 
     evlog_mutex_lock(&collector->mutex);
+    collector->worker_count++;
     while (!collector->is_stopping || collector->sources) {
         uint32_t ticket = evlog_bell_listen(bell, own_bit);
 

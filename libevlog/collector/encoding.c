@@ -23,9 +23,14 @@ int evlog_job_encode(struct job *job, size_t first, size_t count)
                                      job->outputs + first);
 }
 
+static bool is_near(uint64_t backlog, uint64_t limit)
+{
+    return backlog + 2 * (uint64_t)CHUNK_LARGE > limit && backlog > CHUNK_LARGE;
+}
+
 /*
- * A larger file is better than a thread that waits. So the level goes down while a stream's buffer
- * is full although every worker is at work, unless it is the output that they wait for.
+ * A larger file is better than a thread that waits. So the level goes down while the buffers are
+ * full although every worker is at work, unless it is the output that they wait for.
  */
 int evlog_job_choose_level(struct collector *collector, const struct collected_stream *stream)
 {
@@ -36,9 +41,10 @@ int evlog_job_choose_level(struct collector *collector, const struct collected_s
      */
     uint32_t listeners = collector->setup.bell->listeners;
     bool has_idle_worker = listeners & (listeners - 1);
-    bool is_behind = stream->backlog + 2 * (uint64_t)CHUNK_LARGE > options->buffer &&
-                     stream->backlog > CHUNK_LARGE && !has_idle_worker &&
-                     collector->writing_ns < collector->encoding_ns;
+    /* Many busy threads reach the limit of their process before any has reached its own. */
+    bool is_full = is_near(stream->backlog, options->buffer) ||
+                   is_near(stream->source->backlog, options->buffer * collector->worker_count);
+    bool is_behind = is_full && !has_idle_worker && collector->writing_ns < collector->encoding_ns;
 
     if (options->has_level)
         return options->level;

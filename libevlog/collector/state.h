@@ -163,6 +163,7 @@ struct collector {
     bool is_stopping;
     bool is_tending_due;
     bool is_adding_worker;
+    unsigned worker_count;
     uint64_t ticks;
     int64_t busy_at_ns; /* when a process last had work */
     int64_t sample_at_ns;
