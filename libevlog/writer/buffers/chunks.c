@@ -68,7 +68,8 @@ static struct chunk *take_if_free(struct session *session, enum chunk_class clas
         return NULL;
 
     struct chunk *chunk = evlog_pool_take(&session->pool, class);
-    if (!chunk && class == LARGE && !needs_large)
+    /* If a busy thread took the last small ones, the pool would only ever grow by small ones. */
+    if (!chunk && class == LARGE && !needs_large && pool_has_small_to_spare(&session->pool))
         chunk = evlog_pool_take(&session->pool, SMALL);
     if (chunk && pool_wants_growth(&session->pool))
         session->kind->grow(session);
@@ -84,6 +85,8 @@ struct chunk *evlog_thread_take_chunk(struct session *session, struct guard *gua
     while (!(chunk = take_if_free(session, class, needs_large)) &&
            evlog_session_await_growth(session, guard, patience) && session_is_open(session))
         ;
+    if (!chunk && class == LARGE && !needs_large && session_is_open(session))
+        chunk = take_if_free(session, SMALL, false);
     return chunk;
 }
 

@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 #define POPULATE_WRITE 23 /* MADV_POPULATE_WRITE, from Linux 5.14 */
-#define SPARE_SMALL 2
 #define GROUP_SIZE (SEGMENTS_IN_GROUP * sizeof(struct segment))
 
 void evlog_prefault(void *bytes, size_t size)

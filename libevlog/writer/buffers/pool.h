@@ -10,6 +10,9 @@
 
 #define SEGMENTS_IN_GROUP 64
 
+/* So many small chunks are kept ready for new threads. */
+#define SPARE_SMALL 2
+
 enum chunk_class {
     SMALL,
     LARGE,
@@ -57,6 +60,11 @@ static inline struct chunk *pool_chunk(const struct pool *pool, uint32_t number)
 static inline bool pool_wants_growth(const struct pool *pool)
 {
     return pool->wanted[SMALL] || pool->wanted[LARGE];
+}
+
+static inline bool pool_has_small_to_spare(const struct pool *pool)
+{
+    return pool->free_count[SMALL] > SPARE_SMALL;
 }
 
 static inline enum chunk_class pool_wanted_class(const struct pool *pool)
