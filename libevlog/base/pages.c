@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#define SMALLEST_PAGE_SIZE 4096
 #define HUGE_PAGE_SIZE (2 << 20)
 
 void *evlog_pages_new(size_t size)
@@ -36,6 +37,11 @@ void evlog_pages_unlock(void *pages, size_t size)
 void *evlog_pages_new_unlocked(size_t size)
 {
     void *first = evlog_pages_new(1);
+
+    if (first && size <= SMALLEST_PAGE_SIZE) {
+        unlock(first, 1);
+        return first;
+    }
 
     /* The whole might not fit the limit even for a moment, but one page can be stretched. */
     void *pages = first && unlock(first, 1) ? mremap(first, 1, size, MREMAP_MAYMOVE) : MAP_FAILED;

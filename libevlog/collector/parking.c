@@ -8,6 +8,7 @@
 #include "collector/job.h"
 
 #define MOST_PARKED 8
+#define LEAST_ROOM 4096
 
 static struct job *take_spare(struct collector *collector)
 {
@@ -31,9 +32,11 @@ void evlog_job_retire(struct collector *collector, struct job *job)
 static bool copy_record(struct job *parked, struct span record)
 {
     if (record.size > parked->record_room) {
+        size_t room = power_of_two_for((size_t)larger((int64_t)record.size, LEAST_ROOM));
+
         evlog_pages_free(parked->record, parked->record_room);
-        parked->record = evlog_pages_new_unlocked(power_of_two_for(record.size));
-        parked->record_room = parked->record ? power_of_two_for(record.size) : 0;
+        parked->record = evlog_pages_new_unlocked(room);
+        parked->record_room = parked->record ? room : 0;
     }
     if (parked->record)
         memcpy(parked->record, record.data, record.size);

@@ -19,6 +19,9 @@
 /* Room for an allocation's size in front of it, which keeps it aligned. */
 #define SIZE_ROOM 64
 
+/* Allocations are rounded up to this, since zstd often asks again for just a little more. */
+#define SIZE_STEP ((size_t)128 << 10)
+
 #define RAW_BLOCK_MAX (128 << 10)
 
 #define NOISE_SAMPLES 256
@@ -62,10 +65,12 @@ static void *allocate(void *context, size_t size)
     uint8_t *pages = compressor->spare;
 
     if (!pages || load64(pages) < size + SIZE_ROOM) {
+        size_t room = (size + SIZE_ROOM + SIZE_STEP - 1) / SIZE_STEP * SIZE_STEP;
+
         free_spare(compressor);
-        if (!(pages = evlog_pages_new_unlocked(size + SIZE_ROOM)))
+        if (!(pages = evlog_pages_new_unlocked(room)))
             return NULL;
-        store64(pages, size + SIZE_ROOM);
+        store64(pages, room);
     }
     compressor->spare = NULL;
     return pages + SIZE_ROOM;
