@@ -133,7 +133,8 @@ void evlog_worker_make_way(struct collector *collector, unsigned number, uint32_
                              : SHORTEST_REST_NS;
 
     /* A filter that the program has installed since the start may forbid these system calls. */
-    spreading->is_on = count_filters() == spreading->filter_count;
+    spreading->is_on = spreading->filter_count ? count_filters() == spreading->filter_count
+                                               : !prctl(PR_GET_SECCOMP);
     if (spreading->is_on && get_cpus(0, &spreading->allowed) &&
         choose_cpus(spreading, &spreading->allowed, cpu, caller_cpu))
         move(collector, cpu);

@@ -68,8 +68,12 @@ static struct chunk *take_if_free(struct session *session, enum chunk_class clas
         return NULL;
 
     struct chunk *chunk = evlog_pool_take(&session->pool, class);
-    /* If a busy thread took the last small ones, the pool would only ever grow by small ones. */
-    if (!chunk && class == LARGE && !needs_large && pool_has_small_to_spare(&session->pool))
+    /*
+     * If a busy thread takes the last small ones, the pool only ever grows by small ones. So it
+     * waits for a large one instead, unless it must not wait.
+     */
+    if (!chunk && class == LARGE && !needs_large &&
+        (session->options.drop || pool_has_small_to_spare(&session->pool)))
         chunk = evlog_pool_take(&session->pool, SMALL);
     if (chunk && pool_wants_growth(&session->pool))
         session->kind->grow(session);
