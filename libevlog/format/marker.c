@@ -10,8 +10,7 @@
 
 #define STRIDE ((size_t)64)
 
-/* For 32 places, whether the marker's first and last byte are as they would be if it began there.
- */
+/* For each of 32 places, whether the first and the last byte of a marker would match there. */
 VECTOR_CODE static inline __m256i likely_starts(const uint8_t *at)
 {
     return _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)at),

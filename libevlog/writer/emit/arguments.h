@@ -22,7 +22,8 @@ enum argument_type {
 
 /*
  * A signature lists the arguments of a format that needs no parsing at the call. It has three bits
- * for each, the first lowest, and a 1 above the last. It is 0 for any other format.
+ * for each, the first lowest, and a 1 above the last. It is 0 for any other format, and for one
+ * that needs more than 64 bits.
  */
 #define SIGNATURE_BITS 3
 #define SIGNATURE_MOST 21
