@@ -19,6 +19,7 @@ enum writes {
     WRITES_WORK,
     WRITES_FAIL,
     WRITES_TEAR,    /* each takes half of a record, and the next one fails */
+    WRITES_FALTER,  /* every other one fails */
     WRITES_STUTTER, /* short ones and EINTR */
     WRITES_STALL,
     WRITE_KINDS
@@ -42,7 +43,7 @@ static size_t index_of(const char *word, const char *const *list, size_t count)
 
 STEP(writes)
 {
-    static const char *const kinds[] = {"work", "fail", "tear", "stutter", "stall"};
+    static const char *const kinds[] = {"work", "fail", "tear", "falter", "stutter", "stall"};
 
     writes = (enum writes)index_of(words[0], kinds, WRITE_KINDS);
 }
@@ -97,7 +98,7 @@ static void watch_for_rotation(const struct record *record)
 
 long __wrap_evlog_output_write(int fd, const void *data, size_t size)
 {
-    uint64_t random = scramble(++write_count) >> 32;
+    uint64_t count = ++write_count, random = scramble(count) >> 32;
     struct record record;
     bool starts_record = evlog_record_parse(&record, (struct span){data, size}) == 0;
 
@@ -110,7 +111,8 @@ long __wrap_evlog_output_write(int fd, const void *data, size_t size)
         ledger->stalled = true;
 
     enum writes kind = writes;
-    if (kind == WRITES_FAIL || (kind == WRITES_TEAR && !starts_record))
+    if (kind == WRITES_FAIL || (kind == WRITES_TEAR && !starts_record) ||
+        (kind == WRITES_FALTER && count % 2))
         return -ENOSPC;
     if (kind == WRITES_TEAR)
         size /= 2;

@@ -59,6 +59,24 @@ class FailingWrites(LossTest):
                 self.outage(subject, lambda: subject.writes(kind), lambda: subject.writes("work"))
                 self.assert_recovers()
 
+    def test_every_other_one_fails_and_each_gap_is_counted_where_it_is(self):
+        # A small buffer has small chunks, which are written several at a time. With many phases
+        # open they do not fit one record, so a record may follow a failed one of the same thread.
+        for depth in [0, 900]:
+            with self.subTest(depth=depth):
+                self.setUp()
+                subject = self.tracing("buffer=384K")
+                for _ in range(depth):
+                    subject.begin("deep")
+                subject.emit(1600)
+                subject.flush()
+                subject.writes("falter")
+                subject.emit(80000)
+                subject.writes("work")
+                subject.emit(800)
+                self.assertEqual(subject.attempt("close")[0], errno.ENOSPC)
+                self.assert_recovers()
+
     def test_the_file_size_limit_raises_no_signal(self):
         subject = self.tracing()
         self.outage(subject, lambda: subject.limit_file_size(self.size(TRACE)),
