@@ -36,18 +36,21 @@ void evlog_pages_unlock(void *pages, size_t size)
 
 void *evlog_pages_new_unlocked(size_t size)
 {
-    void *first = evlog_pages_new(1);
+    /* A whole page, since ThreadSanitizer takes only the bytes that were asked for as new. */
+    const size_t page = SMALLEST_PAGE_SIZE;
+    void *first = evlog_pages_new(page);
 
-    if (first && size <= SMALLEST_PAGE_SIZE) {
-        unlock(first, 1);
+    if (first && size <= page) {
+        unlock(first, page);
         return first;
     }
 
     /* The whole might not fit the limit even for a moment, but one page can be stretched. */
-    void *pages = first && unlock(first, 1) ? mremap(first, 1, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    void *pages =
+        first && unlock(first, page) ? mremap(first, page, size, MREMAP_MAYMOVE) : MAP_FAILED;
     if (pages != MAP_FAILED)
         return pages;
-    evlog_pages_free(first, 1);
+    evlog_pages_free(first, page);
     return evlog_pages_new(size);
 }
 

@@ -3,7 +3,10 @@
 #include "suites.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -131,8 +134,51 @@ START_TEST(its_memory_follows_the_blocks)
 }
 END_TEST
 
+struct turn {
+    struct block_input input;
+    int error;
+    atomic_bool is_over;
+};
+
+static void *encode_with_a_new_encoder(void *argument)
+{
+    struct turn *turn = argument;
+    struct block_encoder *encoder = evlog_encoder_new(1);
+    struct block_output output;
+
+    turn->error = evlog_block_encode(encoder, &turn->input, &output);
+    evlog_encoder_free(encoder);
+    atomic_store_explicit(&turn->is_over, true, memory_order_relaxed);
+    return NULL;
+}
+
+/*
+ * The second encoder gets the addresses of the first, and nothing that ThreadSanitizer can see
+ * orders the two. It must still report no race to a host that is built with it.
+ */
+START_TEST(pages_that_another_thread_freed_are_no_race)
+{
+    pthread_t thread;
+
+    /* The names are set here, since a missing one would be made up by the first thread. */
+    names[2].text = span_of("phase");
+    names[3].text = span_of("heap");
+    add_mixed_rows(8192);
+
+    struct turn first = {.input = input_of_rows()}, second = {.input = first.input};
+    ck_assert_int_eq(pthread_create(&thread, NULL, encode_with_a_new_encoder, &first), 0);
+    while (!atomic_load_explicit(&first.is_over, memory_order_relaxed))
+        sched_yield();
+    encode_with_a_new_encoder(&second);
+    pthread_join(thread, NULL);
+    ck_assert_int_eq(first.error, 0);
+    ck_assert_int_eq(second.error, 0);
+}
+END_TEST
+
 void add_guest_tests(TCase *tests)
 {
     tcase_add_test(tests, its_input_may_change_while_it_encodes);
     tcase_add_test(tests, its_memory_follows_the_blocks);
+    tcase_add_test(tests, pages_that_another_thread_freed_are_no_race);
 }
