@@ -64,27 +64,32 @@ static void avoid(cpu_set_t *cpus, uint32_t cpu)
         CPU_CLR(cpu - 1, cpus);
 }
 
-/* Both take a thread's id, or 0 for the calling thread. */
+/* It takes a thread's id, or 0 for the calling thread. */
 static bool get_cpus(pid_t thread, cpu_set_t *cpus)
 {
     CPU_ZERO(cpus);
     return SYSTEM(sched_getaffinity, thread, sizeof *cpus, cpus) >= 0;
 }
 
-static void set_cpus(pid_t thread, const cpu_set_t *cpus)
+/* A filter that the program has installed since the start may forbid the calls about CPUs. */
+static bool has_no_new_filter(const struct spreading *spreading)
 {
-    SYSTEM(sched_setaffinity, thread, sizeof *cpus, cpus);
+    return spreading->filter_count ? count_filters() == spreading->filter_count
+                                   : !prctl(PR_GET_SECCOMP);
 }
 
 /*
- * Someone may give a thread other CPUs at any time, and Linux cannot compare and set them in one
- * step. So they are compared just before each change.
+ * At any time, someone may give a thread other CPUs or the program may install a filter, and the
+ * change before this one may have waited long for a CPU. Linux cannot check and change in one step,
+ * so both are checked just before each change. Returns whether it was made.
  */
-static bool has_cpus(pid_t thread, const cpu_set_t *expected)
+static bool replace_cpus(const struct spreading *spreading, pid_t thread, const cpu_set_t *expected,
+                         const cpu_set_t *wanted)
 {
     cpu_set_t cpus;
 
-    return get_cpus(thread, &cpus) && CPU_EQUAL(&cpus, expected);
+    return has_no_new_filter(spreading) && get_cpus(thread, &cpus) && CPU_EQUAL(&cpus, expected) &&
+           !SYSTEM(sched_setaffinity, thread, sizeof *wanted, wanted);
 }
 
 /* The worker gets all its CPUs back at once, so the kernel stays free to move it again. */
@@ -95,11 +100,8 @@ static void move(struct collector *collector, uint32_t from)
     spreading->mover = evlog_system_thread_id();
     spreading->origin = from;
     evlog_mutex_unlock(&collector->mutex);
-    if (has_cpus(0, &spreading->allowed)) {
-        set_cpus(0, &spreading->better);
-        if (has_cpus(0, &spreading->better))
-            set_cpus(0, &spreading->allowed);
-    }
+    if (replace_cpus(spreading, 0, &spreading->allowed, &spreading->better))
+        replace_cpus(spreading, 0, &spreading->better, &spreading->allowed);
     evlog_mutex_lock(&collector->mutex);
     spreading->mover = 0;
 }
@@ -131,10 +133,7 @@ void evlog_worker_make_way(struct collector *collector, unsigned number, uint32_
     spreading->rest_ns = since < 2 * spreading->rest_ns
                              ? smaller(2 * spreading->rest_ns, LONGEST_REST_NS)
                              : SHORTEST_REST_NS;
-
-    /* A filter that the program has installed since the start may forbid these system calls. */
-    spreading->is_on = spreading->filter_count ? count_filters() == spreading->filter_count
-                                               : !prctl(PR_GET_SECCOMP);
+    spreading->is_on = has_no_new_filter(spreading);
     if (spreading->is_on && get_cpus(0, &spreading->allowed) &&
         choose_cpus(spreading, &spreading->allowed, cpu, caller_cpu))
         move(collector, cpu);
@@ -145,11 +144,11 @@ void evlog_workers_free_stuck(struct collector *collector)
     struct spreading *spreading = &collector->spreading;
     cpu_set_t origin = {0};
 
-    if (!spreading->mover || collector->clock.view.latest.ns - spreading->moved_ns < STUCK_NS ||
-        !has_cpus(spreading->mover, &spreading->better))
+    if (!spreading->mover || collector->clock.view.latest.ns - spreading->moved_ns < STUCK_NS)
+        return;
+    CPU_SET(spreading->origin - 1, &origin);
+    if (!replace_cpus(spreading, spreading->mover, &spreading->better, &origin))
         return;
     spreading->is_on = false;
-    CPU_SET(spreading->origin - 1, &origin);
-    set_cpus(spreading->mover, &origin);
-    set_cpus(spreading->mover, &spreading->allowed);
+    replace_cpus(spreading, spreading->mover, &origin, &spreading->allowed);
 }

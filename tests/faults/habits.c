@@ -111,13 +111,11 @@ STEP(become_real_time)
                      : 0);
 }
 
-/* "affinity" or "acct". Any thread that makes that system call from now on kills the process. */
-STEP(forbid)
+void forbid_call(long call)
 {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ, is(words[0], "affinity") ? SYS_sched_setaffinity : SYS_acct, 0,
-                 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, (uint32_t)call, 0, 1),
         BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
@@ -125,6 +123,12 @@ STEP(forbid)
     REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
     REQUIRE(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
                     &(struct sock_fprog){sizeof filter / sizeof *filter, filter}) == 0);
+}
+
+/* "affinity" or "acct". */
+STEP(forbid)
+{
+    forbid_call(is(words[0], "affinity") ? SYS_sched_setaffinity : SYS_acct);
 }
 
 /* MILLISECONDS, of the thread's CPU time and with no event. */

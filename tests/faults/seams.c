@@ -28,6 +28,7 @@ enum writes {
 static _Atomic enum writes writes;
 static _Atomic uint64_t write_count;
 static _Atomic int64_t calls_left, entries_left[STAGES];
+static atomic_bool awaits_a_move, delays_affinity;
 static struct itimerspec fuse;
 static timer_t timer;
 
@@ -73,6 +74,18 @@ STEP(doom)
 STEP(doom_at_call)
 {
     calls_left = number(words[0]);
+}
+
+/* The writer's next change of a thread's CPUs is the last that the process is allowed. */
+STEP(forbid_affinity_within_a_move)
+{
+    awaits_a_move = true;
+}
+
+/* The writer's next change of a thread's CPUs comes a tenth of a second late. */
+STEP(delay_affinity)
+{
+    delays_affinity = true;
 }
 
 void enter_stage(enum stage stage)
@@ -141,5 +154,11 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long call, ...)
     va_end(arguments);
     if (changes_a_file(call) && calls_left > 0 && --calls_left == 0)
         kill(getpid(), SIGKILL);
-    return __real_syscall(call, a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (call == SYS_sched_setaffinity && atomic_exchange(&delays_affinity, false))
+        usleep(100000);
+
+    long result = __real_syscall(call, a[0], a[1], a[2], a[3], a[4], a[5]);
+    if (call == SYS_sched_setaffinity && atomic_exchange(&awaits_a_move, false))
+        forbid_call(call);
+    return result;
 }

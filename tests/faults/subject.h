@@ -86,6 +86,9 @@ void emit_from_handler(int signal);
 
 /* seams.c */
 void mend_writes(void);
+
+/* Any thread that makes this system call from now on kills the process. */
+void forbid_call(long call);
 void enter_stage(enum stage stage);
 void leave_stage(enum stage stage);
 

@@ -65,12 +65,40 @@ class Footprint(FaultTest):
         subject.finish()
         self.assert_whole()
 
+    def test_a_filter_may_follow_the_open_at_once(self):
+        subject = self.subject()
+        subject.delay_affinity()
+        subject.open(TRACE)
+        subject.forbid("affinity")
+        subject.emit(8)
+        subject.close()
+        subject.finish()
+        self.assert_whole()
+
+    def test_a_filter_that_arrives_within_a_move_ends_it(self):
+        for in_a_container in False, True:
+            subject = self.subject()
+            if in_a_container:
+                subject.forbid("acct")
+            subject.open(TRACE)
+            before = subject.status("Seccomp_filters")
+            subject.forbid_affinity_within_a_move()
+            subject.start(3)
+            for _ in range(40):
+                subject.advance(30_000)
+                if has_moved := subject.status("Seccomp_filters") != before:
+                    break
+            subject.advance(30_000)
+            subject.stop()
+            subject.finish()
+            self.assertEqual(self.audit().losses, {})
+            if not has_moved:
+                self.skipTest("no worker had a reason to move")
+
     def test_no_worker_moves_once_a_filter_is_added_to_that_of_a_container(self):
         subject = self.subject()
         subject.forbid("acct")
         subject.open(TRACE)
-        self.wait_until(lambda: "evlog-watcher" in [subject.status("Name", task)
-                                                    for task in subject.tasks()])
         subject.emit(100_000)
         subject.flush()
         subject.forbid("affinity")

@@ -45,7 +45,8 @@ static int start(struct session *session, struct guard *guard, struct failure *f
         session->is_finished = true;
         return evlog_fail_on(failure, error, "start a thread to write", session->path);
     }
-    while (!keeper->has_started && session_is_ours(session))
+    /* The keeper and the watcher set their CPUs, which a filter after the open may forbid. */
+    while (!(keeper->has_started && keeper->crew.is_watched) && session_is_ours(session))
         evlog_wait(guard, &evlog_process.changed, FOREVER);
     if (keeper->failure.error)
         *failure = keeper->failure;

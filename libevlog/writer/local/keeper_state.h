@@ -26,6 +26,7 @@ struct crew {
     unsigned worker_count;
     unsigned workers_running; /* or about to be started */
     unsigned threads_seen;    /* that have come to exist */
+    bool is_watched;          /* the watcher has made the system calls of its start */
     struct condition watcher_called;
     bool is_controlling; /* the control thread is at work, or about to be */
     struct condition control_ended;

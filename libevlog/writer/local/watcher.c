@@ -18,6 +18,8 @@ void *evlog_watcher_run(void *own_thread)
     const struct session *session = keeper->session;
 
     evlog_crew_begin_thread(own_thread, "evlog-watcher");
+    keeper->crew.is_watched = true;
+    wake(&evlog_process.changed);
     while (!session->is_closing) {
         evlog_wait(NULL, &keeper->crew.watcher_called,
                    evlog_process.main_has_left ? LOOK_AFTER_MAIN_NS : LOOK_NS);
