@@ -1,4 +1,5 @@
 """Drives the traced program (subject.h), and holds its traces against its ledger."""
+import contextlib
 import json
 import mmap
 import os
@@ -93,6 +94,16 @@ class Subject:
     def kill(self):
         self.process.kill()
         self.finish(None, -signal.SIGKILL)
+
+    @contextlib.contextmanager
+    def stopped(self):
+        """None of its threads runs meanwhile."""
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def status(self, key, task=None):
         """A line of its /proc/PID/status, without the key or a unit."""

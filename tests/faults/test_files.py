@@ -145,9 +145,11 @@ class EarlierFiles(FaultTest):
         first = self.tracing("max-size=4M")
         first.emit(80000)
         first.flush()
-        for name in self.files():
-            (self.folder / name).unlink()
-        second = self.tracing("max-size=4M")
+        # A running writer may notice the removal first, and then rightly takes its name back.
+        with first.stopped():
+            for name in self.files():
+                (self.folder / name).unlink()
+            second = self.tracing("max-size=4M")
         second.emit(80000)
         first.emit(400000)
         first.attempt("close")
