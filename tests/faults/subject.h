@@ -84,11 +84,11 @@ pthread_t start_thread(void *(*run)(void *), void *argument);
 void forget_lanes(void);
 void emit_from_handler(int signal);
 
+/* habits.c. Any thread that makes this system call from now on kills the process. */
+void forbid_call(long call);
+
 /* seams.c */
 void mend_writes(void);
-
-/* Any thread that makes this system call from now on kills the process. */
-void forbid_call(long call);
 void enter_stage(enum stage stage);
 void leave_stage(enum stage stage);
 
