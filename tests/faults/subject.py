@@ -1,5 +1,4 @@
 """Drives the traced program (subject.h), and holds its traces against its ledger."""
-import contextlib
 import json
 import mmap
 import os
@@ -9,7 +8,7 @@ import signal
 from pathlib import Path
 from types import SimpleNamespace
 
-from evlog_test import BUILD, TIMEOUT, ToolTest
+from evlog_test import BUILD, TIMEOUT, ToolTest, stopped
 
 PROGRAMS = BUILD / "tests" / "faults"
 THREAD_SANITIZER = "thread" in os.environ.get("EVLOG_SANITIZE", "")
@@ -95,15 +94,8 @@ class Subject:
         self.process.kill()
         self.finish(None, -signal.SIGKILL)
 
-    @contextlib.contextmanager
     def stopped(self):
-        """None of its threads runs meanwhile."""
-        self.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, self.process.pid, os.WSTOPPED)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
+        return stopped(self.process)
 
     def status(self, key, task=None):
         """A line of its /proc/PID/status, without the key or a unit."""

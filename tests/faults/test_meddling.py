@@ -5,7 +5,7 @@ import shutil
 import sys
 import unittest
 
-from evlog_test import ROOT, tool_path
+from evlog_test import ROOT, size_or_zero, tool_path
 from subject import TRACE, FaultTest
 
 BEFORE, AFTER = 24000, 8000
@@ -154,7 +154,7 @@ class Meddling(FaultTest):
         for name in [TRACE, "trace.evl.live"]:
             (self.folder / name).rename(self.folder / f"{name}.1")
             (self.folder / name).touch()
-        self.wait_until(lambda: self.size("trace.evl.live"))
+        self.wait_until(lambda: size_or_zero(self.folder / "trace.evl.live"))
         subject.emit(AFTER)
         subject.kill()
         self.assertEqual(self.audit(status=None).lanes[0].next, BEFORE + AFTER)

@@ -10,6 +10,7 @@
             trace.thread("main").begin(100, "parse").end(350, "parse")
             self.assertEqual(self.events(self.write(trace))[1]["duration_ns"], 250)
 """
+import contextlib
 import itertools
 import json
 import os
@@ -24,7 +25,7 @@ from pathlib import Path
 from exact_trace import Exact
 
 __all__ = ["ALL_BYTES", "BUILD", "ROOT", "SANITIZED", "SHARED", "TIMEOUT", "Exact", "ToolTest",
-           "tool_path"]
+           "size_or_zero", "stopped", "tool_path"]
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("EVLOG_BUILD", ROOT / "build")).resolve()
@@ -43,6 +44,25 @@ TIMEOUT = 120
 def tool_path(name):
     """The executable of "dump", "summary", "convert" or "record"."""
     return BUILD / "tools" / f"evlog-{name}"
+
+
+def size_or_zero(path):
+    """For waiting on a file whose name may lead nowhere for a moment, while it is replaced."""
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+@contextlib.contextmanager
+def stopped(process):
+    """None of the threads of this child runs meanwhile."""
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def script_lines(steps):
