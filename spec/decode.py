@@ -10,11 +10,9 @@ the files to hold still, so it may miss events of a writer that is at work.
 
 This file has the sections "Reading a stream" and "Reading a file".
 """
-import fcntl
 import json
 import os
 import re
-import struct
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,7 +21,7 @@ from layouts import shown
 from notation import Cursor, before_nul
 from payloads import Event, details_of
 from records import (COMPLETE, CONTINUED, DAMAGED, LIVE, REASONS, RECOVERED, STATUS_NAMES,
-                     TRUNCATED, Part, Refused, read_file, read_live)
+                     TRUNCATED, Part, Refused, in_use, read_file, read_live)
 from rows import KINDS, Block, Name, Row
 from stacks import Frames, Symbols, function_for, names_at, stack_of
 
@@ -158,13 +156,6 @@ class Stream:
         details |= {"file": shown(name.file), "line": name.line} if name.file else {}
         if mark & CLIPPED or not mark & IMPLIED:
             self.show(kind, text, depth, details | ({"clipped": True} if mark & CLIPPED else {}))
-
-
-def in_use(path: Path) -> bool:
-    with open(path, "rb") as file:
-        first_byte = struct.pack("hhqqi4x", fcntl.F_RDLCK, os.SEEK_SET, 0, 1, 0)
-        lock = fcntl.fcntl(file, fcntl.F_OFD_GETLK, first_byte)
-    return bool(struct.unpack_from("h", lock)[0] != fcntl.F_UNLCK)
 
 
 def read_ending(final: Part, copies: list[Path], blocks: list[Block]) -> tuple[list[Block], int]:

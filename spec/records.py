@@ -1,4 +1,6 @@
 """From bytes to blocks: the sections "Records" and "The live file"."""
+import fcntl
+import os
 import re
 import struct
 from dataclasses import dataclass, field
@@ -163,8 +165,26 @@ def add_symbols(record: Record, build_id: bytes, body: bytes, symbols: Symbols) 
         pass
 
 
+def in_use(path: Path) -> bool:
+    with open(path, "rb") as file:
+        first_byte = struct.pack("hhqqi4x", fcntl.F_RDLCK, os.SEEK_SET, 0, 1, 0)
+        lock = fcntl.fcntl(file, fcntl.F_OFD_GETLK, first_byte)
+    return bool(struct.unpack_from("h", lock)[0] != fcntl.F_UNLCK)
+
+
+def start_in_label(path: Path) -> bytes:
+    """What an empty trace reads as: the start record in the label of the live file beside it."""
+    live = Path(f"{path}.live")
+    data = live.read_bytes() if live.is_file() and not in_use(live) else b""
+    label = data[24576:28672] if data.startswith(b"evl-live") else b""
+    for at, record in sound_headers(label):
+        if at == 0 and record.type == START and (record.trace,) == Cursor(data, 16).fixed("Q"):
+            return label[:record.body.stop]
+    return b""
+
+
 def read_file(path: Path) -> list[Part]:
-    data, parts, part = path.read_bytes(), list[Part](), None
+    data, parts, part = path.read_bytes() or start_in_label(path), list[Part](), None
     symbols: Symbols = {}
     headers = list(sound_headers(data))
     damaged = bool(headers) and headers[0][0] > 0

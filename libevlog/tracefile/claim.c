@@ -278,7 +278,10 @@ static int claim_named(struct place *place, const struct trace_info *me, struct 
         /* Another user's file cannot be made private. A file system without modes is no fault. */
         if (error && opened.st_uid != geteuid())
             return evlog_fail_on(failure, (int)error, "make private", place->path);
-        return 0;
+        /* The live file of a crashed trace that was rotated away makes this file a trace again. */
+        evlog_fold_beside(place->folder, place->name, place->fd);
+        if (SYSTEM(lseek, place->fd, 0L, SEEK_END) <= 0)
+            return 0;
     }
 
     fold_occupant(place);

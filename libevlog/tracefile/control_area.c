@@ -3,8 +3,8 @@
 #include "base/pages.h"
 #include "base/system.h"
 #include "format/live.h"
-#include "tracefile/fold.h"
 #include "tracefile/inspect.h"
+#include "tracefile/live_label.h"
 
 #include <linux/futex.h>
 #include <sys/mman.h>

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "tracefile/inspect.h"
 #include "tracefile/live_blocks.h"
+#include "tracefile/live_label.h"
 #include "tracefile/output.h"
 
 #include <fcntl.h>
@@ -139,10 +140,27 @@ static bool ends_with(struct span path, const char *name)
     return path.size >= size && !memcmp(path.data + path.size - size, name, size);
 }
 
+/*
+ * Begins an empty trace with the start record in the live file's label. A live file with a second
+ * name has gone along with its trace, which was moved aside. One of another user is not trusted.
+ */
+static void begin_if_empty(struct fold *fold, int trace)
+{
+    struct stat file, live;
+
+    if (SYSTEM(fstat, trace, &file) || file.st_size || SYSTEM(fstat, fold->live.fd, &live) ||
+        live.st_nlink != 1 || live.st_uid != file.st_uid ||
+        !evlog_live_label_read_start(fold->live.fd, &fold->start))
+        return;
+    if (!write_whole(trace, header_bytes(&fold->start)))
+        SYSTEM(ftruncate, trace, 0L);
+}
+
 static enum outcome fold_in_turn(struct fold *fold, int trace)
 {
-    long size = SYSTEM(lseek, trace, 0L, SEEK_END);
+    begin_if_empty(fold, trace);
 
+    long size = SYSTEM(lseek, trace, 0L, SEEK_END);
     if (size < 0 || evlog_live_blocks_list(&fold->live, false) ||
         !evlog_page_array_add(&fold->reached, live_chunk_count(&fold->live) * sizeof(uint64_t)))
         return POSTPONED;
@@ -290,7 +308,7 @@ static const char *name_in_folder_of(const struct place *place, const char *path
 static void fold_if_dead(void *context, const char *name)
 {
     struct buffer_dir *dir = context;
-    char label[PATH_MAX] = "";
+    char label[LIVE_LABEL_SIZE] = "";
     struct stat status;
     int live = is_live_name(name) ? take_dead(dir->folder, name, &status) : -1;
     enum outcome outcome = POSTPONED;

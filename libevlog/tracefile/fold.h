@@ -13,12 +13,10 @@
 /* Where live files go that must not be on the trace's disk, or cannot be. */
 #define MEMORY_FOLDER "/dev/shm"
 
-/* A live file that is not beside its trace has the trace's path here, in its first chunk. */
-#define LIVE_LABEL_OFFSET 24576
-
 /*
  * Folds and removes the live file beside the trace `name`, if its writer is dead. `held` is the
- * trace's descriptor if the caller has its lock, and otherwise -1.
+ * trace's descriptor if the caller has its lock, and otherwise -1. A trace that is empty, as after
+ * logrotate, first gets the start record from the live file's label.
  */
 void evlog_fold_beside(int folder, const char *name, int held);
 

@@ -10,6 +10,11 @@ struct header {
     uint8_t bytes[RECORD_MAX_HEADER];
 };
 
+static inline struct span header_bytes(const struct header *header)
+{
+    return (struct span){header->bytes, header->record.header_size};
+}
+
 /* Returns how many bytes it could read. */
 size_t evlog_inspect_read(int fd, void *to, size_t size, uint64_t offset);
 

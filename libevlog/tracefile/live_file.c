@@ -2,6 +2,7 @@
 
 #include "base/system.h"
 #include "format/live.h"
+#include "tracefile/append.h"
 #include "tracefile/fold.h"
 
 #include <fcntl.h>
@@ -74,6 +75,30 @@ static int create(struct live_file *live, const struct options *options)
     return fd < 0 ? -1 : fd;
 }
 
+static struct span path_label(const struct live_file *live)
+{
+    const char *path = live->output->place.path;
+
+    return (struct span){(const uint8_t *)path, strlen(path) + 1};
+}
+
+static struct span start_label(const struct live_file *live, uint8_t bytes[RECORD_MAX_HEADER])
+{
+    struct record start;
+
+    evlog_append_describe(live->output, live->trace, ENDING_NONE, &start);
+    start.trace.series_part++;
+    start.trace.flags |= TRACE_AFTER_CUT;
+    return (struct span){bytes, evlog_record_put(bytes, &start)};
+}
+
+static void set_label(struct live_file *live, struct span label)
+{
+    live->labelled_part = live->trace->info.part;
+    live->label_size = label.size <= sizeof live->label ? label.size : 0;
+    memcpy(live->label, label.data, live->label_size);
+}
+
 bool evlog_live_file_create(struct live_file *live, struct output *output,
                             struct output_trace *trace, const struct options *options)
 {
@@ -81,19 +106,40 @@ bool evlog_live_file_create(struct live_file *live, struct output *output,
     if (output->place.is_stream || (live->fd = create(live, options)) < 0)
         return false;
     give_up_reserved(&output->place);
-    trace->live = live;
+    if (!live->is_beside)
+        set_label(live, path_label(live));
+    output->live = live;
     trace->info.flags |= TRACE_LIVE_FILE;
     trace->info.live_path = span_of(live->is_beside ? "" : live->name);
     return true;
 }
 
-void evlog_live_file_label(const struct live_file *live)
+/* It needs the place's lock. A file that has no first chunk yet, or has lost it, must not grow. */
+static void write_label(const struct live_file *live)
 {
-    const char *path = live->output->place.path;
     struct stat status;
 
-    if (!live->is_beside && !SYSTEM(fstat, live->fd, &status) && status.st_size >= CHUNK_SMALL)
-        SYSTEM(pwrite64, live->fd, path, strlen(path) + 1, (off_t)LIVE_LABEL_OFFSET);
+    if (live->label_size && !SYSTEM(fstat, live->fd, &status) && status.st_size >= CHUNK_SMALL)
+        SYSTEM(pwrite64, live->fd, live->label, live->label_size, (off_t)LIVE_LABEL_OFFSET);
+}
+
+void evlog_live_file_write_label(const struct live_file *live)
+{
+    pthread_mutex_lock(&live->output->place_lock);
+    write_label(live);
+    pthread_mutex_unlock(&live->output->place_lock);
+}
+
+void evlog_live_file_update_label(struct live_file *live)
+{
+    uint8_t bytes[RECORD_MAX_HEADER];
+
+    if (live->labelled_part == live->trace->info.part)
+        return;
+    pthread_mutex_lock(&live->output->place_lock);
+    set_label(live, live->is_beside ? start_label(live, bytes) : path_label(live));
+    write_label(live);
+    pthread_mutex_unlock(&live->output->place_lock);
 }
 
 static bool is_named(const struct live_file *live)
@@ -152,8 +198,10 @@ bool evlog_live_file_replace(struct live_file *live)
 
     if (fd < 0 && evlog_live_file_is_named(live) && !SYSTEM(ftruncate, live->fd, 0L))
         return true;
+    pthread_mutex_lock(&live->output->place_lock);
     evlog_system_close(&live->fd);
     live->fd = fd < 0 ? -1 : fd;
+    pthread_mutex_unlock(&live->output->place_lock);
     return fd >= 0;
 }
 
@@ -163,10 +211,10 @@ void evlog_live_file_remove(struct live_file *live)
         return;
     pthread_mutex_lock(&live->output->place_lock);
     unlink_if_named(live);
-    pthread_mutex_unlock(&live->output->place_lock);
+    evlog_system_close(&live->fd);
     live->trace->info.flags &= ~TRACE_LIVE_FILE;
     live->trace->info.live_path.size = 0;
-    evlog_system_close(&live->fd);
+    pthread_mutex_unlock(&live->output->place_lock);
 }
 
 void evlog_live_file_keep(struct live_file *live)

@@ -2,6 +2,7 @@
 #ifndef EVLOG_TRACEFILE_LIVE_FILE_H
 #define EVLOG_TRACEFILE_LIVE_FILE_H
 
+#include "tracefile/live_label.h"
 #include "tracefile/output.h"
 
 struct live_file {
@@ -12,6 +13,11 @@ struct live_file {
     struct output_trace *trace;
     bool is_beside;      /* the trace, and not in a buffer-dir */
     char name[PATH_MAX]; /* in the trace's folder, or else its whole path */
+
+    /* The label is kept for the next file, should this one be replaced. */
+    uint32_t labelled_part; /* the trace's part when the label was made */
+    size_t label_size;
+    uint8_t label[LIVE_LABEL_SIZE];
 };
 
 /*
@@ -31,8 +37,11 @@ bool evlog_live_file_replace(struct live_file *live);
 /* Whether the file's name still leads to it. If not, a crash would lose what it holds. */
 bool evlog_live_file_is_named(const struct live_file *live);
 
-/* Writes the trace's path into a live file that is elsewhere. The output calls this. */
-void evlog_live_file_label(const struct live_file *live);
+/* Call it each time that an empty live file has got its first chunk. */
+void evlog_live_file_write_label(const struct live_file *live);
+
+/* Makes and writes a new label if the trace has begun another part. The output calls this. */
+void evlog_live_file_update_label(struct live_file *live);
 
 /* Both close the descriptor, and do nothing if it is -1. Call them before the output's close. */
 void evlog_live_file_remove(struct live_file *live);

@@ -8,6 +8,7 @@ tracefile_sources = files(
   'inspect.c',
   'live_blocks.c',
   'live_file.c',
+  'live_label.c',
   'mend.c',
   'options.c',
   'output.c',

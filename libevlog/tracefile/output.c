@@ -166,6 +166,8 @@ static void end_turn(struct output *output)
 {
     if (output->place.is_shared)
         evlog_folder_end_turn(output->place.fd);
+    if (output->live)
+        evlog_live_file_update_label(output->live);
 }
 
 /* One attempt to append `bytes`, or else a trace's start or end record. */
@@ -222,8 +224,6 @@ int evlog_output_begin(struct output *output, struct output_trace *trace)
     if (output->max_size)
         trace->info.flags |= TRACE_PARTS;
     trace->info.part = 0;
-    if (trace->live)
-        evlog_live_file_label(trace->live);
 
     int error = add(output, (struct addition){.trace = trace, .reserve = OUTPUT_RESERVE});
     if (error)
@@ -231,6 +231,8 @@ int evlog_output_begin(struct output *output, struct output_trace *trace)
     trace->info.part = 1;
     trace->next = output->traces;
     output->traces = trace;
+    if (output->live)
+        evlog_live_file_update_label(output->live);
     if (output->max_size && !trace->next)
         make_room(output);
     if (evlog_rules_restrict(&trace->rules))
@@ -315,9 +317,6 @@ void evlog_output_tend(struct output *output)
     tell_of_untraced_children(output);
     if (output->traces)
         make_room(output);
-    for (struct output_trace *trace = output->traces; trace; trace = trace->next)
-        if (trace->live)
-            evlog_live_file_label(trace->live);
     sweep_if_due(output);
 }
 

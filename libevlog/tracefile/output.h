@@ -35,9 +35,7 @@ struct output_trace {
     struct utsname system;
     char program[256];
 
-    /* These are the output's. */
-    struct output_trace *next;
-    struct live_file *live;
+    struct output_trace *next; /* the output's */
 };
 
 struct output {
@@ -53,9 +51,12 @@ struct output {
     void *repeat_context;
 
     /* The rest is private to this folder. */
-    pthread_mutex_t
-        place_lock; /* for the folder and the name, which the live file's thread reads */
+
+    /* For what the live file's thread shares: the folder, the name, its descriptor and label. */
+    pthread_mutex_t place_lock;
+
     struct output_trace *traces; /* those that are open */
+    struct live_file *live;      /* that of this process's own trace, or NULL */
     uint64_t series_id;
     uint32_t series_part;
     struct file_identity root; /* of the file system, at the open */

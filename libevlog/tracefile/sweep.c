@@ -5,6 +5,7 @@
 #include "format/live.h"
 #include "tracefile/fold.h"
 #include "tracefile/inspect.h"
+#include "tracefile/live_label.h"
 #include "tracefile/parts.h"
 #include "tracefile/trim.h"
 
@@ -138,6 +139,7 @@ static void tidy(void *context, const char *name)
 {
     const struct sweep *sweep = context;
     char trace[LONG_NAME_SIZE];
+    struct header start;
     struct role role;
 
     if (!parse_name(sweep, name, &role) || !role.is_live || (!role.pid && !role.is_moved))
@@ -145,7 +147,8 @@ static void tidy(void *context, const char *name)
     *(char *)mempcpy(trace, name, role.run_size) = 0;
     if (!strcmp(trace, sweep->output->place.name))
         return;
-    remove_if_unused(sweep->folder, trace);
+    if (!evlog_live_label_find_start(sweep->folder, name, &start))
+        remove_if_unused(sweep->folder, trace);
     evlog_fold_beside(sweep->folder, trace, -1);
 }
 

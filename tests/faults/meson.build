@@ -26,7 +26,7 @@ foreach name : ['one', 'two']
 endforeach
 
 foreach name : ['clocks', 'deaths', 'files', 'footprint', 'forks', 'host', 'live', 'live_damage',
-    'load', 'losses', 'recorder']
+    'load', 'losses', 'recorder', 'rotated_crash']
   test('faults-' + name, python,
     args: files('test_@0@.py'.format(name)),
     env: tool_test_env,

@@ -119,7 +119,7 @@ void evlog_file_park(struct file *file, const char *path)
 {
     struct stat status;
 
-    if (fstat(file->fd, &status) < 0 || !(file->path = strdup(path)))
+    if (fstat(file->fd, &status) < 0 || !status.st_nlink || !(file->path = strdup(path)))
         return;
     file->size = (uint64_t)status.st_size;
     close(file->fd);

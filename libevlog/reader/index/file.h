@@ -55,7 +55,7 @@ bool evlog_write_all(int fd, const void *data, size_t size);
 int evlog_file_init(struct context *context, struct file *file, int fd, const char *label);
 void evlog_file_close(struct file *file);
 
-/* Gives up the descriptor of a file that will not change, and that is at `path`. */
+/* Gives up the descriptor of a file at `path` that will not change. A nameless file keeps it. */
 void evlog_file_park(struct file *file, const char *path);
 
 static inline bool file_is_closed(const struct file *file)

@@ -319,6 +319,8 @@ int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_p
         close(fd);
         return catalog->context->failure;
     }
+    if (input->path)
+        fd = evlog_live_stand_in_for_empty(fd, input->path);
     evlog_file_init(catalog->context, &opened, fd, input->label);
     input->newest = keep_file(inputs, &opened);
     if (input->newest)

@@ -1,10 +1,13 @@
 #include "reader/index/live_file.h"
 
 #include "tracefile/live_blocks.h"
+#include "tracefile/live_label.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define STREAM_ENDED UINT64_MAX
@@ -97,6 +100,28 @@ bool evlog_live_open(struct context *context, struct trace *trace, const char *p
     trace->live->device = status.st_dev;
     trace->live->inode = status.st_ino;
     return true;
+}
+
+int evlog_live_stand_in_for_empty(int fd, const char *path)
+{
+    char beside[PATH_MAX + sizeof LIVE_SUFFIX];
+    struct header start;
+    struct stat status;
+
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size)
+        return fd;
+    snprintf(beside, sizeof beside, "%s" LIVE_SUFFIX, path);
+    if (!evlog_live_label_find_start(AT_FDCWD, beside, &start))
+        return fd;
+
+    struct span record = header_bytes(&start);
+    int stand_in = memfd_create("evlog", MFD_CLOEXEC);
+    if (stand_in < 0)
+        return fd;
+
+    bool is_whole = evlog_write_all(stand_in, record.data, record.size);
+    close(is_whole ? fd : stand_in);
+    return is_whole ? stand_in : fd;
 }
 
 bool evlog_live_is_name(struct span path)

@@ -10,6 +10,13 @@
 /* Gives the trace the live file at `path` if that is its own, or else may note a problem. */
 bool evlog_live_open(struct context *context, struct trace *trace, const char *path);
 
+/*
+ * If the trace at `path`, which is open as `fd`, is empty and a dead writer's live file is beside
+ * it, closes `fd` and returns a file in memory that holds the start record from the live file's
+ * label. Otherwise it returns `fd`.
+ */
+int evlog_live_stand_in_for_empty(int fd, const char *path);
+
 /* Whether a path that a start record gives may be opened as a live file. */
 bool evlog_live_is_name(struct span path);
 

@@ -162,10 +162,12 @@ static void write_header(struct live_memory *memory, struct live_header *header)
     header->trace_id = keeper->trace.id;
     memcpy(header->magic, LIVE_MAGIC, LIVE_MAGIC_SIZE);
     evlog_collector_use_live_header(keeper->collector, header);
-    if (memory->file_size)
-        set_canary(memory);
-    else
+    if (!memory->file_size) {
         evlog_live_file_remove(&memory->file);
+        return;
+    }
+    evlog_live_file_write_label(&memory->file);
+    set_canary(memory);
 }
 
 /*
