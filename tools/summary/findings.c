@@ -161,7 +161,7 @@ static void find_part(struct draft *draft, const struct report *report)
 
     if (summary->part & EVLOG_PART_WRAPPED) {
         start_clause(draft);
-        SAY("the flight recorder has overwritten its older events");
+        SAY("its older events are gone, as when a flight recorder wraps or a file is rotated");
     }
     if (cut) {
         start_clause(draft);

@@ -422,7 +422,7 @@ struct evlog_heap_band {
 /* Why the figures cover only a part of what the program did. Losses are listed apart. */
 enum evlog_part {
     EVLOG_PART_WINDOW = 1 << 0,   /* a time window leaves out the start or the end */
-    EVLOG_PART_WRAPPED = 1 << 1,  /* a flight recorder has let go of its oldest events */
+    EVLOG_PART_WRAPPED = 1 << 1,  /* a flight recorder or logrotate has taken the oldest events */
     EVLOG_PART_FILTERED = 1 << 2, /* a filter picks among the events of a process */
 };
 

@@ -49,7 +49,7 @@ static void print_heading(struct terminal *terminal, const struct report *report
         append_text(&line, ", some not seen");
     append_text(&line, states[summary->status]);
     if (summary->part & EVLOG_PART_WRAPPED)
-        append_text(&line, "   older events overwritten");
+        append_text(&line, "   older events gone");
     terminal_buffer(terminal, "", STYLE_BOLD, &line);
 }
 

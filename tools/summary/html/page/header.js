@@ -26,7 +26,7 @@ function headerFacts(summary) {
             `${events === 1 ? 'event' : 'events'}${isWhole ? ', none lost' : ''}`),
         ...dropped ? [headerFact(formatCount(dropped), 'dropped', true)] : [],
         ...status === 'complete' ? [] : [headerFact(status, 'trace', isHarmed)],
-        ...summary.part.wrapped ? [headerFact('older', 'events overwritten')] : [],
+        ...summary.part.wrapped ? [headerFact('older', 'events gone')] : [],
         ...overhead ? [headerFact(formatShare(overhead.elapsed_productivity),
             `productive (${formatShare(overhead.cpu_productivity)} by CPU)`)] : [],
     ];
