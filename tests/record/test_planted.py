@@ -1,6 +1,7 @@
 """evlog-record gets back exactly the collisions, allocations and calls that a program plants."""
 import re
 import unittest
+from itertools import takewhile
 
 from evlog_test import BUILD
 from record_test import (LINK, PROGRAMS, RecordTest, by_name, calls, needs, needs_tool, tries,
@@ -102,7 +103,11 @@ class Memory(RecordTest):
         memory = self.recorded("unmodified", "peak", env={"MALLOC_PERTURB_": "0"})["memory"]
         self.assertEqual(memory["peak_live_bytes"], 64 << 20)
         self.assertIn(memory["peak_rss_bytes"] >> 20, range(16, 40))
-        self.assertEqual(memory["rss_bytes"], memory["peak_rss_bytes"])
+        # A later reading may be a few pages higher, if the recorder took it during the free.
+        *_, reading = takewhile(lambda event: event["kind"] != "free",
+                                self.events("--kind", "memory,alloc,free", "trace.evl"))
+        self.assertEqual(memory["rss_bytes"], reading["rss_bytes"])
+        self.assertIn(memory["rss_bytes"] >> 20, range(16, 40))
 
     def test_an_executable_with_its_own_allocator(self):
         for function in ("fork", "forkpty", "_Fork"):
