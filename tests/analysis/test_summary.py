@@ -3,7 +3,10 @@ import errno
 import os
 import random
 import re
+import time
 import unittest
+from contextlib import suppress
+from pathlib import Path
 
 from evlog_test import BUILD, ROOT, SANITIZED, Exact, ToolTest
 
@@ -200,17 +203,34 @@ class Numbers(ToolTest):
         self.assertEqual(keys(summary) - set(re.findall(r"\w+", manual)) - {"cost_centres"}, set())
 
 
+def await_cpu_time(pid):
+    """The kernel's figure for a process at its end, less what evlog's threads were seen to use.
+
+    Those threads wake by the clock, so their share grows when a busy machine draws the run out.
+    """
+    evlog_ns = {}
+    while True:
+        has_ended, _, usage = os.wait4(pid, os.WNOHANG)
+        if has_ended:
+            return (usage.ru_utime + usage.ru_stime) * 1e9 - sum(evlog_ns.values())
+        for tid in os.listdir(f"/proc/{pid}/task"):
+            task = Path(f"/proc/{pid}/task/{tid}")
+            with suppress(FileNotFoundError, ProcessLookupError):
+                if (task / "comm").read_text().startswith("evlog-"):
+                    evlog_ns[tid] = int((task / "schedstat").read_text().split()[0])
+        time.sleep(0.01)
+
+
 class CpuTime(ToolTest):
-    """Each program runs for over a second, beside which its start and evlog's thread are small."""
+    """Each program runs for over a second, beside which its start and its end are small."""
 
     def phases_that_add_up(self, process):
-        _, _, usage = os.wait4(process.pid, 0)
+        kernel_ns = await_cpu_time(process.pid)
         summary = self.summary("trace.evl")
         self.assertEqual(sum(phase["self_cpu_ns"] for phase in summary["phases"])
                          + summary["no_phase"]["self_cpu_ns"], summary["cpu_ns"])
         self.assertEqual(sum(thread["cpu_ns"] for thread in summary["threads"]), summary["cpu_ns"])
         if not SANITIZED:
-            kernel_ns = (usage.ru_utime + usage.ru_stime) * 1e9
             self.assertAlmostEqual(summary["cpu_ns"] / kernel_ns, 1, delta=0.02)
         return named(summary["phases"])
 
