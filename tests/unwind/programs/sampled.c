@@ -81,6 +81,34 @@ static void count_signal(int number)
     caught[number]++;
 }
 
+static int count_lines(const char *path, const char *start)
+{
+    FILE *file = fopen(path, "r");
+    char line[4096];
+    int count = 0;
+
+    while (file && fgets(line, sizeof line, file))
+        count += strncmp(line, start, strlen(start)) == 0;
+    if (file)
+        fclose(file);
+    return count;
+}
+
+/*
+ * In a linked program, a thread that makes no event has no timer until the library's thread finds
+ * it, and that thread may be held up. This waits for at most two seconds.
+ */
+static void await_timer(void)
+{
+#ifdef LINKED
+    char line[64];
+
+    snprintf(line, sizeof line, "notify: signal/tid.%d\n", gettid());
+    for (int turn = 0; turn < 200 && !count_lines("/proc/self/timers", line); turn++)
+        usleep(10000);
+#endif
+}
+
 static void phases(void)
 {
     evlog_begin("short");
@@ -104,11 +132,20 @@ static void *work_with_signals_blocked(void *unused)
     return unused;
 }
 
+static void *block_signals_and_work_once_timed(void *unused)
+{
+    sigset_t all;
+
+    block_all(&all);
+    await_timer();
+    return work_with_signals_blocked(unused);
+}
+
 static void blocks(void)
 {
-    pthread_t first = start_thread(work_with_signals_blocked, NULL);
+    pthread_t first = start_thread(block_signals_and_work_once_timed, NULL);
 
-    pthread_join(start_thread(work_with_signals_blocked, NULL), NULL);
+    pthread_join(start_thread(block_signals_and_work_once_timed, NULL), NULL);
     pthread_join(first, NULL);
 }
 
@@ -179,8 +216,12 @@ static void sleeps(void)
     }
 }
 
+static _Atomic int is_burning;
+
 static void *burn_until_cancelled(void *unused)
 {
+    await_timer();
+    is_burning = 1;
     for (;; pthread_testcancel())
         burn(1);
     return unused;
@@ -191,6 +232,8 @@ static void changes_user_and_cancels(void)
 {
     pthread_t thread = start_thread(burn_until_cancelled, NULL);
 
+    while (!is_burning)
+        usleep(1000);
     TIMES(50)
     {
         burn(4);
@@ -407,17 +450,6 @@ static void *burn_briefly(void *unused)
     evlog_emit("thread", NULL, 0);
     burn(10);
     return unused;
-}
-
-static int count_lines(const char *path, const char *start)
-{
-    FILE *file = fopen(path, "r");
-    char line[4096];
-    int count = 0;
-
-    while (file && fgets(line, sizeof line, file))
-        count += strncmp(line, start, strlen(start)) == 0;
-    return count;
 }
 
 static void threads_come_and_go(void)
