@@ -5,11 +5,18 @@ import select
 import signal
 import subprocess
 import unittest
+from pathlib import Path
 
 from evlog_test import TIMEOUT, tool_path
 from record_test import PROGRAMS, RECORD, RecordTest, needs_tool, tries, unsanitized
 
 PROCESSES = PROGRAMS / "processes"
+
+
+def is_stopped(pid):
+    """Its threads run on after a SIGSTOP until one of them has taken the signal."""
+    return all("\nState:\tT" in (task / "status").read_text()
+               for task in Path(f"/proc/{pid}/task").iterdir())
 
 
 class ProcessTest(RecordTest):
@@ -98,6 +105,7 @@ class Tree(ProcessTest):
         front, recorder = self.start_without_descriptors()
         os.kill(recorder, signal.SIGSTOP)
         try:
+            self.wait_until(lambda: is_stopped(recorder))
             os.write(front.stdin.fileno(), b"\n")
             self.assertTrue(select.select([front.stdout], [], [], TIMEOUT)[0])
         finally:
