@@ -5,7 +5,6 @@ Each run has a server of its own, on a free port of loopback.
 import os
 import re
 import signal
-import socket
 import unittest
 from collections import Counter
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 from evlog_test import TIMEOUT
 from peers import heaptrack_stacks, sum_under, weight_under
 from record_test import RECORD, RecordTest, needs, needs_tool, unsanitized
-from test_servers import LOOPBACK, find_server, needs_server
+from test_servers import LOOPBACK, find_server, needs_server, reserve_port
 
 
 @needs_tool
@@ -23,8 +22,7 @@ from test_servers import LOOPBACK, find_server, needs_server
 class Redis(RecordTest):
     def run_under(self, *tool, commands="set,get", requests=400_000):
         """Loads a server that the tool runs, asks it for all its keys, and shuts it down."""
-        with socket.create_server((LOOPBACK, 0)) as listener:
-            port = listener.getsockname()[1]
+        port = reserve_port(self)
         address = ["-h", LOOPBACK, "-p", port]
         server = self.start(*tool, find_server("redis-server"), "--bind", LOOPBACK, "--port", port,
                             "--save", "", "--loglevel", "warning", start_new_session=True)

@@ -28,6 +28,18 @@ def needs_server(name):
     return unittest.skipUnless(find_server(name), f"not installed: {name}")
 
 
+def reserve_port(test):
+    """A port that the kernel gives to nobody else until the test ends.
+
+    A server that sets SO_REUSEADDR can listen on it, since the socket that holds it never listens.
+    """
+    holder = socket.socket()
+    test.addCleanup(holder.close)
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind((LOOPBACK, 0))
+    return holder.getsockname()[1]
+
+
 def user_of(pid):
     status = Path(f"/proc/{pid}/status").read_text()
     return pwd.getpwuid(int(status.split("\nUid:")[1].split()[0])).pw_name
@@ -41,8 +53,7 @@ class Servers(RecordTest):
         super().setUp()
         self.public = self.new_folder()
         self.public.chmod(0o755)
-        with socket.create_server((LOOPBACK, 0)) as listener:
-            self.port = listener.getsockname()[1]
+        self.port = reserve_port(self)
 
     def connect(self):
         return socket.create_connection((LOOPBACK, self.port), TIMEOUT)
