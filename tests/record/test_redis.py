@@ -52,7 +52,12 @@ class Redis(RecordTest):
         findings = {row["kind"]: row["text"] for row in summary["findings"]}
         self.assertIn("dictFind", findings["function"])
         self.assertRegex(findings["memory"], r"\w+ via z\w*alloc\w* holds ")
-        self.assertIn("keysCommand", findings["stall"])
+        # A turn in which the server was kept off the CPU may have taken longer still.
+        busiest = max(summary["stalls"], key=lambda stall: stall["sampled_ns"])
+        self.assertGreater(sum_under(busiest["sites"], "keysCommand", "cpu_ns"),
+                           busiest["sampled_ns"] / 2)
+        self.assertIn("keysCommand" if busiest is summary["stalls"][0] else "stalled",
+                      findings["stall"])
         self.assertEqual(sum(row["self_cpu_ns"] for row in summary["functions"]), summary["cpu_ns"])
         self.assertNotIn("libevlog", str([row["module"] for row in summary["functions"]]))
         self.assertLess(summary["sampling"]["not_unwound_ns"], summary["cpu_ns"] / 50)
