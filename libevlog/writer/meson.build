@@ -41,6 +41,7 @@ writer_sources = files(
   'recorded/calls.c',
   'recorded/membership.c',
   'recorded/requests.c',
+  'recorded/stragglers.c',
   'sampling/sample.c',
   'sampling/signal.c',
   'sampling/timers.c',

@@ -4,6 +4,7 @@ foreach name, settings : {
   'unmodified': {},
   'processes': {},
   'launches': {},
+  'straggler': {},
   'fields': {},
   'culprits': {'args': ['-O2']},
   'own_allocator': {'args': ['-fno-builtin']},

@@ -175,6 +175,12 @@ class Seccomp(SandboxTest):
             self.run_both(self.program, "family")
         self.partial_summary("seccomp")
 
+    def test_a_filter_waits_for_a_thread_that_is_held_up_inside_evlog(self):
+        for call in range(1, 6):
+            with self.subTest(call=call):
+                self.run_both(PROGRAMS / "straggler", call)
+                self.partial_summary("seccomp")
+
     def test_a_program_that_inherits_a_filter(self):
         self.run_both(self.program, "filtered", "--", "/bin/sh", "-c", "echo alive; /bin/true")
         self.partial_summary("seccomp")

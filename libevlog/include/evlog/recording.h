@@ -28,7 +28,8 @@
         SYS_fcntl, SYS_openat, SYS_read, SYS_close, SYS_mmap, SYS_munmap, SYS_mremap, SYS_madvise, \
         SYS_futex, SYS_rt_sigprocmask, SYS_rt_sigaction, SYS_getpid, SYS_gettid, SYS_tgkill,       \
         SYS_prctl, SYS_clock_gettime, SYS_getrusage, SYS_nanosleep, SYS_timer_create,              \
-        SYS_timer_settime, SYS_timer_delete, SYS_rt_sigreturn, SYS_rt_sigpending, SYS_sigaltstack
+        SYS_timer_settime, SYS_timer_delete, SYS_rt_sigreturn, SYS_rt_sigpending, SYS_sigaltstack, \
+        SYS_getdents64
 
 #pragma GCC visibility push(default)
 
@@ -61,7 +62,7 @@ void evlog_recording_leaving_(bool is_leaving);
 /*
  * Call it before the process installs a seccomp filter that may forbid one of the calls above. From
  * then on evlog makes no system call in it or in its forked children. They are not recorded any
- * more, and the trace says so.
+ * more, and the trace says so. It waits up to a second for other threads to leave the library.
  */
 void evlog_recording_confine_(void);
 

@@ -2,6 +2,7 @@
 #include "writer/buffers/thread.h"
 #include "writer/recorded/membership.h"
 #include "writer/recorded/requests.h"
+#include "writer/recorded/stragglers.h"
 #include "writer/sampling/sample.h"
 #include "writer/sampling/signal.h"
 #include "writer/switches/switches.h"
@@ -11,9 +12,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-
-/* Long enough for another thread to get out of the library's slow path. */
-#define CONFINING_PAUSE_NS (2 * MILLISECOND)
 
 const uint32_t *evlog_recording_join_(void)
 {
@@ -132,7 +130,6 @@ void evlog_recording_confine_(void)
     evlog_lock(&guard);
 
     struct session *session = recorded_session();
-    bool has_threads = session && session->streams.alive > 2;
     if (session) {
         note_leaving(session);
         session->exchange->is_leaving = true;
@@ -145,8 +142,8 @@ void evlog_recording_confine_(void)
         evlog_process_become(session ? STATE_CLOSING : STATE_IDLE, false);
     }
     evlog_unlock(&guard);
-    if (has_threads)
-        SYSTEM(nanosleep, &(struct timespec){.tv_nsec = CONFINING_PAUSE_NS}, NULL);
+    if (evlog_heritage.is_confined)
+        evlog_stragglers_await();
     errno = guard.saved_errno;
 }
 
