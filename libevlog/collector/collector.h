@@ -30,6 +30,9 @@ struct source_access {
     bool is_own_process;
     bool has_foreign_tids; /* it is in another pid namespace, so its threads cannot be looked at */
 
+    /* Where its own process leaves word of something that cannot be recorded. It may be NULL. */
+    const char *_Atomic *untold;
+
     /* These are called under the collector's lock. The first returns NULL for a bad number. */
     struct chunk_header *(*chunk_at)(void *context, uint32_t chunk);
     void (*add_names)(void *context, const struct chunk_header *chunk); /* may be NULL */

@@ -292,6 +292,8 @@ void evlog_intake(struct source *source)
         post_returns(source);
         evlog_bell_ring(&exchange->progress, EVERY_LISTENER);
     }
+    if (source->access.untold && *source->access.untold)
+        evlog_unseen_add(source, atomic_exchange(source->access.untold, NULL));
     if (error == -EBADMSG)
         evlog_unseen_add(source, "the rest of a process that overwrote evlog's memory");
     if (error == -ENOMEM && is_closing)

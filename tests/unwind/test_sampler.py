@@ -102,8 +102,10 @@ class Checks:
         self.assert_adds_up(self.scenario("threads-come-and-go"), least=0.3)
 
     def test_a_thread_without_a_timer_is_reported(self):
-        self.scenario("gets-no-timer")
-        self.assert_says("the kernel gave no timer")
+        for scenario in "gets-no-timer", "gets-no-timer-at-its-end":
+            with self.subTest(scenario):
+                self.scenario(scenario)
+                self.assert_says("the kernel gave no timer")
 
     def test_a_slower_rate_has_heavier_samples(self):
         self.scenario("phases", options="sample=50Hz")

@@ -88,6 +88,7 @@ static int start_trace(struct keeper *keeper, struct failure *failure)
         .exchange = &keeper->exchange,
         .trace = &keeper->trace,
         .is_own_process = true,
+        .untold = &session->timers.untold,
         .chunk_at = chunk_at,
         .find_name = evlog_names_for_block,
         .find_frame = evlog_frames_for_block,
@@ -162,16 +163,8 @@ static bool serve(struct keeper *keeper)
 /* Returns when to do it again. */
 static int64_t find_threads_to_sample(struct keeper *keeper)
 {
-    struct timers *timers = &keeper->session->timers;
     int64_t wait_ns = evlog_timers_find_threads(keeper->session);
-    const char *untold = timers->untold;
 
-    if (untold) {
-        timers->untold = NULL;
-        evlog_unlock(NULL);
-        evlog_source_report_unseen(keeper->collector, keeper, untold);
-        evlog_lock(NULL);
-    }
     return clock_ns(CLOCK_MONOTONIC) + wait_ns;
 }
 

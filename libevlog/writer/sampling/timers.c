@@ -28,10 +28,12 @@ static void tell(struct session *session, const char *why)
     if (session->timers.has_told)
         return;
     session->timers.has_told = true;
-    if (session->keeper)
-        session->timers.untold = why;
-    else
+    if (!session->keeper) {
         evlog_recording_unseen_(why);
+        return;
+    }
+    session->timers.untold = why;
+    evlog_bell_ring_lowest(session->workers_bell);
 }
 
 static struct timer *list_of(struct timers *timers)

@@ -32,8 +32,8 @@ struct timers {
 
     uint32_t search; /* counts the keeper's searches for threads */
     bool has_stopped;
-    bool has_told;      /* of something that cannot be sampled */
-    const char *untold; /* that, until the keeper has put it into the trace */
+    bool has_told;              /* of something that cannot be sampled */
+    const char *_Atomic untold; /* that, until a worker has put it into the trace */
 };
 
 /* All of these need the process's lock, and do nothing in a trace that takes no samples. */

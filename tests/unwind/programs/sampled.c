@@ -445,6 +445,18 @@ static void gets_no_timer(void)
     pthread_join(start_thread(work_with_signals_blocked, NULL), NULL);
 }
 
+static void *emit_once(void *unused)
+{
+    evlog_emit("thread", NULL, 0);
+    return unused;
+}
+
+static void gets_no_timer_at_its_end(void)
+{
+    CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){0}) == 0);
+    pthread_join(start_thread(emit_once, NULL), NULL);
+}
+
 static void *burn_briefly(void *unused)
 {
     evlog_emit("thread", NULL, 0);
@@ -496,6 +508,7 @@ int main(int argc, char **argv)
         {"flushes", flushes},
         {"confines", confines},
         {"gets-no-timer", gets_no_timer},
+        {"gets-no-timer-at-its-end", gets_no_timer_at_its_end},
         {"threads-come-and-go", threads_come_and_go},
         {"closes", closes},
         {0}};
