@@ -48,6 +48,11 @@ class ControlTest(ToolTest):
     def off(self, path=TRACE):
         return [span["what"] for span in self.summary(path)["switched_off"]]
 
+    def await_part(self, number):
+        """Or a later one, since a busy flight recorder keeps a part only for a moment."""
+        self.wait_until(lambda: any(int(path.suffix[1:]) >= number
+                                    for path in self.folder.glob(f"{TRACE}.[0-9]*")))
+
     def assert_all_whole(self):
         """After the step `nest`: every end closes its own begin, and nothing is left open."""
         open_on, seen = {}, Counter()

@@ -35,7 +35,7 @@ class Snapshots(ControlTest):
     def test_while_the_flight_recorder_rotates(self):
         program = self.steered("max-size=256K,flush=2ms")
         program("tick")
-        self.wait_until((self.folder / f"{TRACE}.9").exists)
+        self.await_part(9)
         for turn in range(12):
             owed = program("ticks")
             if turn % 2:

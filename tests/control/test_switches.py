@@ -179,7 +179,7 @@ class Readers(ControlTest):
         program = self.steered("max-size=64K,flush=2ms")
         program("disable", "lru_*")
         program("tick")
-        self.wait_until((self.folder / f"{TRACE}.12").exists)
+        self.await_part(12)
         program.finish()
         self.assertEqual(self.off(), ["lru_*"])
 
