@@ -4,6 +4,7 @@
  */
 #include <evlog.h>
 
+#include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -22,6 +23,7 @@ static pthread_t threads[THREADS];
 static size_t thread_count;
 static atomic_bool is_stopping;
 static _Atomic long serials, ticks, alarms, failures_in_handler;
+static _Atomic long tick_limit = LONG_MAX;
 
 pthread_mutex_t plain_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
@@ -80,8 +82,22 @@ static void *run_ticking(void *unused)
         evlog_emit("noise", &(long){random()}, sizeof(long));
         if (tick % 64 == 0)
             usleep(200);
+        while (tick >= tick_limit && !is_stopping)
+            usleep(200);
     }
     return unused;
+}
+
+/* Returns the number of ticks so far. Only `count` more follow until the next call. */
+static long allow_ticks(long count)
+{
+    long now, limit;
+
+    /* The ticks may have gone far past the limit before it was set. */
+    do
+        tick_limit = limit = (now = ticks) + count;
+    while (ticks > limit);
+    return now;
 }
 
 static long start(size_t count, void *(*run)(void *))
@@ -191,7 +207,7 @@ static long take_step(const char *step, const char *word)
     STEP("snapshot", evlog_snapshot(word, NULL));
     STEP("nest", start(THREADS, run_nesting));
     STEP("tick", start(1, run_ticking));
-    STEP("ticks", ticks);
+    STEP("ticks", allow_ticks(strtol(word, NULL, 10)));
     STEP("stop", stop());
     STEP("switch", switch_at_random(strtol(word, NULL, 10)));
     STEP("lock", pthread_mutex_lock(&plain_lock));

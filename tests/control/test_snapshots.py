@@ -37,7 +37,8 @@ class Snapshots(ControlTest):
         program("tick")
         self.await_part(9)
         for turn in range(12):
-            owed = program("ticks")
+            # These fill two parts, but leave the owed ones there however late the snapshot is.
+            owed = program("ticks", 8000)
             if turn % 2:
                 self.ctl("snapshot", "-o", "copy.evl")
             else:
