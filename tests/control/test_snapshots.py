@@ -5,7 +5,7 @@ import shlex
 import shutil
 import unittest
 
-from evlog_test import BUILD, ROOT, tool_path
+from evlog_test import BUILD, ROOT, TIMEOUT, tool_path
 from steering import LRU, OTHERS, TRACE, ControlTest
 
 
@@ -81,9 +81,13 @@ class Snapshots(ControlTest):
     def test_the_rate_and_the_number_are_bounded(self):
         slow = [("begin", "request"), ("sleep", 3000), ("end", "request"), ("flush",)]
         for run in range(4):
-            self.play([("repeat", 30, slow)], options="snapshot-on=request>1ms")
+            player = self.start_playing([*slow, ("wait",), ("repeat", 29, slow)],
+                                        options="snapshot-on=request>1ms")
+            # One at once, and one at the close for those that had to wait.
+            self.wait_until((self.folder / f"{TRACE}.snapshot-{2 * run + 1}").exists)
+            _, complaints = player.communicate(b"\n", timeout=TIMEOUT)
+            self.assertEqual(player.returncode, 0, complaints)
             if not run:
-                # One at once, and one at the close for those that had to wait.
                 self.assertEqual(self.snapshots(), [f"{TRACE}.snapshot-{n}" for n in (1, 2)])
         self.assertEqual(self.snapshots(), [f"{TRACE}.snapshot-{n}" for n in range(4, 9)])
         self.assertEqual(self.counts(f"{TRACE}.snapshot-8"), {"request": 60})
