@@ -3,11 +3,10 @@ import json
 import os
 import random
 import shutil
-import signal
 import unittest
 from pathlib import Path
 
-from evlog_test import TIMEOUT, tool_path
+from evlog_test import TIMEOUT, stopped, tool_path
 from steering import LRU, OTHERS, TRACE, ControlTest
 
 # The control area, in the live file.
@@ -90,10 +89,8 @@ class Commands(ControlTest):
 class Failures(ControlTest):
     def test_a_stopped_program_is_not_changed_later(self):
         program = self.steered()
-        program.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, program.pid, os.WSTOPPED)
-        self.assertIn("is stopped", self.ctl("pause", status=1).stderr)
-        program.process.send_signal(signal.SIGCONT)
+        with stopped(program.process):
+            self.assertIn("is stopped", self.ctl("pause", status=1).stderr)
         self.assertEqual(self.status()["state"], "running")
 
     def test_a_program_that_has_gone(self):

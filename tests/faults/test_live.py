@@ -1,9 +1,8 @@
 """Reading a trace in use: no event twice, torn or out of its place."""
 import json
-import signal
 import unittest
 
-from evlog_test import TIMEOUT, tool_path
+from evlog_test import TIMEOUT, stopped, tool_path
 from subject import PROGRAMS, TRACE, FaultTest, parse_audit
 
 
@@ -61,10 +60,9 @@ class Following(FaultTest):
         subject.message("mark", 0)
         follower = self.start(tool_path("dump"), "--follow", "--name", "mark", TRACE)
         self.assertIn(b"mark", follower.stdout.readline())
-        follower.send_signal(signal.SIGSTOP)
-        subject.emit(400000)
-        subject.finish()
-        follower.send_signal(signal.SIGCONT)
+        with stopped(follower):
+            subject.emit(400000)
+            subject.finish()
         self.assertIn(b"missing", follower.communicate(timeout=TIMEOUT)[1])
         self.assertEqual(follower.returncode, 3)
 
