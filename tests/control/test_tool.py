@@ -140,10 +140,23 @@ class Failures(ControlTest):
 
     def test_control_comes_back_after_the_live_file_is_emptied_or_removed(self):
         program = self.steered("start=paused")
+        live = self.folder / (TRACE + ".live")
+
+        def is_replaced(old):
+            """By a file that has its header."""
+            try:
+                with open(live, "rb") as new:
+                    return not os.path.sameopenfile(old.fileno(), new.fileno()) and any(new.read(8))
+            except FileNotFoundError:
+                return False
+
         for harm in lambda path: os.truncate(path, 0), Path.unlink:
-            harm(self.folder / (TRACE + ".live"))
-            self.wait_until(lambda: not self.ctl("resume", status=None).returncode)
-            self.assertEqual(program("enabled"), 1)
+            with open(live, "rb") as old:
+                harm(live)
+                self.wait_until(lambda: not self.ctl("resume", status=None).returncode)
+                self.assertEqual(program("enabled"), 1)
+                # That answer may have come through the old file, which is about to go.
+                self.wait_until(lambda: is_replaced(old))
             self.ctl("pause")
         program.finish()
 
