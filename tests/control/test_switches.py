@@ -99,10 +99,17 @@ class Calls(ControlTest):
     def test_a_paused_program_hardly_wakes(self):
         program = self.steered("start=paused")
 
+        def wakes_of(task):
+            # The open starts and joins some threads, which the kernel may list a little longer.
+            try:
+                text = (task / "status").read_text()
+            except (FileNotFoundError, ProcessLookupError):
+                return 0
+            count = int(re.search(r"(?m)^voluntary_ctxt_switches:\s*(\d+)", text)[1])
+            return count if "evlog-" in text else 0
+
         def wakes():
-            return sum(int(re.search(r"(?m)^voluntary_ctxt_switches:\s*(\d+)", path.read_text())[1])
-                       for path in Path(f"/proc/{program.pid}/task").glob("*/status")
-                       if "evlog-" in path.read_text())
+            return sum(map(wakes_of, Path(f"/proc/{program.pid}/task").iterdir()))
 
         before, start = wakes(), time.monotonic()
         time.sleep(1)
