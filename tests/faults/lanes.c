@@ -14,7 +14,7 @@
 #define NO_LANE UINT64_MAX
 
 static _Thread_local uint64_t my_lane = NO_LANE;
-static _Atomic uint64_t named_events, name_period = 4096, burst = 128;
+static _Atomic uint64_t named_events, name_period = 4096, burst = 128, ration = UINT64_MAX;
 
 static struct {
     pthread_t thread;
@@ -125,6 +125,10 @@ static void *run_busy(void *lane)
 {
     my_lane = (uintptr_t)lane;
     while (!atomic_load_explicit(&stopping, memory_order_relaxed)) {
+        if (ledger->returned[my_lane] >= ration) {
+            usleep(200);
+            continue;
+        }
         emit_numbered(burst);
         /* With no trace they would only keep the test from the CPU. */
         if (racing)
@@ -152,7 +156,13 @@ STEP(rest)
     resting = true;
 }
 
-/* Waits until each of them has emitted COUNT more events. */
+/* Each of them idles once it has emitted COUNT events in all. With no COUNT, they go on again. */
+STEP(ration)
+{
+    ration = words[0][0] ? (uint64_t)number(words[0]) : UINT64_MAX;
+}
+
+/* Waits until each of them has emitted COUNT more events, or its ration. */
 STEP(advance)
 {
     uint64_t goals[MAX_BUSY];
@@ -161,7 +171,7 @@ STEP(advance)
     for (size_t i = 0; i < count; i++)
         goals[i] = ledger->returned[busy[i].lane] + (uint64_t)number(words[0]);
     for (size_t i = 0; i < count; i++)
-        while (ledger->returned[busy[i].lane] < goals[i])
+        while (ledger->returned[busy[i].lane] < (goals[i] < ration ? goals[i] : ration))
             usleep(200);
 }
 

@@ -56,7 +56,14 @@ class FailingWrites(LossTest):
             with self.subTest(kind=kind, options=options):
                 self.setUp()
                 subject = self.tracing(options)
-                self.outage(subject, lambda: subject.writes(kind), lambda: subject.writes("work"))
+                # A recorder that had finished a part by then would rightly give it up for room.
+                subject.ration(150000)
+
+                def begin():
+                    subject.writes(kind)
+                    subject.ration()
+
+                self.outage(subject, begin, lambda: subject.writes("work"))
                 self.assert_recovers()
 
     def test_every_other_one_fails_and_each_gap_is_counted_where_it_is(self):
