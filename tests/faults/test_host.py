@@ -1,6 +1,7 @@
 """The library as a guest: threads, signals, descriptors, plug-ins and the ends of a process."""
 import errno
 import os
+import shutil
 import signal
 import sys
 import unittest
@@ -14,9 +15,10 @@ REENTERED = "interrupted by a signal"
 class Threads(FaultTest):
     def test_a_blocked_thread_is_flushed_by_the_timer(self):
         subject = self.tracing("flush=20ms")
-        header = self.size(TRACE)
         subject.park(1, 1)
-        self.wait_until(lambda: self.size(TRACE) > header)
+        # The first block may hold only the thread's start. A copy reads without the live file.
+        copy = self.new_folder() / TRACE
+        self.wait_until(lambda: self.audit(shutil.copy(self.folder / TRACE, copy), None).read)
         subject.kill()
         (self.folder / "trace.evl.live").unlink()
         self.assert_accounted(self.audit(status=None))
