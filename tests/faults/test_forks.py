@@ -114,6 +114,8 @@ class Forks(FaultTest):
         self.wait_until(lambda: self.ledger.stalled() and subject.status("State") == "S")
         subject.process.send_signal(signal.SIGUSR2)
         self.wait_until(lambda: self.ledger.returned() == {0: 64})
+        # A child that is still closing would make its trace anew while the folder is removed.
+        self.wait_until(lambda: not any(self.folder.glob("trace.*.evl.live")))
 
     @unittest.skipIf(SANITIZED, "a sanitizer puts off the handler")
     def test_a_handler_jumps_out_of_the_event_that_opens_a_childs_trace(self):
