@@ -188,8 +188,9 @@ class Rights(FaultTest):
             subject.drop_root()
             subject.emit(80000)
             subject.flush()
-            subject.doom_at_call(calls)
             with self.assertRaises(Died):
+                # The library's threads may make the fatal call before this step is answered.
+                subject.doom_at_call(calls)
                 subject.emit(8000000)
             subject.finish(None, -signal.SIGKILL)
             lane, owed = max(self.ledger.returned().items())
