@@ -1,4 +1,5 @@
 """max-size: the newest events, in bounded disk and memory."""
+import contextlib
 import unittest
 
 from evlog_test import SANITIZED
@@ -12,15 +13,26 @@ class FlightRecorder(FaultTest):
         return sorted((path for path in self.folder.iterdir() if path.suffix[1:].isdigit()),
                       key=lambda path: int(path.suffix[1:]))
 
-    def disk(self):
+    @contextlib.contextmanager
+    def between_rotations(self, subject):
+        """Holds it still. Even after a flush, its timer may begin the next part at any time."""
+        while True:
+            with subject.stopped():
+                if "trace.evl.next" not in self.files():
+                    yield
+                    return
+            self.wait_until(lambda: "trace.evl.next" not in self.files())
+
+    def disk(self, subject):
         """Of a recorder that has just flushed."""
-        return sum(path.stat().st_blocks * 512 for path in [*self.parts(), self.folder / TRACE])
+        with self.between_rotations(subject):
+            return sum(path.stat().st_blocks * 512 for path in [*self.parts(), self.folder / TRACE])
 
     def run_past(self, subject, part):
         while not self.parts() or int(self.parts()[-1].suffix[1:]) < part:
             subject.emit(40000)
             subject.flush()
-            self.assertLess(self.disk(), 1.25 * MAX_SIZE)
+            self.assertLess(self.disk(subject), 1.25 * MAX_SIZE)
 
     def recording(self):
         subject = self.tracing(f"max-size={MAX_SIZE},buffer=512K")
@@ -31,7 +43,7 @@ class FlightRecorder(FaultTest):
         subject = self.recording()
         memory = subject.peak_memory()
         self.run_past(subject, 30 if SANITIZED else 100)
-        self.assertGreater(self.disk(), 0.7 * MAX_SIZE)
+        self.assertGreater(self.disk(subject), 0.7 * MAX_SIZE)
         self.assertLess(self.size("trace.evl.live"), 2 << 20)
         self.assertTrue(SANITIZED or subject.peak_memory() < memory + (3 << 20))
         subject.finish()
@@ -72,8 +84,9 @@ class FlightRecorder(FaultTest):
 
     def test_it_goes_on_when_its_files_are_removed(self):
         subject = self.recording()
-        for path in [*self.parts(), self.folder / TRACE]:
-            path.unlink()
+        with self.between_rotations(subject):
+            for path in [*self.parts(), self.folder / TRACE]:
+                path.unlink()
         subject.emit(160000)
         subject.kill()
         audit = self.audit(status=None)
