@@ -4,14 +4,17 @@ import os
 import shutil
 import signal
 import unittest
-from pathlib import Path
 
 from evlog_test import ROOT, SANITIZED
+from own_memory import MEMORY, use_own_memory
 from subject import TRACE, Died, FaultTest
 
 MAX_SIZE = 256 << 10
 BOUNDED = f"max-size={MAX_SIZE}"
-MEMORY = Path("/dev/shm")
+
+
+def setUpModule():
+    use_own_memory()
 
 
 class LeftoverTest(FaultTest):

@@ -9,10 +9,15 @@ import unittest
 from pathlib import Path
 
 from evlog_test import SANITIZED
+from own_memory import use_own_memory
 from subject import TRACE, Died, FaultTest
 
 MAX_SIZE = 256 << 10
 BOUNDED = f"max-size={MAX_SIZE}"
+
+
+def setUpModule():
+    use_own_memory()
 
 
 def beside(pid):
