@@ -20,6 +20,21 @@ class Footprint(FaultTest):
         subject.flush()
         return (int(subject.status("VmPeak")) << 10) - before
 
+    def await_rest(self, subject):
+        """Until all its threads sleep at once. A worker may move just after it ends a flush."""
+        def look():
+            return [(subject.status("State", task), subject.status("voluntary_ctxt_switches", task))
+                    for task in subject.tasks()]
+
+        def is_at_rest():
+            try:
+                first = look()
+                return all(state == "S" for state, _ in first) and look() == first
+            except (FileNotFoundError, ProcessLookupError):
+                return False
+
+        self.wait_until(is_at_rest)
+
     @unittest.skipIf(SANITIZED, "a sanitizer takes terabytes")
     def test_a_quiet_trace_takes_little_address_space(self):
         def work(subject):
@@ -57,6 +72,7 @@ class Footprint(FaultTest):
             return all(os.sched_getaffinity(task) == cpus for task in subject.tasks())
 
         for cpus in every_cpu, {max(every_cpu)}:
+            self.await_rest(subject)
             for task in subject.tasks():
                 os.sched_setaffinity(task, cpus)
             subject.emit(400_000)
@@ -101,6 +117,7 @@ class Footprint(FaultTest):
         subject.open(TRACE)
         subject.emit(100_000)
         subject.flush()
+        self.await_rest(subject)
         subject.forbid("affinity")
         for _ in range(40):
             subject.emit(20_000)
