@@ -142,6 +142,30 @@ static bool changes_a_file(long call)
            call == SYS_renameat2 || call == SYS_unlinkat || call == SYS_ftruncate;
 }
 
+/*
+ * The keeper changes the CPUs of a worker whose move takes long, and may have looked for a filter
+ * just before that worker installed one. So its first change after that is refused, and not fatal.
+ */
+static long change_cpus_and_forbid(long thread, long size, long cpus)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static bool has_forbidden, excuses_one;
+    /* A worker's own change may wait long for a CPU, and the keeper's has to get past it. */
+    long result = thread ? -1 : __real_syscall(SYS_sched_setaffinity, thread, size, cpus);
+
+    pthread_mutex_lock(&mutex);
+    if (thread && excuses_one)
+        errno = EPERM;
+    else if (thread)
+        result = __real_syscall(SYS_sched_setaffinity, thread, size, cpus);
+    excuses_one = !thread && !has_forbidden;
+    if (!has_forbidden)
+        forbid_call(SYS_sched_setaffinity);
+    has_forbidden = true;
+    pthread_mutex_unlock(&mutex);
+    return result;
+}
+
 /* Like syscall() itself, it takes six arguments whether they were given or not. */
 __attribute__((no_sanitize("address"))) long __wrap_syscall(long call, ...)
 {
@@ -156,9 +180,7 @@ __attribute__((no_sanitize("address"))) long __wrap_syscall(long call, ...)
         kill(getpid(), SIGKILL);
     if (call == SYS_sched_setaffinity && atomic_exchange(&delays_affinity, false))
         usleep(100000);
-
-    long result = __real_syscall(call, a[0], a[1], a[2], a[3], a[4], a[5]);
-    if (call == SYS_sched_setaffinity && atomic_exchange(&awaits_a_move, false))
-        forbid_call(call);
-    return result;
+    if (call == SYS_sched_setaffinity && awaits_a_move)
+        return change_cpus_and_forbid(a[0], a[1], a[2]);
+    return __real_syscall(call, a[0], a[1], a[2], a[3], a[4], a[5]);
 }
