@@ -5,6 +5,7 @@ import resource
 import signal
 import stat
 import unittest
+from pathlib import Path
 
 import samples
 from evlog_test import TIMEOUT, Exact, ToolTest, tool_path
@@ -177,6 +178,9 @@ class Files(ToolTest):
         os.set_blocking(writing, True)
         process = self.start(tool_path("dump"), trace, "-o", "out", stderr=writing)
         self.wait_until(lambda: any(self.folder.glob(".evlog-*")))
+        # ThreadSanitizer holds back a signal that comes just before the write until that returns.
+        call = Path(f"/proc/{process.pid}/syscall")
+        self.wait_until(lambda: call.read_text().split()[1:2] == [hex(pty.STDERR_FILENO)])
         process.terminate()
         self.assertEqual(process.wait(TIMEOUT), -signal.SIGTERM)
         self.assertEqual(os.listdir(self.folder), ["trace.evl"])
