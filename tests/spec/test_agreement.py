@@ -3,12 +3,11 @@ import fcntl
 import os
 import random
 import resource
-import signal
 import struct
 import unittest
 
 from agreement import AgreementTest, records
-from evlog_test import TIMEOUT
+from evlog_test import TIMEOUT, stopped
 from scripts import exact_trace, script
 
 # EVLOG_SEEDS=100 searches further.
@@ -63,9 +62,8 @@ class Written(AgreementTest):
     def test_in_use(self, rng):
         player = self.start_playing([*script(rng), ("join",), ("wait",)], options="flush=1h")
         self.await_player(player)
-        player.send_signal(signal.SIGSTOP)
-        os.waitpid(player.pid, os.WUNTRACED)
-        self.assertEqual(self.agree(self.folder / "trace.evl")[1], ["live"])
+        with stopped(player):
+            self.assertEqual(self.agree(self.folder / "trace.evl")[1], ["live"])
 
     @seeded
     def test_failed_writes(self, rng):
