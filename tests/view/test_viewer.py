@@ -54,7 +54,9 @@ class Viewer(Served, PageTest):
     def test_a_range_has_its_own_tables_and_flame_graph(self):
         trace = self.play(busy_steps(60_000))
         self.visit(trace)
-        start, end = self.choose_range(self.range()[1] * 0.1, self.range()[1] * 0.7)
+        # A share of the trace's length might hold nothing but a pause of its writer.
+        ticks = self.events(trace, "--thread", "main", "--name", "tick")
+        start, end = self.choose_range(ticks[6_000]["time_ns"], ticks[42_000]["time_ns"])
         self.rest()
         summary = self.summary(trace, "--from", f"{start}ns", "--to", f"{end}ns")
         self.assertEqual({row["Phase"]: row["Count"] for row in self.rows()},
