@@ -38,7 +38,9 @@ class Limits(PageTest):
         start, end = self.range()
         self.assertTrue(start < slowest["slowest"]["start_ns"] < end)
 
-        self.browser.press("0")
+        # The slowest may hold a pause of the writer, so long that its margins fill a page.
+        self.browser.press(*"/needle", "Enter", "0")
+        self.assertIn("Text needle", self.selection())
         self.assertIn(" --name '*' -- ", self.browser.text("#command"))
         self.check_command()
 
