@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import select
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import termios
 import threading
 import unittest
 
-from evlog_test import BUILD, ROOT, ToolTest
+from evlog_test import BUILD, ROOT, TIMEOUT, ToolTest
 
 sys.path.append(str(ROOT / "tests" / "tools"))
 import samples  # noqa: E402
@@ -75,11 +76,18 @@ class Collector(ToolTest):
             stdin=screen, stdout=screen, stderr=screen, env={"TERM": "xterm"},
             start_new_session=True, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
         os.close(screen)
-        self.wait_until(lambda: b"Traces" in os.read(keyboard, 1 << 16))
+        self.await_text(keyboard, b"Traces")
         # Its page of traces crashes if spans arrive while it is drawn, so turn to the next.
         os.write(keyboard, b"\t")
+        self.await_text(keyboard, b"metric name")
         threading.Thread(target=self.discard, args=[keyboard], daemon=True).start()
         self.wait_until(lambda: self.shell("curl -s localhost:4318", status=None).returncode == 0)
+
+    def await_text(self, keyboard, text):
+        shown = b""
+        while text not in shown:
+            self.assertTrue(select.select([keyboard], [], [], TIMEOUT)[0], f"no {text} is shown")
+            shown += os.read(keyboard, 1 << 16)
 
     @staticmethod
     def discard(keyboard):
