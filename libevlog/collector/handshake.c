@@ -46,8 +46,9 @@ uint64_t evlog_seccomp_filter_count(void)
     static const char key[] = "\nSeccomp_filters:\t";
     char text[4096];
     uint64_t count = 0;
-    const char *at =
-        evlog_system_read_text("/proc/self/status", text, sizeof text) ? strstr(text, key) : NULL;
+    /* /proc/self tells of the main thread, which gets no new filter once it has left. */
+    bool is_read = evlog_system_read_text("/proc/thread-self/status", text, sizeof text);
+    const char *at = is_read ? strstr(text, key) : NULL;
 
     for (at = at ? at + strlen(key) : ""; *at >= '0' && *at <= '9'; at++)
         count = count * 10 + (uint64_t)(*at - '0');

@@ -91,7 +91,7 @@ socklen_t evlog_address_socket(const struct recorder_address *address, struct so
 void evlog_address_spell(const struct recorder_address *address, char text[ADDRESS_TEXT_SIZE]);
 bool evlog_address_parse(struct recorder_address *address, const char *text);
 
-/* How many seccomp filters this process has, or 0 if that cannot be read. */
+/* How many seccomp filters the calling thread has, or 0 if that cannot be read. */
 uint64_t evlog_seccomp_filter_count(void);
 
 /* Sends one datagram with up to JOIN_FILES descriptors. It never waits. Returns 0 or an errno. */

@@ -1,12 +1,17 @@
-/* The calls on the smallest of stacks, and beside another thread's flushes. */
+/* The calls on the smallest of stacks, beside another thread's flushes, and under its filters. */
 #include "trace.h"
 
+#include "collector/handshake.h"
+
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 /* A sanitizer needs more stack than the code that it watches. */
@@ -104,8 +109,32 @@ START_TEST(a_flush_leaves_each_loss_between_the_events_around_it)
 }
 END_TEST
 
+static void *add_filter_and_count(void *count)
+{
+    struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+
+    ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}),
+                     0);
+    *(uint64_t *)count = evlog_seccomp_filter_count();
+    return NULL;
+}
+
+/* A main thread that has left gets none of the filters that the other threads get. */
+START_TEST(a_filter_counts_though_the_main_thread_lacks_it)
+{
+    uint64_t count = 0;
+    pthread_t thread;
+
+    ck_assert_int_eq(pthread_create(&thread, NULL, add_filter_and_count, &count), 0);
+    pthread_join(thread, NULL);
+    ck_assert_uint_eq(count, evlog_seccomp_filter_count() + 1);
+}
+END_TEST
+
 void add_thread_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_filter_counts_though_the_main_thread_lacks_it);
     tcase_add_loop_test(tests, every_call_fits_the_smallest_stack, 0, 2);
     tcase_add_test(tests, a_flush_leaves_each_loss_between_the_events_around_it);
 }
