@@ -14,10 +14,23 @@ PROGRAMS = BUILD / "tests" / "faults"
 THREAD_SANITIZER = "thread" in os.environ.get("EVLOG_SANITIZE", "")
 STAGES = ["open", "flush", "name", "rotation", "close", "switch"]
 TRACE = "trace.evl"
+PF_EXITING = 4
 
 
 class Died(Exception):
     pass
+
+
+def running_threads(pid):
+    """Without those that have ended, which the kernel lists for a while even after a join."""
+    def runs(task):
+        try:
+            text = Path(f"/proc/{pid}/task/{task}/stat").read_text()
+        except (FileNotFoundError, ProcessLookupError):
+            return False
+        return not int(text.rpartition(")")[2].split()[6]) & PF_EXITING
+
+    return [int(task) for task in os.listdir(f"/proc/{pid}/task") if runs(task)]
 
 
 class Ledger:
@@ -103,7 +116,7 @@ class Subject:
         return re.search(rf"^{key}:\s*(\S+)", text, re.MULTILINE)[1]
 
     def tasks(self):
-        return [int(task) for task in os.listdir(f"/proc/{self.pid}/task")]
+        return running_threads(self.pid)
 
     def peak_memory(self):
         return int(self.status("VmHWM")) << 10
