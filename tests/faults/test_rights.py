@@ -3,14 +3,15 @@ import errno
 import os
 import re
 import resource
+import shutil
 import signal
 import stat
 import unittest
 from pathlib import Path
 
-from evlog_test import SANITIZED
-from own_memory import use_own_memory
-from subject import TRACE, Died, FaultTest
+from evlog_test import SANITIZED, TIMEOUT
+from own_memory import MEMORY, use_own_memory
+from subject import PROGRAMS, TRACE, Died, FaultTest, parse_audit, running_threads
 
 MAX_SIZE = 256 << 10
 BOUNDED = f"max-size={MAX_SIZE}"
@@ -38,7 +39,7 @@ class Rights(FaultTest):
     def held_by(self, pid):
         """The names in the folder that any of its threads has open. The folder itself is '.'."""
         links = []
-        for task in os.listdir(f"/proc/{pid}/task"):
+        for task in running_threads(pid):
             for fd in os.scandir(f"/proc/{pid}/task/{task}/fd"):
                 try:
                     links.append(os.readlink(fd))
@@ -145,6 +146,21 @@ class Rights(FaultTest):
         self.assert_whole(status=None)
         subject.finish()
         self.assert_whole(status="recovered")
+
+    @unittest.skipUnless(shutil.which("strace"), "this takes strace")
+    def test_a_reader_has_a_dead_worker_that_is_folded_while_it_reads(self):
+        subject = self.tracing()
+        subject.emit(8)
+        subject.drop_root()
+        subject.workers(1, 1, 800, "kill")
+        with subject.stopped():
+            # The reader waits at its first look at the live file, unless that is folded already.
+            paths = [word for path in MEMORY.glob("evlog-*.live") for word in ("-P", path)]
+            reader = self.start("strace", "-e", "inject=%%stat:delay_enter=1s:when=1",
+                                *(paths or ["-P", MEMORY]), PROGRAMS / "audit", TRACE)
+            reader.stderr.read(1)
+        subject.finish()
+        self.assertEqual(parse_audit(reader.communicate(timeout=TIMEOUT)[0]).read, 808)
 
     def test_a_dropped_process_becomes_a_daemon(self):
         subject = self.tracing()

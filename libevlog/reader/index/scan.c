@@ -212,6 +212,15 @@ static void add_symbols(struct catalog *catalog, struct file *file, uint64_t off
     free(body);
 }
 
+/* What has left the live file since the trace was measured has been appended to the trace. */
+static void take_live_file(struct catalog *catalog, struct trace *trace, struct file *file,
+                           struct span path)
+{
+    evlog_live_open_named(catalog->context, trace, path, file);
+    if (path.size && file->is_regular)
+        evlog_file_measure(catalog->context, file, 0);
+}
+
 static void add_record(struct catalog *catalog, struct file *file, uint64_t offset,
                        const struct record *record)
 {
@@ -234,7 +243,7 @@ static void add_record(struct catalog *catalog, struct file *file, uint64_t offs
     }
     /* The first trace's live file is found with its input. The others share a parent's file. */
     if (record->type == RECORD_START && offset && !piece->trace->described)
-        evlog_live_open_named(catalog->context, piece->trace, record->trace.live_path, file);
+        take_live_file(catalog, piece->trace, file, record->trace.live_path);
     if (record->type == RECORD_START || record->type == RECORD_END)
         note_start_or_end(catalog->context, piece, record);
     else if (record->type == RECORD_ALIAS)
