@@ -266,10 +266,13 @@ void evlog_live_memory_replace(struct live_memory *memory)
     evlog_collector_use_live_header(keeper->collector, NULL);
     if (memory->file.fd >= 0 && evlog_live_file_replace(&memory->file))
         overwrite_in_place(memory->file.fd);
-    evlog_control_use_file(&keeper->control, memory->file.fd);
 
     evlog_lock(NULL);
     start_file(memory);
+    evlog_unlock(NULL);
+    /* Only now, since the zeros of the first segment would have wiped a reply. */
+    evlog_control_use_file(&keeper->control, memory->file.fd);
+    evlog_lock(NULL);
 }
 
 static void remove_segment(struct pool *pool, uint32_t number)
