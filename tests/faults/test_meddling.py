@@ -28,7 +28,9 @@ class Meddling(FaultTest):
     def goes_on_after(self, meddle, ending="finish"):
         """Returns what a reader finds under the trace's name."""
         subject = self.started()
-        meddle()
+        # A meddling of several steps would otherwise meet the writer's answer to its first.
+        with subject.stopped():
+            meddle()
         subject.emit(AFTER // 2)
         subject.flush()
         subject.emit(AFTER // 2)
@@ -135,7 +137,9 @@ class Meddling(FaultTest):
         (elsewhere / "rules").chmod(0o644)
         subject = self.started()
         for _ in range(2):
-            self.run_program("logrotate", "-f", "-s", elsewhere / "state", elsewhere / "rules")
+            # logrotate complains if the writer makes the new file first.
+            with subject.stopped():
+                self.run_program("logrotate", "-f", "-s", elsewhere / "state", elsewhere / "rules")
             subject.emit(AFTER)
             subject.flush()
         subject.finish()
@@ -151,9 +155,10 @@ class Meddling(FaultTest):
 
     def test_logrotate_takes_the_live_file_too_and_a_crash_still_loses_nothing(self):
         subject = self.started()
-        for name in [TRACE, "trace.evl.live"]:
-            (self.folder / name).rename(self.folder / f"{name}.1")
-            (self.folder / name).touch()
+        with subject.stopped():
+            for name in [TRACE, "trace.evl.live"]:
+                (self.folder / name).rename(self.folder / f"{name}.1")
+                (self.folder / name).touch()
         self.wait_until(lambda: size_or_zero(self.folder / "trace.evl.live"))
         subject.emit(AFTER)
         subject.kill()
