@@ -21,7 +21,7 @@
 #define AFTERWARDS() __asm__ volatile("" ::: "memory")
 
 static jmp_buf target;
-static volatile sig_atomic_t signal_count;
+static volatile sig_atomic_t signal_count, gust_end;
 
 APART void leaf(void)
 {
@@ -113,7 +113,8 @@ APART void handler(int number)
 {
     (void)number;
     leaf();
-    signal_count++;
+    if (++signal_count == gust_end)
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, NULL);
 }
 
 APART void interrupted(void)
@@ -136,12 +137,15 @@ APART int signals(void)
     return signal_count != 2;
 }
 
+/* A hook keeps only 128 calls of handlers, and may wait long for a buffer. Hence the gusts. */
 APART int storm(void)
 {
     signal(SIGALRM, handler);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
-    while (signal_count < 200)
-        wide();
+    for (gust_end = 50; gust_end <= 200; gust_end += 50) {
+        setitimer(ITIMER_REAL, &(struct itimerval){{0, 200}, {0, 200}}, NULL);
+        while (signal_count < gust_end)
+            wide();
+    }
     signal(SIGALRM, SIG_IGN);
     printf("%d\n", signal_count);
     return 0;
