@@ -24,16 +24,26 @@
  */
 #define LONGEST_STEP_NS 100.0
 
+/* A step of the counter that is too small to be a jump would spoil the rate of a short span. */
+static bool bears_out(const struct trace_clock_state *clock, double rate, double error)
+{
+    double change = rate / clock->view.ticks_per_ns - 1, allowed = clock->view.rate_error + error;
+
+    return !clock->rate_span_ns || (change <= allowed && change >= -allowed);
+}
+
 static void measure_rate(struct trace_clock_state *clock, struct reading now)
 {
-    int64_t span = now.ns - clock->base.ns;
+    int64_t span = now.ns - clock->base.ns, ticks = (int64_t)(now.raw - clock->base.raw);
 
     if (span <= clock->rate_span_ns && span < SECOND / 2)
         return;
-    if ((span <= LONGEST_RATE_SPAN || clock->rate_span_ns < SECOND / 2) &&
-        (int64_t)(now.raw - clock->base.raw) > 0) {
-        clock->view.ticks_per_ns = (double)(now.raw - clock->base.raw) / (double)span;
-        clock->view.rate_error = SLEW + READING_ERROR_NS / (double)span;
+
+    double rate = (double)ticks / (double)span, error = SLEW + READING_ERROR_NS / (double)span;
+    if ((span <= LONGEST_RATE_SPAN || clock->rate_span_ns < SECOND / 2) && ticks > 0 &&
+        (span >= SECOND / 2 || bears_out(clock, rate, error))) {
+        clock->view.ticks_per_ns = rate;
+        clock->view.rate_error = error;
         clock->rate_span_ns = span;
     }
     if (span >= SECOND / 2)

@@ -65,6 +65,21 @@ class Clocks(FaultTest):
         self.program.finish()
         self.assert_accounted(self.assert_on_time(within=5 * MS))
 
+    def test_a_small_step_soon_after_the_open_does_not_spoil_the_rate(self):
+        for step in -3 * MS // 2, 3 * MS // 2:
+            with self.subTest(step=step):
+                self.setUp()
+                self.start_stamping()
+                # The flush measures the rate again, over a span that the step is a large part of.
+                self.program.shift(5 * MS, 5 * MS + step, 5 * MS)
+                self.program.emit(8)
+                self.program.flush()
+                for _ in range(4):
+                    self.program.shift(100 * MS, 100 * MS, 100 * MS)
+                    self.stamp()
+                self.program.finish()
+                self.assert_on_time(within=5 * MS)
+
     def test_a_jump_just_before_a_kill(self):
         self.start_stamping()
         self.program.shift(0, -HOUR, 0)
