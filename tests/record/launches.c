@@ -266,6 +266,26 @@ static void confined_family(void)
         await_success(pid);
 }
 
+static pthread_barrier_t both_ready;
+
+static void *forbid_opening(void *delay_us)
+{
+    pthread_barrier_wait(&both_ready);
+    usleep((useconds_t)(uintptr_t)delay_us);
+    INSTALL(ON(openat, KILL_PROCESS), ANSWER(ALLOW));
+    return NULL;
+}
+
+/* Two threads each install a filter for all, at nearly the same time. */
+static void confined_twice(void)
+{
+    pthread_barrier_init(&both_ready, NULL, 2);
+
+    pthread_t second = start_thread(forbid_opening, (void *)500);
+    forbid_opening(NULL);
+    CHECK(pthread_join(second, NULL) == 0);
+}
+
 /* Runs the command after "--" under a filter that kills for a socket, or only for a reboot. */
 static void filtered(void)
 {
@@ -308,10 +328,9 @@ static void count_in_child(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"count", count_in_child},   {"launch", launch},
-        {"worker", confined_worker}, {"filtered", filtered},
-        {"family", confined_family}, {"io_uring", use_io_uring},
-        {"dlmopen", load_apart},     {NULL, NULL},
+        {"count", count_in_child}, {"launch", launch},          {"worker", confined_worker},
+        {"filtered", filtered},    {"family", confined_family}, {"io_uring", use_io_uring},
+        {"dlmopen", load_apart},   {"twice", confined_twice},   {NULL, NULL},
     };
 
     snprintf(self, sizeof self, "%s", argv[0]);

@@ -181,6 +181,11 @@ class Seccomp(SandboxTest):
                 self.run_both(PROGRAMS / "straggler", call)
                 self.partial_summary("seccomp")
 
+    def test_a_filter_waits_for_another_thread_that_is_confining_the_process(self):
+        for _ in range(5):
+            self.run_both(self.program, "twice")
+        self.partial_summary("seccomp")
+
     def test_a_program_that_inherits_a_filter(self):
         self.run_both(self.program, "filtered", "--", "/bin/sh", "-c", "echo alive; /bin/true")
         self.partial_summary("seccomp")

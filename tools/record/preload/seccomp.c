@@ -28,6 +28,9 @@
 #define MAX_STEPS 20000
 #define MAX_BRANCHES 32
 
+/* These take over a second. They end a wait for a thread that a fork has left behind. */
+#define MAX_SPINS ((uint64_t)1 << 33)
+
 static const int needed_calls[] = {EVLOG_RECORDING_SYSTEM_CALLS,
                                    SYS_mprotect,
                                    SYS_pread64,
@@ -127,13 +130,23 @@ static bool is_harmless(const struct sock_fprog *filter)
     return true;
 }
 
+/*
+ * Confining takes system calls of its own, so a thread waits for any other that is at it. It spins,
+ * since a third may install its filter at any moment.
+ */
 static void confine(void)
 {
-    bool was_recording = is_on(RECORDING);
+    static _Atomic unsigned confiners;
 
+    confiners++;
+
+    bool was_recording = is_on(RECORDING);
     visible_groups = 0;
     if (was_recording)
         evlog_recording_confine_();
+    confiners--;
+    for (uint64_t turn = 0; confiners && turn < MAX_SPINS; turn++)
+        continue;
 }
 
 /* A program finds out what the kernel offers by calls with no filter, which fail. */
