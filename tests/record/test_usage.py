@@ -119,7 +119,12 @@ class Unseen(RecordTest):
 
     def test_what_was_not_seen_is_no_thread(self):
         self.compile("processes.c", "-static")
-        self.record("sh", "-c", "./program count; true")
+        recorder = self.start(RECORD, "sh", "-c", "./program wait; true")
+        self.assertEqual(recorder.stdout.readline(), b"ready\n")
+        # The recorder can find the program's parent only while the program is there.
+        self.wait_until(lambda: "statically" in self.tool("dump", "trace.evl", status=None).stdout)
+        recorder.communicate(b"\n", TIMEOUT)
+        self.assertEqual(recorder.returncode, 0)
         self.tool("convert", "trace.evl", "--to", "1h", "-o", "copy.evl", status=3)
         for trace in "trace.evl", "copy.evl":
             with self.subTest(trace):
