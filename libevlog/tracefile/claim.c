@@ -135,6 +135,17 @@ static void name_next_crash(const struct place *place, char to[LONG_NAME_SIZE])
     while (exists(place->folder, to));
 }
 
+/* Another process may have taken the path by now, and have a live file of its own there. */
+static void unlink_if_same(int folder, const char *name, const char *other_name)
+{
+    struct stat status;
+    int other = evlog_folder_open(folder, other_name, O_RDONLY, &status);
+
+    if (other >= 0 && evlog_folder_is_named(other, folder, name))
+        SYSTEM(unlinkat, folder, name, 0);
+    evlog_system_close(&other);
+}
+
 static int move_aside(const struct place *place, bool closed)
 {
     char to[LONG_NAME_SIZE], live[LONG_NAME_SIZE], new_live[LONG_NAME_SIZE];
@@ -160,7 +171,11 @@ static int move_aside(const struct place *place, bool closed)
             SYSTEM(renameat2, folder, live, folder, new_live, RENAME_NOREPLACE);
     }
     move_parts(folder, place->name, to);
-    return (int)SYSTEM(renameat2, folder, place->name, folder, to, 0);
+
+    int error = (int)SYSTEM(renameat2, folder, place->name, folder, to, 0);
+    if (!error)
+        unlink_if_same(folder, live, new_live);
+    return error;
 }
 
 const char *evlog_claim_extension(const char *name)
@@ -259,6 +274,13 @@ static int refuse_in_use(const struct place *place, struct failure *failure)
         "'%s' is in use by another process; put %%p in the path for one trace each", place->path);
 }
 
+static int make_way(const struct place *place, bool is_closed, struct failure *failure)
+{
+    int error = move_aside(place, is_closed);
+
+    return error ? evlog_fail_on(failure, error, "move aside the earlier", place->path) : -EAGAIN;
+}
+
 /* Returns -EAGAIN if the path is worth another try. */
 static int claim_named(struct place *place, const struct trace_info *me, struct failure *failure)
 {
@@ -279,7 +301,8 @@ static int claim_named(struct place *place, const struct trace_info *me, struct 
         if (error && opened.st_uid != geteuid())
             return evlog_fail_on(failure, (int)error, "make private", place->path);
         /* The live file of a crashed trace that was rotated away makes this file a trace again. */
-        evlog_fold_beside(place->folder, place->name, place->fd);
+        if (!evlog_fold_beside(place->folder, place->name, place->fd))
+            return make_way(place, false, failure);
         if (SYSTEM(lseek, place->fd, 0L, SEEK_END) <= 0)
             return 0;
     }
@@ -294,9 +317,7 @@ static int claim_named(struct place *place, const struct trace_info *me, struct 
         evlog_system_close(&place->fd);
         return claim_beside(place, failure);
     }
-
-    int error = move_aside(place, occupant == CLOSED_TRACE);
-    return error ? evlog_fail_on(failure, error, "move aside the earlier", place->path) : -EAGAIN;
+    return make_way(place, occupant == CLOSED_TRACE, failure);
 }
 
 static int claim_stream(struct place *place, enum claim_mode mode, struct failure *failure)

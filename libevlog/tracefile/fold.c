@@ -141,24 +141,26 @@ static bool ends_with(struct span path, const char *name)
 }
 
 /*
- * Begins an empty trace with the start record in the live file's label. A live file with a second
- * name has gone along with its trace, which was moved aside. One of another user is not trusted.
+ * Begins an empty trace with the start record in the live file's label, unless the live file is a
+ * stranger's. Returns false if that write fails.
  */
-static void begin_if_empty(struct fold *fold, int trace)
+static bool begin_if_empty(struct fold *fold, int trace)
 {
     struct stat file, live;
 
     if (SYSTEM(fstat, trace, &file) || file.st_size || SYSTEM(fstat, fold->live.fd, &live) ||
-        live.st_nlink != 1 || live.st_uid != file.st_uid ||
-        !evlog_live_label_read_start(fold->live.fd, &fold->start))
-        return;
-    if (!write_whole(trace, header_bytes(&fold->start)))
-        SYSTEM(ftruncate, trace, 0L);
+        (live.st_uid != file.st_uid && live.st_uid != geteuid()) ||
+        !evlog_live_label_read_start(fold->live.fd, &fold->start) ||
+        write_whole(trace, header_bytes(&fold->start)))
+        return true;
+    SYSTEM(ftruncate, trace, 0L);
+    return false;
 }
 
 static enum outcome fold_in_turn(struct fold *fold, int trace)
 {
-    begin_if_empty(fold, trace);
+    if (!begin_if_empty(fold, trace))
+        return POSTPONED;
 
     long size = SYSTEM(lseek, trace, 0L, SEEK_END);
     if (size < 0 || evlog_live_blocks_list(&fold->live, false) ||
@@ -227,13 +229,27 @@ static int take_dead(int folder, const char *name, struct stat *status)
     return -1;
 }
 
+/* The trace has been renamed or removed. */
+static enum outcome fold_into_new(int folder, const char *name, int live, uid_t owner)
+{
+    struct header start;
+
+    if (owner != geteuid() || !evlog_live_label_read_start(live, &start))
+        return ORPHAN;
+
+    int trace = evlog_folder_create(folder, name);
+    enum outcome outcome = trace < 0 ? POSTPONED : fold_into(trace, live, NULL);
+    evlog_system_close(&trace);
+    return outcome;
+}
+
 /* A trace that is in use can be written only by those who use it. */
 static enum outcome fold_into_named(int folder, const char *name, int live, uid_t owner,
                                     const char *listed_name)
 {
     struct stat status;
     int trace = evlog_folder_open(folder, name, O_RDWR, &status);
-    enum outcome outcome = trace == -ENOENT ? ORPHAN : POSTPONED;
+    enum outcome outcome = trace == -ENOENT ? fold_into_new(folder, name, live, owner) : POSTPONED;
 
     if (trace >= 0 && status.st_uid == owner && !evlog_folder_is_locked_by_another(trace))
         outcome = fold_into(trace, live, listed_name);
@@ -241,14 +257,14 @@ static enum outcome fold_into_named(int folder, const char *name, int live, uid_
     return outcome;
 }
 
-void evlog_fold_beside(int folder, const char *name, int held)
+bool evlog_fold_beside(int folder, const char *name, int held)
 {
     char live_name[LONG_NAME_SIZE], next[LONG_NAME_SIZE];
     struct stat status;
     int live = take_dead(folder, evlog_folder_name(live_name, name, LIVE_SUFFIX, 0), &status);
 
     if (live < 0)
-        return;
+        return true;
 
     enum outcome outcome = held >= 0 ? fold_into(held, live, NULL)
                                      : fold_into_named(folder, name, live, status.st_uid, NULL);
@@ -257,6 +273,7 @@ void evlog_fold_beside(int folder, const char *name, int held)
         SYSTEM(unlinkat, folder, live_name, 0);
     }
     evlog_system_close(&live);
+    return outcome != POSTPONED;
 }
 
 struct buffer_dir {

@@ -15,10 +15,11 @@
 
 /*
  * Folds and removes the live file beside the trace `name`, if its writer is dead. `held` is the
- * trace's descriptor if the caller has its lock, and otherwise -1. A trace that is empty, as after
- * logrotate, first gets the start record from the live file's label.
+ * trace's descriptor if the caller has its lock, and otherwise -1. A trace that is empty or gone,
+ * as after logrotate, first gets the start record from the live file's label. Returns false if the
+ * fold has to be put off, as on a full disk.
  */
-void evlog_fold_beside(int folder, const char *name, int held);
+bool evlog_fold_beside(int folder, const char *name, int held);
 
 /*
  * Does so for all the live files in a buffer-dir. Of those whose traces are gone, the newest few

@@ -1,4 +1,5 @@
 """A trace is rotated away, and its writer does not live to begin another file."""
+import errno
 import itertools
 import json
 import os
@@ -33,8 +34,8 @@ def nocreate(path, copy):
 class RotatedCrash(FaultTest):
     options = "flush=1h"
 
-    def crash(self):
-        subject = self.tracing(self.options)
+    def crash(self, more_options="", path=TRACE):
+        subject = self.tracing(self.options + more_options, path)
         subject.emit(FLUSHED)
         subject.flush()
         subject.emit(BUFFERED)
@@ -129,7 +130,42 @@ class RotatedCrash(FaultTest):
             self.assert_has_the_buffered(CRASH)
         self.assertGreater(calls, 8)
 
+    def test_a_full_disk_puts_off_the_fold(self):
+        self.crash()
+        self.rotate(create)
+        subject = self.subject()
+        subject.writes("fail")
+        self.assertEqual(subject.attempt("open", TRACE, self.options)[0], errno.ENOSPC)
+        subject.finish()
+        self.assert_has_the_buffered(CRASH)
+        self.tracing(self.options).finish()
+        self.assertEqual(self.files(), ["rotated", TRACE, CRASH])
+        self.assert_has_the_buffered(CRASH)
+
+    def test_a_backup_has_a_link_to_the_live_file(self):
+        self.crash()
+        self.rotate(create)
+        os.link(self.folder / "trace.evl.live", self.folder / "backup")
+        self.tracing(self.options).finish()
+        self.assert_has_the_buffered(CRASH)
+
+    def test_a_name_that_ends_as_a_part_does(self):
+        self.crash(path="trace.123")
+        self.rotate(create, "trace.123")
+        self.assert_has_the_buffered("trace.123")
+
+    def test_the_copy_leads_to_a_live_file_that_is_elsewhere(self):
+        self.crash(f",buffer-dir={self.new_folder()}")
+        create(self.folder / TRACE, self.folder / "trace.evl.1")
+        self.assert_whole("trace.evl.1", "recovered")
+
     def test_a_child(self):
+        self.keeps_the_events_of_a_child_after(create)
+
+    def test_a_child_with_nocreate(self):
+        self.keeps_the_events_of_a_child_after(nocreate)
+
+    def keeps_the_events_of_a_child_after(self, method):
         subject = self.tracing(self.options)
         child = subject.daemon()
         subject.emit(FLUSHED)
@@ -140,10 +176,18 @@ class RotatedCrash(FaultTest):
         with open(os.pidfd_open(child)) as death:
             os.kill(child, signal.SIGKILL)
             self.assertTrue(select.select([death], [], [], TIMEOUT)[0])
-        self.rotate(create, name)
+        self.rotate(method, name)
         self.tracing(self.options).finish()
         self.assertNotIn(f"{name}.live", self.files())
         self.assert_has_the_buffered(name)
+
+    @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
+    def test_logrotate_gives_the_new_file_to_another_user(self):
+        self.crash()
+        self.rotate(create)
+        os.chown(self.folder / TRACE, 65534, 65534)
+        self.tracing(self.options).finish()
+        self.assert_has_the_buffered(CRASH)
 
     @unittest.skipUnless(os.geteuid() == 0, "only root can give a file away")
     def test_the_live_file_of_another_user_does_not_become_a_trace(self):

@@ -6,6 +6,7 @@
 #include "reader/index/recognise.h"
 #include "tracefile/folder.h"
 #include "tracefile/inspect.h"
+#include "tracefile/live_label.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -186,8 +187,10 @@ static bool is_finished_part(const struct input *input)
     if (fd < 0)
         return false;
 
-    bool goes_on =
-        evlog_inspect_header(fd, 0, &first) || record_series_id(&first.record) == input->series_id;
+    /* An empty file that no writer holds is what logrotate leaves in the place of a crash. */
+    bool goes_on = evlog_inspect_header(fd, 0, &first)
+                       ? status.st_size || evlog_folder_is_locked_by_another(fd)
+                       : record_series_id(&first.record) == input->series_id;
     close(fd);
     return goes_on;
 }
@@ -296,10 +299,13 @@ static bool is_empty_and_private(const char *path)
 static bool is_placeholder(const char *path)
 {
     char live[PATH_MAX + sizeof LIVE_SUFFIX];
+    struct header start;
 
     snprintf(live, sizeof live, "%s" LIVE_SUFFIX, path);
     return is_empty_and_private(path) && strpbrk(basename(path), "0123456789") &&
-           (is_empty_and_private(live) || evlog_live_is_name(span_of(path)) || number_suffix(path));
+           (is_empty_and_private(live) || evlog_live_is_name(span_of(path)) ||
+            number_suffix(path)) &&
+           !evlog_live_label_find_start(AT_FDCWD, live, &start);
 }
 
 int evlog_inputs_add(struct inputs *inputs, int fd, const char *label, bool is_path)
