@@ -1,4 +1,5 @@
 """Drives the traced program (subject.h), and holds its traces against its ledger."""
+import itertools
 import json
 import mmap
 import os
@@ -151,6 +152,25 @@ class FaultTest(ToolTest):
 
     def size(self, name):
         return (self.folder / name).stat().st_size
+
+    def kills_of_the_next_open(self):
+        """Kills an open at each of its steps in turn, each time from the files as they are now."""
+        left = {name: (self.folder / name).read_bytes() for name in self.files()}
+        for calls in itertools.count(1):
+            for name in self.files():
+                (self.folder / name).unlink()
+            for name, content in left.items():
+                (self.folder / name).write_bytes(content)
+            subject = self.subject()
+            subject.doom_at_call(calls)
+            try:
+                subject.open(TRACE)
+                break
+            except Died:
+                subject.finish(None, -signal.SIGKILL)
+            yield
+        self.assertGreater(calls, 8)
+        subject.kill()
 
     def fifo(self):
         """Makes the trace's path a FIFO, and returns its reading end."""

@@ -1,13 +1,11 @@
 """What dead processes leave is folded into their traces, and stays within max-size."""
-import itertools
 import os
 import shutil
-import signal
 import unittest
 
 from evlog_test import ROOT, SANITIZED
 from own_memory import MEMORY, use_own_memory
-from subject import TRACE, Died, FaultTest
+from subject import TRACE, FaultTest
 
 MAX_SIZE = 256 << 10
 BOUNDED = f"max-size={MAX_SIZE}"
@@ -63,25 +61,12 @@ class Folding(LeftoverTest):
         subject = self.tracing()
         subject.park(3, 800)
         subject.kill()
-        crashed = {name: (self.folder / name).read_bytes() for name in self.files()}
-        for calls in itertools.count(1):
-            for name in self.files():
-                (self.folder / name).unlink()
-            for name, content in crashed.items():
-                (self.folder / name).write_bytes(content)
-            subject = self.subject()
-            subject.doom_at_call(calls)
-            try:
-                subject.open(TRACE)
-                break
-            except Died:
-                subject.finish(None, -signal.SIGKILL)
+        for _ in self.kills_of_the_next_open():
             moved = "trace.evl.crash-1" in self.files()
             self.assert_whole("trace.evl.crash-1" if moved else TRACE, "recovered")
             self.tracing().finish()
             self.assert_whole("trace.evl.crash-1", "recovered")
             self.assertEqual(self.live_files(), [])
-        self.assertGreater(calls, 8)
 
     def test_a_running_parent_folds_its_dead_children(self):
         subject = self.tracing()

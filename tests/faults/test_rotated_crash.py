@@ -1,6 +1,5 @@
 """A trace is rotated away, and its writer does not live to begin another file."""
 import errno
-import itertools
 import json
 import os
 import select
@@ -10,7 +9,7 @@ import sys
 import unittest
 
 from evlog_test import ROOT, TIMEOUT
-from subject import TRACE, Died, FaultTest
+from subject import TRACE, FaultTest
 
 # Together they fit in one chunk, so that only a flush writes any of them.
 FLUSHED, BUFFERED = 400, 80
@@ -112,23 +111,10 @@ class RotatedCrash(FaultTest):
     def test_a_kill_at_any_step_of_the_next_open_loses_nothing(self):
         self.crash()
         self.rotate(create)
-        left = {name: (self.folder / name).read_bytes() for name in self.files()}
-        for calls in itertools.count(1):
-            for name in self.files():
-                (self.folder / name).unlink()
-            for name, content in left.items():
-                (self.folder / name).write_bytes(content)
-            subject = self.subject()
-            subject.doom_at_call(calls)
-            try:
-                subject.open(TRACE)
-                break
-            except Died:
-                subject.finish(None, -signal.SIGKILL)
+        for _ in self.kills_of_the_next_open():
             self.assert_has_the_buffered(CRASH if CRASH in self.files() else TRACE)
             self.tracing().finish()
             self.assert_has_the_buffered(CRASH)
-        self.assertGreater(calls, 8)
 
     def test_a_full_disk_puts_off_the_fold(self):
         self.crash()
