@@ -2,6 +2,12 @@ subject_sources = files('subject.c', 'lanes.c', 'seams.c', 'threads.c', 'habits.
 seams = ['-Wl,--wrap=evlog_output_write,--wrap=syscall',
   '-Wl,--wrap=evlog_system_thread_id',
   '-Wl,--wrap=sched_getaffinity,--wrap=pthread_create,--wrap=madvise']
+if get_option('b_sanitize').contains('thread')
+  subject_sources += files('faulting_atomics.c')
+  foreach call : ['32_load', '32_store', '64_load', '64_store']
+    seams += '-Wl,--wrap=__tsan_atomic' + call
+  endforeach
+endif
 
 fault_programs = [
   executable('audit', 'audit.c', dependencies: evlog_reader_dep),

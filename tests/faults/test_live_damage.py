@@ -13,6 +13,9 @@ LIVE = "trace.evl.live"
 
 
 class DamageTest(FaultTest):
+    def subject(self, **arguments):
+        return super().subject(FAULTING_ATOMICS="1", **arguments)
+
     def names(self, path=TRACE):
         """The names of the messages and losses, in order."""
         return [event["name"] for event in self.events(path, status=None)
