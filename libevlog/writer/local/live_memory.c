@@ -95,7 +95,7 @@ static void *map_segment(struct live_memory *memory, uint32_t number)
 
     evlog_bus_guard_watch(number, segment);
     if (!segment && (segment = evlog_pages_new(SEGMENT_SIZE)) && header_of(memory))
-        header_of(memory)->flags |= LIVE_PARTIAL;
+        header_of(memory)->flags = LIVE_PARTIAL;
     if (segment)
         madvise(segment, SEGMENT_SIZE, MADV_DONTFORK);
     if (segment && number)
