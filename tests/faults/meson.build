@@ -4,6 +4,7 @@ seams = ['-Wl,--wrap=evlog_output_write,--wrap=syscall',
   '-Wl,--wrap=sched_getaffinity,--wrap=pthread_create,--wrap=madvise']
 if get_option('b_sanitize').contains('thread')
   subject_sources += files('faulting_atomics.c')
+  seams += '-Wl,--wrap=evlog_bus_guard_watch'
   foreach call : ['32_load', '32_store', '64_load', '64_store']
     seams += '-Wl,--wrap=__tsan_atomic' + call
   endforeach
