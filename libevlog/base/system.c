@@ -63,6 +63,19 @@ bool evlog_system_thread_exists(uint32_t tid)
     return SYSTEM(tgkill, getpid(), tid, 0) != -ESRCH;
 }
 
+char evlog_system_thread_state(uint32_t tid)
+{
+    char path[48], text[64];
+
+    snprintf(path, sizeof path, "/proc/self/task/%u/stat", tid);
+
+    /* The state follows the thread's name, which is in brackets and may hold anything. */
+    const char *end = evlog_system_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
+    if (!end || !end[1])
+        return 0;
+    return end[2];
+}
+
 bool evlog_system_only_ours_remain(unsigned ours)
 {
     struct stat tasks;

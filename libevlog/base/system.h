@@ -55,6 +55,9 @@ bool evlog_system_is_single_threaded(void);
 int64_t evlog_system_thread_cpu(uint32_t tid);
 bool evlog_system_thread_exists(uint32_t tid);
 
+/* The letter for the state of a thread of this process, as in ps, or 0 if it cannot be read. */
+char evlog_system_thread_state(uint32_t tid);
+
 /* The CPU clock of any process, or -1. A pid of 0 is this process. */
 int64_t evlog_system_process_cpu(uint32_t pid);
 

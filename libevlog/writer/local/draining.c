@@ -2,7 +2,6 @@
 
 #include "writer/buffers/thread.h"
 
-#include <stdio.h>
 #include <sys/uio.h>
 
 /* A deeper stack is taken to have an open phase. */
@@ -68,12 +67,7 @@ static bool is_quiet(const struct watched_thread *thread)
 
 static bool is_runnable(uint32_t tid)
 {
-    char path[48], text[64];
-
-    snprintf(path, sizeof path, "/proc/self/task/%u/stat", tid);
-
-    const char *end = evlog_system_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    return end && !strncmp(end, ") R", 3);
+    return evlog_system_thread_state(tid) == 'R';
 }
 
 /*

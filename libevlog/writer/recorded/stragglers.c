@@ -24,13 +24,9 @@ static void pause_briefly(void)
 /* Whether the thread runs, waits for a CPU, or is held up in the kernel, as by a page fault. */
 static bool is_under_way(uint32_t tid)
 {
-    char path[64], text[128];
+    char state = evlog_system_thread_state(tid);
 
-    snprintf(path, sizeof path, "/proc/self/task/%u/stat", tid);
-
-    /* The state follows the thread's name, which is in brackets and may hold anything. */
-    const char *end = evlog_system_read_text(path, text, sizeof text) ? strrchr(text, ')') : NULL;
-    return end && end[1] && (end[2] == 'R' || end[2] == 'D');
+    return state == 'R' || state == 'D';
 }
 
 static void await_thread(void *context, uint64_t number)
